@@ -31,7 +31,7 @@ from .io import read_items as read_items
 from .io import read_q as read_q
 from .io import read_responses as read_responses
 from .io import write_table as write_table
-from .model.bank import ItemBank as ItemBank
+from .models.bank import ItemBank as ItemBank
 from .scoring.score import score as score
 from .simulation.banks import random_bank as random_bank
 from .simulation.compare import compare as compare
@@ -44,10 +44,10 @@ from .simulation.simulate import simulate as simulate
 from .simulation.simulate import tune_sympson_hetter as tune_sympson_hetter
 
 __version__: str
-from .cat.content import Constraints as Constraints
+from .cat.constraints.content import Constraints as Constraints
 from .cat.stopping import DistanceMargin as DistanceMargin
 from .scoring.ideal_bank import nonparametric_bank as nonparametric_bank
-from .simulation.study.design import Study as Study
-from .simulation.study.results import paired_differences as paired_differences
-from .simulation.study.results import summarize as summarize
-from .simulation.study.running import StudyError as StudyError
+from .study.results import paired_differences as paired_differences
+from .study.results import summarize as summarize
+from .study.running import StudyError as StudyError
+from .study.study import Study as Study

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 import psycat
+from psycat._util.checks import require
 from psycat.cli import demo, main
-from psycat.model.checks import require
 
 
 def test_a_first_select_imports_nothing_heavy():

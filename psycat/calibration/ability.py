@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.em_rows import ANSWERED, RIGHT, count_answers, sum_by_row
-from ..kernels.lanes import LANES
+from .._compiled.lanes import LANES
+from ..models.sample import Sample
+from ..models.sample_kernels import ANSWERED, RIGHT, count_answers, sum_by_row
 from . import curves as logistic_curves
 from .curves import LOWER, UPPER, logistic, logits, normal_grid, softplus
-from .sample import Sample
+from .shared_sums import SharedSums, Table
 from .squarem import climb
-from .tables import SharedSums, Table
 
 IRT_MODELS = ("rasch", "2pl", "3pl")
 # Bounds of the mean and the standard deviation, in units of their first guess.

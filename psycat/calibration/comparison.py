@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from ..model.item_models import MODELS
-from ..model.labels import locate
+from .._util.labels import locate
+from ..diagnostics.model_fit import holm
+from ..diagnostics.uncertainty import Covariance
+from ..models.item_models import MODELS
 from .ability import IRT_MODELS
 from .items import ADDITIVE, TWO_GROUPS, Shape
-from .margins import holm
-from .uncertainty import Covariance
 from .views import AbilityView, DiagnosticView, View, link_derivatives
 
 _DISTRIBUTIONS = ("independent", "higher_order", "saturated")

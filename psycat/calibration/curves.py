@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..kernels.lanes import LANES
+from .._compiled.lanes import LANES
 
 # Bounds of the intercept, the slope and the lower asymptote. They bind only where the likelihood
 # has no maximum, as when an item splits the sample without error.

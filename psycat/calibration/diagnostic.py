@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..models.sample import Sample
 from .expectation import EStep, Expectations
 from .items import Items
 from .populations import LEAST_MASS, POPULATIONS
-from .sample import Sample
 from .squarem import climb
 
 # With more classes than this, those that have died out are left out of the E-step.

@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import em, em_lattice
-from ..kernels.em_rows import ANSWERED, sum_by_row
-from ..kernels.lanes import LANES, allocate
-from ..kernels.threads import thread_map
-from ..model.item_models import cell_codes
+from .._compiled.lanes import LANES, allocate
+from .._util.threads import thread_map
+from ..models.item_models import cell_codes
+from ..models.sample import Sample
+from ..models.sample_kernels import ANSWERED, sum_by_row
+from . import subset_kernels as em_lattice
+from . import table_kernels as em
 from .items import Items
-from .sample import Sample
-from .tables import SharedSums, Table, cut_slabs
+from .shared_sums import SharedSums, Table, cut_slabs
 
 # Items x classes: up to which a table stays in the cache, and up to which one is built at all.
 _CACHED_CELLS, _MOST_CELLS = 1 << 15, 1 << 24
@@ -90,7 +91,7 @@ class Expectations:
 
 
 class _Subsets:
-    """The sample and the items, arranged for :mod:`psycat.kernels.em_lattice`."""
+    """The sample and the items, arranged for :mod:`psycat.calibration.subset_kernels`."""
 
     def __init__(self, sample: Sample, items: Items) -> None:
         n_items, self.n_patterns = len(items.q), 1 << items.patterns.n_attributes

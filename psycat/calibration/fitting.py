@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..kernels.threads import count_workers
-from ..model import item_models
-from ..model.bank import ItemBank, check_parametric
-from ..model.checks import Seed, check_choice, check_count, check_number, name_some
-from ..model.parts import Ability, Diagnosis
-from ..model.patterns import Hierarchy, Patterns
+from .._util.checks import Seed, check_choice, check_count, check_number, name_some
+from .._util.threads import count_workers
+from ..models import item_models
+from ..models.bank import ItemBank, check_parametric
+from ..models.parts import Ability, Diagnosis
+from ..models.patterns import Hierarchy, Patterns
+from ..models.sample import Sample
 from .ability import IRT_MODELS, AbilityEstimate, fit_ability
 from .curves import UPPER
 from .diagnostic import DiagnosticModel
@@ -20,7 +21,6 @@ from .inputs import line_up, name_models, weigh
 from .items import FLOOR, Items
 from .populations import POPULATIONS
 from .result import Calibration, CalibrationWarning
-from .sample import Sample
 from .search import DiagnosticEstimate, fit_diagnostic
 from .views import AbilityView, DiagnosticView, View
 

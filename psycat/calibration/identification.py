@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..model.checks import name_some
-from ..model.patterns import Hierarchy, Patterns
-from ..model.qmatrix import check_q
+from .._util.checks import name_some
+from ..models.patterns import Hierarchy, Patterns
+from ..models.qmatrix import check_q
 from .inputs import name_models
 from .items import Items
 

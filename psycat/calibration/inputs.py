@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.bank import ItemBank
-from ..model.checks import check_choice, name_some, plain
-from ..model.item_models import MODELS
-from ..model.labels import align, check_unique, locate
-from ..model.parameters import by_item, item_order, unlabelled
-from ..model.qmatrix import check_q
-from ..model.responses import Responses, check_responses
-from .sample import Sample
+from .._util.alignment import by_item, item_order, unlabelled
+from .._util.checks import check_choice, name_some, plain
+from .._util.labels import align, check_unique, locate
+from ..models.bank import ItemBank
+from ..models.item_models import MODELS
+from ..models.qmatrix import check_q
+from ..models.responses import Responses, check_responses
+from ..models.sample import Sample
 
 WEIGHTINGS = ("frequency", "sampling")
 

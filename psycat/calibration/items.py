@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import em_items
-from ..kernels.em_steps import proportions
-from ..model import item_models
-from ..model.item_models import MODELS
-from ..model.patterns import Patterns, reduce_codes, to_alpha, to_codes
+from ..models import item_models
+from ..models.item_models import MODELS
+from ..models.patterns import Patterns, reduce_codes, to_alpha, to_codes
+from . import m_step_kernels as em_items
+from .squarem_kernels import proportions
 
 # Keeps every answer possible under every pattern. R's GDINA has the same bound.
 FLOOR = 1e-4

@@ -5,7 +5,7 @@ EM works on *classes*: patterns that no item tells apart are one class.
 
 import numpy as np
 
-from ..model.patterns import Patterns
+from ..models.patterns import Patterns
 from .curves import LOWER, UPPER, improve_two, logistic, logits, normal_grid, softplus
 
 # Stands in for the mass of an empty class, whose gradient is still of interest.

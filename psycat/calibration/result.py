@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from ..model.bank import ItemBank
-from ..model.checks import check_choice, check_number
-from . import comparison, item_fit
+from .._util.checks import check_choice, check_number
+from ..diagnostics import item_fit
+from ..diagnostics.model_fit import MOST_MOMENTS, Margins, rmsea
+from ..diagnostics.uncertainty import METHODS, Covariance, find_covariance, with_intervals
+from ..models.bank import ItemBank
+from . import comparison
 from .accuracy import Accuracy, find_accuracy
 from .identification import Completeness, describe_completeness
-from .margins import MOST_MOMENTS, Margins, rmsea
 from .summary import Summary, summarise
-from .uncertainty import METHODS, Covariance, find_covariance, with_intervals
 from .validation import QValidation, validate
 from .views import AbilityView, DiagnosticView, View
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.threads import thread_map
-from ..model.checks import Seed
-from ..model.progress import progress_bar
+from .._util.checks import Seed
+from .._util.progress import progress_bar
+from .._util.threads import thread_map
 from .diagnostic import DiagnosticModel, Run
 from .items import TWO_GROUPS
 

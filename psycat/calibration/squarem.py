@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.em_steps import extrapolate
+from .squarem_kernels import extrapolate
 
 # Maps parameters to their log-likelihood and to the parameters one EM step later.
 Step = Callable[[np.ndarray], tuple[float, np.ndarray]]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from .mixture import TooLargeError
+from ..diagnostics.mixture import TooLargeError
 from .views import DiagnosticView
 
 if TYPE_CHECKING:

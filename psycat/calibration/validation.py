@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.labels import locate
-from ..model.patterns import to_alpha, to_codes, to_strings
-from ..model.responses import unknown_items
-from .mixture import check_size
+from .._util.labels import locate
+from ..diagnostics.mixture import check_size
+from ..models.patterns import to_alpha, to_codes, to_strings
+from ..models.responses import unknown_items
 from .views import DiagnosticView
 
 

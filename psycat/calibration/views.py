@@ -5,8 +5,9 @@ import functools
 import numpy as np
 import pandas as pd
 
-from ..kernels import em_items
-from ..model.patterns import to_strings
+from ..diagnostics.mixture import Derivatives, Mixture, Quantities, check_size
+from ..models.patterns import to_strings
+from . import m_step_kernels as em_items
 from .ability import AbilityEstimate
 from .curves import (
     LOWER,
@@ -19,7 +20,6 @@ from .curves import (
     three_parameter_slopes,
 )
 from .items import ADDITIVE, FLOOR, TWO_GROUPS, Shape
-from .mixture import Derivatives, Mixture, Quantities, check_size
 from .populations import LEAST_MASS, POPULATIONS
 from .search import DiagnosticEstimate
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels import choice
-from ..model.bank import ItemBank
-from ..model.checks import Seed, plain
-from ..scoring.evidence import AbilityEvidence, PatternEvidence
+from .._util.checks import Seed, plain
+from ..models.bank import ItemBank
+from ..scoring.likelihood import AbilityEvidence, PatternEvidence
 from ..scoring.packing import pack_for
+from . import choice_kernels as choice
 
 # Each purpose has its own stream of random numbers at each step.
 STREAMS = ("admission", "index", "noise", "pick")

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..model.bank import ItemBank, check_bank
-from ..model.checks import check_choice, check_count
+from .._util.checks import check_choice, check_count
+from ..models.bank import ItemBank, check_bank
 from .block import Block, Draws
 from .exposure import Counts, check_exposure, pick_best
 from .rules import Method, as_rule, default_method, indices
@@ -60,7 +60,7 @@ class Design:
             self._check_cap()
         self.constraints, self.guard = constraints, None
         if constraints is not None:
-            from .content import make_guard  # which needs SciPy
+            from .constraints.content import make_guard  # which needs SciPy
 
             self.guard = make_guard(self)
 

@@ -12,12 +12,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..kernels import choice
-from ..model.bank import ItemBank, check_parametric
-from ..model.checks import check_count, check_number
-from ..model.parameters import numbers_by_item
+from .._util.alignment import numbers_by_item
+from .._util.checks import check_count, check_number
+from .._util.settings import Setting
+from ..models.bank import ItemBank, check_parametric
+from . import choice_kernels as choice
 from .block import Block
-from .settings import Setting
 
 _UNWATCHED = np.empty(0, np.int64)
 

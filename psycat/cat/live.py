@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..model.bank import ItemBank
-from ..model.checks import Seed, check_count, plain
-from ..model.storage import MissingArgument
+from .._util.checks import Seed, check_count, plain
+from .._util.settings import from_data, to_data
+from .._util.storage import MissingArgument
+from ..models.bank import ItemBank
 from ..scoring.score import score
 from .block import Block, Draws
 from .engine import Design
@@ -20,7 +21,6 @@ from .record import ExposureRecord, check_record
 from .report import Choice, Report
 from .rules import Method
 from .session import Session
-from .settings import from_data, to_data
 
 
 class AdaptiveTest(Session):

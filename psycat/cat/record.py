@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..model.bank import ItemBank, check_bank
-from ..model.checks import check_count
-from ..model.storage import FilePath, add_header, check_header, read_json, reading, write_json
+from .._util.checks import check_count
+from .._util.storage import FilePath, add_header, check_header, read_json, reading, write_json
+from ..models.bank import ItemBank, check_bank
 from .exposure import Counts
 
 VERSION = 1

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..kernels.posterior import TIE
+from ..scoring.posterior_kernels import TIE
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..model.bank import ItemBank, check_parametric
-from ..model.checks import check_choice, plain
-from ..model.item_models import IDEAL
+from .._util.checks import check_choice, plain
+from .._util.settings import Setting, function_name
+from ..models.bank import ItemBank, check_parametric
+from ..models.item_models import IDEAL
 from .block import Block
-from .settings import Setting, function_name
 from .state import State
 
 Compute = TypeVar("Compute", bound=Callable[..., np.ndarray])

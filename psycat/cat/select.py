@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.bank import ItemBank
-from ..model.checks import Seed
-from ..model.responses import check_answers, check_responses, is_one_examinee
+from .._util.checks import Seed
+from ..models.bank import ItemBank
+from ..models.responses import check_answers, check_responses, is_one_examinee
 from ..scoring.packing import block_size, split
 from .block import Block, Draws
 from .engine import Design

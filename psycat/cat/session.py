@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import pandas as pd
 
-from ..model.checks import check_count, plain
-from ..model.labels import label_key
-from ..model.responses import bad_answer
-from ..model.storage import FilePath, add_header, check_header, read_json, reading, write_json
+from .._util.checks import check_count, plain
+from .._util.labels import label_key
+from .._util.storage import FilePath, add_header, check_header, read_json, reading, write_json
+from ..models.responses import bad_answer
 
 
 class Turn(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels import lattice
-from ..model.bank import ItemBank
+from ..models.bank import ItemBank
+from ..scoring import lattice
 from .block import Block
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..model.bank import ItemBank, check_parametric
-from ..model.checks import check_count, check_number
+from .._util.checks import check_count, check_number
+from .._util.settings import Setting, function_name
+from ..models.bank import ItemBank, check_parametric
 from ..scoring.nearest import DistanceEvidence, weighted_ideals
 from .block import Block
-from .settings import Setting, function_name
 from .state import State
 
 

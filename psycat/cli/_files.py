@@ -33,7 +33,7 @@ def add_columns(add: Callable[..., Any], roles: Sequence[str]) -> None:
 
 def chosen_columns(arguments: argparse.Namespace, roles: Sequence[str]) -> dict[str, Any]:
     """Return the columns that `add_columns` got by role; False for one that is not to be read."""
-    from ..model.checks import check_choice
+    from .._util.checks import check_choice
 
     if any("=" not in pair for pair in arguments.column):
         raise ValueError(f"--column takes ROLE=NAME, such as --column {roles[0]}=pupil")

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     from matplotlib.figure import Figure
 
     from .. import compare, plot, random_bank
-    from ..model.storage import atomic_path
+    from .._util.storage import atomic_path
 
     bank = random_bank(n_attributes=5, n_items=N_ITEMS, model="gdina", irt="2pl", rng=arguments.rng)
     table = compare(

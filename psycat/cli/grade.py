@@ -50,9 +50,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Read, grade, write, and say what to check next."""
     from .. import peer
+    from .._util.checks import check_count
     from ..io import write_table
     from ..io.write import table_format
-    from ..model.checks import check_count
 
     outputs = [name for name in (arguments.out, arguments.graders) if name is not None]
     check_outputs(outputs, [getattr(arguments, name) for name in _INPUTS])

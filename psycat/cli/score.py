@@ -26,9 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Read, score and write."""
     from .. import io
+    from .._util.alignment import unlabelled
+    from .._util.checks import check_count
     from ..io.write import table_format
-    from ..model.checks import check_count
-    from ..model.parameters import unlabelled
     from ..scoring.score import score
 
     inputs = (arguments.bank, arguments.responses, arguments.q, arguments.key)

@@ -37,8 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Check the design, run what is left of it and write the results."""
-    from ..simulation.study.design import Study
-    from ..simulation.study.running import StudyError
+    from ..study.running import StudyError
+    from ..study.study import Study
 
     changes = {name: getattr(arguments, name) for name in ("replications", "rng")}
     functions = _functions_in(arguments.functions) if arguments.functions else {}
@@ -82,7 +82,7 @@ def _draw(result: Any, folder: Path) -> None:
     import matplotlib.pyplot as plt
     import numpy as np
 
-    from ..model.storage import atomic_path
+    from .._util.storage import atomic_path
     from ..plot.study import curves, tradeoff
 
     plt.switch_backend("agg")

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.bank import ItemBank
-from ..model.checks import check_choice, check_number, name_some
-from ..model.item_models import MODELS
-from ..model.labels import label_keys
-from ..model.parameters import item_order
-from ..model.qmatrix import check_q
+from .._util.alignment import item_order
+from .._util.checks import check_choice, check_number, name_some
+from .._util.labels import label_keys
+from ..models.bank import ItemBank
+from ..models.item_models import MODELS
+from ..models.qmatrix import check_q
 from . import matrix, qmatrix
 from .cells import CellError, name_key
 from .items import read_facts

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..model.storage import FilePath
+from .._util.storage import FilePath
 from . import cells
 from .delimited import decode, split_text
 from .workbook import split_workbook

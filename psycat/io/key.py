@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..model.labels import label_key
+from .._util.labels import label_key
 from .cells import MISSING_LABELS, TRUTH, CellError, value_key
 from .matrix import ITEM_NAMES, as_list
 from .table import Source, read_table

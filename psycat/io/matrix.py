@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.checks import name_some, plain
+from .._util.checks import name_some, plain
 from .cells import MISSING, TRUTH, is_number, name_key, value_key
 from .table import Table
 

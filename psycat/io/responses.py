@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.checks import name_some, plain
-from ..model.labels import locate, zeros_hint
+from .._util.checks import name_some, plain
+from .._util.labels import locate, zeros_hint
 from . import matrix
 from .key import Key, KeySource
 from .table import Source, Table, read_table

@@ -22,9 +22,9 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..model.checks import check_count, name_some, plain
-from ..model.labels import label_key, label_keys
-from ..model.storage import FilePath
+from .._util.checks import check_count, name_some, plain
+from .._util.labels import label_key, label_keys
+from .._util.storage import FilePath
 from . import cells
 from .cells import CellError, name_key
 from .files import read_bytes as read_bytes

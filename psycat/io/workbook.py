@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..model.checks import name_some
-from ..model.labels import label_key
+from .._util.checks import name_some
+from .._util.labels import label_key
 from .cells import clean_text, name_key
 from .layout import SAMPLE_ROWS, count_known, find_layout
 

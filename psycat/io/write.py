@@ -14,8 +14,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..model.checks import name_some, plain
-from ..model.storage import FilePath, atomic_path
+from .._util.checks import name_some, plain
+from .._util.storage import FilePath, atomic_path
 from .cells import is_reinterpreted, needs_mark
 from .scores import score_table
 

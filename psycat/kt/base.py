@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..model.checks import Seed, check_count, check_number, name_some, plain
-from ..model.labels import locate
-from ..model.storage import FilePath, reading
+from .._util.checks import Seed, check_count, check_number, name_some, plain
+from .._util.labels import locate
+from .._util.storage import FilePath, reading
 from . import metrics
 from .events import BLOCK, Events, State, Vocabulary
 from .interactions import find_interactions, to_seconds

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from ..model.checks import Seed, check_choice
-from ..model.progress import progress_bar
+from .._util.checks import Seed, check_choice
+from .._util.progress import progress_bar
 from . import splits
 from .base import MODELS, Tracer, model_class
 

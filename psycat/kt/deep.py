@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..model.checks import check_count, check_number
+from .._util.checks import check_count, check_number
 from . import training
 from .base import Tracer, held_out_figures
 from .events import Events, State, run_rows

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.checks import check_choice, check_count, check_number, name_some
-from ..model.labels import locate
+from .._util.checks import check_choice, check_count, check_number, name_some
+from .._util.labels import locate
 from .deep import Batch, DeepTracer, Lookup, Network, Windows
 from .events import Events
 from .live import Student

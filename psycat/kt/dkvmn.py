@@ -4,8 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from ..kernels.threads import count_workers
-from ..model.checks import check_count
+from .._util.checks import check_count
+from .._util.threads import count_workers
 from .deep import Batch, DeepTracer, Lookup, Network
 from .events import Events, State
 from .recurrences import Tensor, rows_of, run_memory

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..kernels.practice import tally_practice
-from ..model.checks import plain
-from ..model.labels import label_key
+from .._util.checks import plain
+from .._util.labels import label_key
 from .interactions import Interactions, split_skills
+from .tally_kernels import tally_practice
 
 _DIGITS = re.compile(r"\d+")
 BLOCK = 20_000  # rows predicted at a time
@@ -170,7 +170,7 @@ class Vocabulary:
         traces: Sequence[tuple[float, float]] = ((1.0, 0.0),),
         ease: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Return :func:`~psycat.kernels.practice.tally_practice` of each row."""
+        """Return :func:`~psycat.kt.tally_kernels.tally_practice` of each row."""
         n, width = len(events), 1 + 3 * len(traces)
         state = {} if state is None else state
         if "tallies" not in state:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..model.checks import Seed, check_count
+from .._util.checks import Seed, check_count
 
 _START = 1_767_225_600  # 1 January 2026
 _DAY = 86_400

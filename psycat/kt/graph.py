@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
-from ..model.checks import check_count
-from ..model.labels import align
+from .._util.checks import check_count
+from .._util.labels import align
 
 _MOST_CLUSTERS = 50  # that are tried when no number is given
 

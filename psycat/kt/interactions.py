@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..model.checks import plain
-from ..model.labels import label_key, label_keys
+from .._util.checks import plain
+from .._util.labels import label_key, label_keys
 
 COLUMNS = ("student", "item", "skill", "correct", "time")
 JOIN = "~~"  # between the skills of one problem, as in DataShop's exports

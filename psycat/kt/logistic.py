@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, sparse
 
-from ..model.progress import progress_bar
+from .._util.progress import progress_bar
 from .base import Tracer, held_out_figures
 from .events import Events, State
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..model.checks import check_count, plain
+from .._util.checks import check_count, plain
 
 _EDGE = 1e-15  # keeps the log loss of a sure and wrong prediction finite
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.checks import check_count
+from .._util.checks import check_count
 
 MAX_LEAVES = 20_000_000
 _BRANCHES = 4096  # states in a batch

@@ -8,11 +8,11 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 import pandas as pd
 
+from .._util.checks import check_choice, check_number, name_some
+from .._util.labels import locate
 from ..io.cells import name_key
 from ..io.delimited import decode
 from ..io.table import Source, Table, read_bytes, read_table
-from ..model.checks import check_choice, check_number, name_some
-from ..model.labels import locate
 from .interactions import (
     COLUMNS,
     code_labels,

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.memory import memory_backward, memory_forward
-from ..kernels.recurrent import lstm_backward, lstm_forward
-from ..kernels.threads import thread_map
+from .._util.threads import thread_map
+from .dkvmn_kernels import memory_backward, memory_forward
+from .lstm_kernels import lstm_backward, lstm_forward
 from .serial import product_rows
 from .training import padded_rows, torch
 
@@ -78,7 +78,7 @@ def run_memory(
     starts: np.ndarray,
     n_jobs: int,
 ) -> tuple[Tensor, Tensor]:
-    """Return each row's read, and the final memories: see :mod:`psycat.kernels.memory`."""
+    """Return each row's read, and the final memories: see :mod:`psycat.kt.dkvmn_kernels`."""
     if uses_kernels(weights):
         return _Memory.apply(weights, erase, add, memories, kind, token, starts, n_jobs)
     rows, real = padded_rows(starts[:-1], np.diff(starts))

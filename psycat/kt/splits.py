@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ..model.checks import Seed, check_count, check_number, name_some
-from ..model.labels import locate
+from .._util.checks import Seed, check_count, check_number, name_some
+from .._util.labels import locate
 from .interactions import code_labels
 
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..model.checks import plain
-from ..model.storage import FilePath, add_header, atomic_path, check_header
+from .._util.checks import plain
+from .._util.storage import FilePath, add_header, atomic_path, check_header
 
 HEADER = "header.json"
 MAX_BYTES = 2**32  # of arrays in one file, once unpacked

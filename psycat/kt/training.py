@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..model.checks import Seed, check_count, check_number, require
-from ..model.progress import progress_bar
+from .._util.checks import Seed, check_count, check_number, require
+from .._util.progress import progress_bar
 
 if TYPE_CHECKING:
     import torch

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..kernels import peer_priors as priors
-from ..kernels.peer_bounded import sweep_bounded
-from ..kernels.peer_priors import Bounded, Groups, Learned
+from . import priors
+from .bounded_kernels import sweep_bounded
 from .chains import Draws, Grades, Plan, new_chain, run_chains
 from .course import Course
+from .priors import Bounded, Groups, Learned
 
 _CROWDED = 0.15  # the share of full marks from which stretching the scale pays
 _LEAST_DISAGREEMENT = 1e-4

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.peer_steps import Anchors, Chain, Layout, Schedule, Standard
-from ..kernels.threads import thread_map
-from ..model.progress import progress_bar
+from .._util.progress import progress_bar
+from .._util.threads import thread_map
 from .course import Course
+from .gibbs_kernels import Anchors, Chain, Layout, Schedule, Standard
 
 _GRADES_A_CALL = 10_000_000  # grades x sweeps between two chances to see Ctrl-C
 _VALUES_KEPT, _FEWEST_KEPT = 20_000_000, 100

@@ -5,9 +5,9 @@ import pandas as pd
 import xarray as xr
 from scipy.special import ndtr
 
-from ..kernels.peer_steps import LOG_DEPARTURE_MEAN, LOG_SLOPE_SD
-from ..model.checks import check_count, name_some
+from .._util.checks import check_count, name_some
 from .course import ByStudent, as_series
+from .gibbs_kernels import LOG_DEPARTURE_MEAN, LOG_SLOPE_SD
 from .reading import id_keys
 from .results import submission_table
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..model.checks import Seed, check_count, check_number, name_some
-from ..model.labels import check_unique, locate
+from .._util.checks import Seed, check_count, check_number, name_some
+from .._util.labels import check_unique, locate
 from .course import check_scale
 
 _MOST_REVIEWS = 50_000_000

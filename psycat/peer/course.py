@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..model.checks import check_number, name_some
-from ..model.storage import FilePath
+from .._util.checks import check_number, name_some
+from .._util.storage import FilePath
 from .reading import Ids, Reviews, id_keys, read_mastery, read_teacher, warn
 
 ByStudent: TypeAlias = pd.Series | pd.DataFrame | xr.DataArray | Mapping[Any, float] | FilePath

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from .._util.checks import name_some
+from .._util.labels import locate
 from ..io import read_q, read_responses
 from ..io.table import Source
-from ..model.checks import name_some
-from ..model.labels import locate
 
 Task: TypeAlias = str | Iterable[Hashable] | Mapping[Hashable, Iterable[Hashable]] | pd.DataFrame
 

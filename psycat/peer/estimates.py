@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtrit
 
-from ..kernels.peer_mixing import diagnose_chains, interpolate
 from .chains import Draws, Grades
 from .course import Course, group_mean
+from .mixing_kernels import diagnose_chains, interpolate
 
 _VALUES_A_BLOCK = 200_000  # so that a block stays in the cache through every pass
 _TABLE_SIZE = 4096

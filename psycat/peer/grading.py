@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .._util.checks import Seed, check_choice, check_count, check_number, name_some
+from .._util.threads import count_workers
 from ..io.table import Source
-from ..kernels.threads import count_workers
-from ..model.checks import Seed, check_choice, check_count, check_number, name_some
 from .bounded import sample_bounded
 from .chains import Grades, Plan
 from .course import ByStudent, Course, Scale, build_course

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from ..kernels import peer_published as kernels
-from ..kernels.peer_published import GAMMA, HIGHEST, LINEAR, LOWEST, NORMAL, Published
-from ..model.checks import check_choice, check_number
+from .._util.checks import check_choice, check_number
+from . import published_kernels as kernels
 from .bounded import sample_bounded
 from .chains import Draws, Grades, Plan, new_chain, run_chains
+from .published_kernels import GAMMA, HIGHEST, LINEAR, LOWEST, NORMAL, Published
 
 _PILOT_DRAWS = 400
 # The least share of a link that the score gets, so that no grader's link is ever 0.

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._util.labels import label_key
 from ..io.table import Source, Table, read_table
-from ..model.labels import label_key
 
 _STUDENT = ["student", "student id", "student name", "examinee"]
 _SCORE = ["grade", "mark", "marks", "points", "rating", "peer score", "peer grade", "分数", "점수"]

@@ -9,10 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from .._util.checks import name_some
+from .._util.labels import locate
 from ..cat.live import AdaptiveTest
 from ..cat.report import Report
-from ..model.checks import name_some
-from ..model.labels import locate
 from ..scoring.score import score
 from .style import COLORS, GUIDE, get_axes, literal, series_style, side_legend
 

@@ -10,14 +10,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ..model.checks import check_choice, check_count
+from .._util.checks import check_choice, check_count
 from .style import COLORS, GUIDE, get_axes, literal, series_style, side_legend
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from ..cat.record import ExposureRecord
-    from ..model.bank import ItemBank
+    from ..models.bank import ItemBank
 
 __all__ = ["comparison", "exposure", "indices", "item_curves", "item_probabilities"]
 

@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from ..model.checks import check_count, name_some
-from ..model.labels import locate
+from .._util.checks import check_count, name_some
+from .._util.labels import locate
 from ..peer.checking import evaluate, pair_with_teacher
 from ..peer.course import ByStudent
 from ..peer.results import check_result, tables

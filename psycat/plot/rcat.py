@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..model.checks import name_some
+from .._util.checks import name_some
 from .style import COLORS, GREY, get_axes, literal, side_legend
 
 __all__ = ["rcat_path"]

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from ..model.checks import check_choice, name_some
+from .._util.checks import check_choice, name_some
 from .items import _METRICS
 from .style import literal, new_panels, series_style
 
@@ -140,7 +140,7 @@ def tradeoff(
 
 def _as_table(result: Any, key_name: str) -> tuple[pd.DataFrame, list[str]]:
     """Return one row a condition, and the columns that name the conditions."""
-    from ..simulation.study.results import COLUMNS, summarize
+    from ..study.results import COLUMNS, summarize
 
     if hasattr(result, "data_vars"):
         table = summarize(result)

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.ticker import MaxNLocator
 
+from .._util.checks import check_count
+from .._util.labels import align, label_key, label_keys
 from ..kt import graph
 from ..kt.interactions import split_skills
-from ..model.checks import check_count
-from ..model.labels import align, label_key, label_keys
 from .style import COLORS, GREY, GUIDE, get_axes, literal, series_style, side_legend
 
 __all__ = ["influence_graph", "mastery_heatmap", "reliability_diagram"]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.checks import name_some
-from ..model.labels import label_keys, locate
-from ..model.storage import FilePath
+from .._util.checks import name_some
+from .._util.labels import label_keys, locate
+from .._util.storage import FilePath
 from . import tables
 from .items import read_items
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .._util.checks import check_count, check_number
 from ..io.table import Source
 from ..kt import read_log
-from ..model.checks import check_count, check_number
 from .course import Course, as_course, pad_groups
 from .tables import LEVELS, MAX_LENGTH
 

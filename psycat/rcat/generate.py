@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..model.checks import Seed, check_count
+from .._util.checks import Seed, check_count
 from .tables import LEVELS, MEDIUM
 
 GUESS, SLIP = 0.15, 0.03

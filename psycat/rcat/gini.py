@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..calibration import CalibrationWarning, calibrate
 from ..cat.select import information
-from ..model.bank import ItemBank
+from ..models.bank import ItemBank
 from .course import Course
 from .episodes import Answers
 from .sitting import Sitting, best_slots

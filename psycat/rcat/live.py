@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .._util.checks import check_count, name_some, plain
+from .._util.labels import locate
 from ..cat.report import Choice, Report
 from ..cat.session import Session, Turn
 from ..io.table import Source, read_table
 from ..kt.reading import NAMES
-from ..model.checks import check_count, name_some, plain
-from ..model.labels import locate
 from .course import Course
 from .episodes import Answers
 from .metrics import path_table

@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ..model.checks import check_choice, check_count, check_number
+from .._util.checks import check_choice, check_count, check_number
 
 MAX_SIZE = 4096
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..model.checks import require
+from .._util.checks import require
 from .course import Course
 from .settings import Settings
 from .tables import LEVELS

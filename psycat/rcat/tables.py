@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..model.checks import name_some
+from .._util.checks import name_some
 
 LEVELS = ("easy", "easier", "medium", "harder", "hard")
 MEDIUM = 2

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.bank import ItemBank
-from ..model.checks import check_choice
-from ..model.item_models import IDEAL, WEIGHTED_IDEAL, between_ends, groups
-from ..model.parameters import unlabelled
-from ..model.parts import check_diagnosis
-from ..model.patterns import Hierarchy, to_alpha
-from ..model.qmatrix import check_q
-from ..model.responses import check_responses
-from .evidence import every_item
+from .._util.alignment import unlabelled
+from .._util.checks import check_choice
+from ..models.bank import ItemBank
+from ..models.item_models import IDEAL, WEIGHTED_IDEAL, between_ends, groups
+from ..models.parts import check_diagnosis
+from ..models.patterns import Hierarchy, to_alpha
+from ..models.qmatrix import check_q
+from ..models.responses import check_responses
+from .likelihood import every_item
 from .nearest import DistanceEvidence, Ideals
 from .packing import block_size, pack_for, split
-from .tables import PatternTables
+from .pattern_tables import PatternTables
 
 MAX_ROUNDS = 1000
 

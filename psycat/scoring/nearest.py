@@ -4,12 +4,14 @@ from typing import Self
 
 import numpy as np
 
-from ..kernels import lattice, nearest, posterior
-from ..model.bank import ItemBank
-from ..model.item_models import subset_sums
-from ..model.patterns import to_alpha, to_strings
+from ..models.bank import ItemBank
+from ..models.item_models import subset_sums
+from ..models.patterns import to_alpha, to_strings
+from . import lattice
+from . import nearest_kernels as nearest
+from . import posterior_kernels as posterior
 from .packing import Packing
-from .tables import PatternTables, collect_effects, on_exact_grid
+from .pattern_tables import PatternTables, collect_effects, on_exact_grid
 
 
 class Ideals:
@@ -66,7 +68,7 @@ class DistanceEvidence:
         self._effects.fill(0)
 
     def add(self, items: np.ndarray, answers: np.ndarray) -> Self:
-        """Take in `answers`; see :mod:`psycat.kernels.posterior` for the arguments."""
+        """Take in `answers`; see :mod:`psycat.scoring.posterior_kernels` for the arguments."""
         cells = self.packing.cells(self._effects)
         posterior.add_pattern_evidence(self.ideals.answers, items, answers, cells)
         return self

@@ -1,11 +1,11 @@
-"""How a block of examinees is laid out for the kernels; see :mod:`psycat.kernels.lanes`."""
+"""How a block of examinees is laid out for the kernels; see :mod:`psycat._compiled.lanes`."""
 
 from typing import Any
 
 import numpy as np
 
-from ..kernels.lanes import LANES, allocate
-from ..model.bank import ItemBank
+from .._compiled.lanes import LANES, allocate
+from ..models.bank import ItemBank
 
 # Beyond this many patterns a tile outgrows the last cache, and examinees go one at a time.
 MAX_PACKED_PATTERNS = 1 << 16

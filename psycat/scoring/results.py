@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..model.bank import ItemBank
+from ..models.bank import ItemBank
 from .packing import count_patterns
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..kernels.threads import thread_map
-from ..model.bank import ItemBank, check_bank
-from ..model.responses import check_responses
-from .evidence import Evidence
+from .._util.threads import thread_map
+from ..models.bank import ItemBank, check_bank
+from ..models.responses import check_responses
+from .likelihood import Evidence
 from .packing import block_size, split
 from .results import Collector, to_dataset, wants_posterior
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.bank import ItemBank
-from ..model.checks import Seed, check_choice, check_count, check_number
-from ..model.item_models import MODELS, between_ends, groups, table_starts
-from ..model.parts import check_diagnosis
-from ..model.patterns import Hierarchy, check_attribute_count
-from ..model.qmatrix import attribute_names, check_q
+from .._util.checks import Seed, check_choice, check_count, check_number
+from ..models.bank import ItemBank
+from ..models.item_models import MODELS, between_ends, groups, table_starts
+from ..models.parts import check_diagnosis
+from ..models.patterns import Hierarchy, check_attribute_count
+from ..models.qmatrix import attribute_names, check_q
 from .examinees import generate_responses
 
 IRT_MODELS = ("rasch", "2pl", "3pl")

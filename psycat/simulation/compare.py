@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from .._util.checks import Seed
 from ..cat.select import name_designs
-from ..model.bank import ItemBank
-from ..model.checks import Seed
+from ..models.bank import ItemBank
 from ..scoring.score import score
 from .examinees import Examinees
 from .metrics import evaluate

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._util.alignment import unlabelled
+from .._util.checks import Seed, check_count, plain
+from .._util.labels import align
 from ..cat.block import Draws
-from ..kernels import answers as kernels
-from ..model.bank import ItemBank, check_bank, check_parametric
-from ..model.checks import Seed, check_count, plain
-from ..model.item_models import table_starts
-from ..model.labels import align
-from ..model.parameters import unlabelled
-from ..model.patterns import to_alpha, to_codes
-from ..model.responses import check_responses
-from ..scoring.evidence import AbilityEvidence, every_item
+from ..models.bank import ItemBank, check_bank, check_parametric
+from ..models.item_models import table_starts
+from ..models.patterns import to_alpha, to_codes
+from ..models.responses import check_responses
+from ..scoring.likelihood import AbilityEvidence, every_item
 from ..scoring.packing import Packing
+from . import answer_kernels as kernels
 from .populations import as_population
 
 MAX_EXAMINEES = 100_000_000

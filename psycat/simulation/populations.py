@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..cat.settings import Setting
-from ..model.bank import ItemBank
-from ..model.checks import check_choice, check_number
-from ..model.labels import align
-from ..model.patterns import to_codes
+from .._util.checks import check_choice, check_number
+from .._util.labels import align
+from .._util.settings import Setting
+from ..models.bank import ItemBank
+from ..models.patterns import to_codes
 
 
 class Population(Setting):

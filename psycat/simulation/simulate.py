@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._compiled.lanes import LANES
+from .._util.checks import Seed, check_count
+from .._util.progress import progress_bar
+from .._util.threads import count_workers, thread_map
 from ..cat.engine import SETTINGS, Design
 from ..cat.exposure import Counts, SympsonHetter
 from ..cat.rules import Method
-from ..kernels.lanes import LANES
-from ..kernels.threads import count_workers, thread_map
-from ..model.bank import ItemBank
-from ..model.checks import Seed, check_count
-from ..model.progress import progress_bar
-from ..scoring.evidence import Evidence
+from ..models.bank import ItemBank
+from ..scoring.likelihood import Evidence
 from ..scoring.packing import block_size, split
 from ..scoring.results import VARIABLES, Collector, to_dataset, wants_posterior
 from .examinees import Examinees

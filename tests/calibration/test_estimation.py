@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 
 import psycat
-from psycat.calibration import CalibrationWarning, diagnostic, search, tables
+from psycat.calibration import CalibrationWarning, diagnostic, search
+from psycat.calibration import shared_sums as tables
 
 from .helpers import Q, ability_loglik, all_q_vectors, draw, loglik, make_bank
 

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from scipy.optimize import isotonic_regression, minimize, nnls
 from scipy.special import logsumexp, softmax
 
-from psycat.calibration import tables
+from psycat.calibration import m_step_kernels as em_items
+from psycat.calibration import shared_sums as tables
 from psycat.calibration.expectation import Expectations
 from psycat.calibration.items import FLOOR, Items
-from psycat.calibration.sample import Sample
-from psycat.kernels import em_items
-from psycat.model.item_models import expand
-from psycat.model.patterns import Patterns, to_alpha
+from psycat.models.item_models import expand
+from psycat.models.patterns import Patterns, to_alpha
+from psycat.models.sample import Sample
 
 from .helpers import joint
 

@@ -14,7 +14,7 @@ from .twins import mixed_bank
 
 BANK = mixed_bank()
 SAMPLES = Path(__file__).parent / "samples"
-SAMPLE_BANK = Path(__file__).parents[1] / "model" / "samples" / "bank-1.json"
+SAMPLE_BANK = Path(__file__).parents[1] / "models" / "samples" / "bank-1.json"
 
 
 def finish(test, answers=None):

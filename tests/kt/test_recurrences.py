@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from psycat import kt
-from psycat.kernels.practice import tally_practice
 from psycat.kt.events import run_rows
+from psycat.kt.tally_kernels import tally_practice
 
 from .conftest import small_log, small_model
 

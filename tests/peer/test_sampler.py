@@ -4,10 +4,10 @@ import pytest
 from scipy import special, stats
 
 from psycat import peer
-from psycat.kernels.peer_bounded import _log_shape
-from psycat.kernels.peer_mixing import diagnose_chains, interpolate
-from psycat.kernels.peer_published import draw_tilted_normal
-from psycat.kernels.peer_steps import draw_censored, draw_gammas
+from psycat.peer.bounded_kernels import _log_shape
+from psycat.peer.gibbs_kernels import draw_censored, draw_gammas
+from psycat.peer.mixing_kernels import diagnose_chains, interpolate
+from psycat.peer.published_kernels import draw_tilted_normal
 
 from . import brute_force
 from .conftest import JIT

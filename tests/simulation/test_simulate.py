@@ -81,7 +81,7 @@ def test_generated_answers_follow_the_model(n):
 def draw(population, bank=BANK):
     rng = np.random.default_rng(0)
     codes = psycat.simulation.populations.as_population(population).draw(bank, 40_000, rng)
-    return pd.DataFrame(psycat.model.patterns.to_alpha(codes, 3)), np.bincount(codes) / 40_000
+    return pd.DataFrame(psycat.models.patterns.to_alpha(codes, 3)), np.bincount(codes) / 40_000
 
 
 def test_populations_have_their_stated_distributions():

@@ -1,6 +1,6 @@
 import pytest
 
-from psycat.simulation.study import workers
+from psycat.study import workers
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from psycat.simulation.study.fingerprint import digest
-from psycat.simulation.study.samples import source_number
-from psycat.simulation.study.settings import DEFAULTS
+from psycat.study.fingerprint import digest
+from psycat.study.samples import source_number
+from psycat.study.settings import DEFAULTS
 
 # Each defines f, and does something else with 2 in place of 1.
 SOURCES = {

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import psycat
-from psycat.simulation.study.samples import draw_sample
-from psycat.simulation.study.settings import DEFAULTS
+from psycat.study.samples import draw_sample
+from psycat.study.settings import DEFAULTS
 
 from .helpers import assert_same, numbers, tiny
 from .paper import DESIGN, PMR_LIMITS, beside_paper

@@ -13,7 +13,7 @@ import xarray as xr
 from filelock import FileLock
 
 import psycat
-from psycat.simulation.study import plan, samples, store, workers
+from psycat.study import plan, samples, store, workers
 
 from .helpers import assert_same, contents, tiny
 
@@ -95,7 +95,7 @@ def test_another_design_is_refused_and_changes_nothing(levels, settings, named, 
 def test_another_version_is_another_design(tmp_path, monkeypatch):
     tiny({}).run(tmp_path, n_jobs=1)
     for module in ("plan", "design"):
-        monkeypatch.setattr(f"psycat.simulation.study.{module}.__version__", "99")
+        monkeypatch.setattr(f"psycat.study.{module}.__version__", "99")
     with pytest.raises(ValueError, match="differs in the version of psycat"):
         tiny({}).run(tmp_path)
 
@@ -178,7 +178,7 @@ def test_the_stored_formats_are_still_read(tmp_path, started):
     assert (stored.attrs["version"], record["version"]) == (store.VERSION, store.VERSION)
     with pytest.MonkeyPatch.context() as patch:
         for module in ("plan", "design"):
-            patch.setattr(f"psycat.simulation.study.{module}.__version__", record["psycat"])
+            patch.setattr(f"psycat.study.{module}.__version__", record["psycat"])
         resumed = psycat.Study.from_dict(record["design"]).run(tmp_path)
     assert not started
     xr.testing.assert_allclose(resumed, stored)
@@ -199,7 +199,7 @@ def test_memory_holds_only_the_summary(monkeypatch):
 
     study = tiny({}, n=200, replications=30)
     tiny({}).run(n_jobs=1)
-    monkeypatch.setattr("psycat.simulation.study.running.run_tasks", watching)
+    monkeypatch.setattr("psycat.study.running.run_tasks", watching)
     tracemalloc.start()
     try:
         study.run(n_jobs=1)

@@ -13,7 +13,7 @@ import pytest
 
 import psycat
 from psycat.cli import main
-from psycat.simulation.study import cells, store, workers
+from psycat.study import cells, store, workers
 
 from .helpers import assert_same, tiny
 

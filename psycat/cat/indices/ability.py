@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ...kernels import ability_indices as kernels
-from ...model.bank import ItemBank
+from ...models.bank import ItemBank
 from ..block import Block
 from ..rules import ABILITY, index
+from . import ability_kernels as kernels
 
 NEEDS = (ABILITY,)
 

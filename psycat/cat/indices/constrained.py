@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from ...kernels import choice
-from ...kernels import priority as kernels
-from ...model.bank import ItemBank
-from ...model.checks import check_choice, check_count
+from ..._util.checks import check_choice, check_count
+from ...models.bank import ItemBank
+from .. import choice_kernels as choice
 from ..block import Block
-from ..blueprint import ATTRIBUTE, Blueprint
+from ..constraints.blueprint import ATTRIBUTE, Blueprint
 from ..rules import ABILITY, LENGTH, PATTERNS, Rule, as_rule, index
+from . import constrained_kernels as kernels
 from .ability import fisher
 
 

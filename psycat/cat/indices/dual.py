@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels import ability_indices as kernels
-from ...kernels import pattern_indices
-from ...model.checks import check_number
+from ..._util.checks import check_number
 from ..block import Block
 from ..rules import ABILITY, LENGTH, PATTERNS, Rule, as_rule, index
 from . import ability, pattern
+from . import ability_kernels as kernels
+from . import pattern_kernels as pattern_indices
 
 Weight = float | Callable[[int, Any], float] | None
 BOTH = (PATTERNS, ABILITY)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...kernels import nearest as kernels
-from ...model.bank import ItemBank
-from ...model.patterns import to_codes
+from ...models.bank import ItemBank
+from ...models.patterns import to_codes
+from ...scoring import nearest_kernels as kernels
 from ...scoring.nearest import DistanceEvidence, Ideals, disjunctive, gate_ideals, weighted_ideals
 from ..block import Block
 from ..rules import Q_MATRIX, WEIGHTS, index

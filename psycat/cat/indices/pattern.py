@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels import lattice
-from ...kernels import pattern_indices as kernels
-from ...model.bank import ItemBank
-from ...model.item_models import groups, logit, subset_sums
-from ...scoring.tables import PatternTables, collect_effects
+from ...models.bank import ItemBank
+from ...models.item_models import groups, logit, subset_sums
+from ...scoring import lattice
+from ...scoring.pattern_tables import PatternTables, collect_effects
 from ..block import Block
 from ..rules import PATTERNS, index
+from . import pattern_kernels as kernels
 
 NEEDS = (PATTERNS,)
 

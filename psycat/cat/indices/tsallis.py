@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels import lattice, nearest, pattern_indices
-from ...kernels import tsallis as kernels
-from ...model.bank import ItemBank
-from ...model.checks import check_number
-from ...scoring.implied import implied_population
-from ...scoring.tables import PatternTables
+from ..._util.checks import check_number
+from ...models.bank import ItemBank
+from ...scoring import lattice
+from ...scoring import nearest_kernels as nearest
+from ...scoring.pattern_tables import PatternTables
 from ..block import Block
 from ..rules import PATTERNS, index
+from . import pattern_kernels as pattern_indices
+from . import tsallis_kernels as kernels
+from .implied_population import implied_population
 
 Order = float | Callable[[int, Any], float] | None
 

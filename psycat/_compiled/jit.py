@@ -1,0 +1,41 @@
+"""The package's one way to compile a function.
+
+Kernels are serial and release the GIL; :func:`psycat._util.threads.thread_map` spreads them
+over the cores. Numba's own threading layers are avoided: OpenMP kills forked children, and
+workqueue aborts under Python threads.
+"""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from .cache import ForgivingCache, source_checksum
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without "nnan" and "ninf", so that nan and inf keep their meaning.
+FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
+
+
+def jit(**options: Any) -> Callable[[Function], Function]:
+    """Return a decorator like :func:`kernel`, with some of Numba's options changed."""
+
+    def decorate(function: Function) -> Function:
+        defaults: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": FAST_MATH}
+        # Numba names cache files after __qualname__.
+        function.__qualname__ += f"_{source_checksum(Path(function.__code__.co_filename)):x}"
+        compiled = numba.njit(**defaults | options)(function)
+        if compiled is not function:  # with the JIT off there is nothing to cache
+            with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
+                compiled._cache = ForgivingCache(function)
+        return cast(Function, compiled)
+
+    return decorate
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, without the GIL, and keep the machine code on disk."""
+    return jit()(function)

@@ -1,0 +1,1 @@
+"""Plumbing that knows no psychometrics: checks, labels, storage, progress and threads."""

@@ -1,0 +1,134 @@
+"""The E-step of a latent class model, doing once the sums that rows have in common."""
+
+import math
+
+import numpy as np
+
+from .._compiled.lanes import LANES, allocate
+from .._util.threads import thread_map
+from ..models import sample_kernels as em_rows
+from ..models.sample import Sample
+from . import table_kernels as em
+
+_NO_TILTS = np.empty(0)
+_NO_NODES = np.empty((0, 0, LANES))
+_SLAB_WORK = 8e7
+_MOST_SLABS = 32
+_PRICE = 3.0  # of a shared node, in terms
+
+
+def cut_slabs(n_rows: int, work: float, overhead: float) -> list[slice]:
+    """Cut rows into slabs for threads, alike for any number of those, so that sums are too.
+
+    `work` is the cost of all rows and `overhead` that of one more slab, in additions.
+    """
+    n_slabs = int(min(max(work / max(_SLAB_WORK, 20 * overhead), 1), _MOST_SLABS))
+    size = math.ceil(n_rows / n_slabs)
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+class SharedSums:
+    """Each row of a sample as a short sum of nodes; see :func:`em_rows.share_sums`.
+
+    Parameters
+    ----------
+    sample : Sample
+    n_classes : int
+        Roughly how many classes there will be, which sets how much sharing pays.
+    n_levels : {2, 1}
+        With 1, only whether an item was answered counts.
+    """
+
+    def __init__(self, sample: Sample, n_classes: int, n_levels: int = 2) -> None:
+        self.weights = sample.weights
+        n_rows, n_items = sample.answers.shape
+        self.n_leaves = n_items * n_levels
+        codes = em_rows.transposed_levels(sample.answers, n_levels)
+        most_nodes = min(max(4_000_000 // n_classes, n_items), n_items * n_rows)
+        self.starts, self.terms, self.pairs = em_rows.share_sums(
+            codes, n_levels, most_nodes, _PRICE
+        )
+        self.n_nodes = self.n_leaves + 2 + len(self.pairs)
+
+
+class Table:
+    """Room for E-steps over some classes.
+
+    Parameters
+    ----------
+    sums : SharedSums
+    n_classes : int
+    logs : bool
+        Whether the table holds logarithms.
+
+    Attributes
+    ----------
+    values : vectors x nodes x LANES
+        Node ``1 + n_levels * item + answer`` is to be filled with that answer's probability in
+        each class, and the node after the last of those with the prior. Spare lanes are left alone.
+    """
+
+    def __init__(self, sums: SharedSums, n_classes: int, logs: bool = True) -> None:
+        self.sums, self.logs = sums, logs
+        self.values = allocate((-(-n_classes // LANES), sums.n_nodes, LANES))
+        self.values[:, : sums.n_leaves + 2] = 0.0 if logs else 1.0
+        self.values[-1, sums.n_leaves + 1, (n_classes - 1) % LANES + 1 :] = -1e300 if logs else 0.0
+        self._packed_weights = np.zeros((1, -(-len(sums.weights) // LANES), LANES))
+        self._packed_weights.ravel()[: len(sums.weights)] = sums.weights
+        self._packed_out = np.ones((4, *self._packed_weights.shape[1:]))
+        self._out = self._packed_out.reshape(4, -1)
+        work = (2 * len(sums.terms) + 10 * len(sums.weights)) * len(self.values) * LANES
+        self._slabs = cut_slabs(len(sums.weights), work, 3 * self.values.size)
+        self._room = self._new_room() if len(self._slabs) == 1 else None
+
+    def _new_room(self) -> tuple[np.ndarray, np.ndarray]:
+        width = len(self.values) | 1  # an even stride would crowd the cache's sets
+        n_rows = min(max(4096 // width, 64), 256)
+        return allocate((n_rows, width, LANES)), allocate(self.values.shape)
+
+    def expect(
+        self, n_jobs: int | None, tilts: np.ndarray = _NO_TILTS, nodes: np.ndarray = _NO_NODES
+    ) -> tuple[float, np.ndarray]:
+        """Return the log-likelihood, and the expected counts laid out like `values`.
+
+        With `tilts`, row ``i`` has ``tilts[i] * nodes`` added to its log-likelihoods; `nodes` is
+        1 x vectors x LANES. The counts last until the next call.
+        """
+        sums = self.sums
+        em.add_up(sums.pairs, self.logs, self.values)
+
+        def run(rows: slice) -> np.ndarray:
+            work, counts = self._room or self._new_room()
+            counts.fill(0)
+            em.expect(
+                rows.start, rows.stop, sums.starts, sums.terms, sums.weights, tilts, self._out,
+                self.values, self.logs, nodes, work, counts,
+            )  # fmt: skip
+            return counts
+
+        if self._room:
+            counts = run(self._slabs[0])
+        else:
+            parts = thread_map(run, self._slabs, n_jobs)
+            counts = next(parts)
+            for part in parts:
+                counts += part
+        em.hand_down(sums.pairs, counts)
+        return em.total_loglik(self._packed_weights, self._packed_out), counts
+
+    def fill(self, nodes: slice, values: np.ndarray) -> None:
+        """Set some nodes from a nodes x classes array, whose classes fill whole vectors."""
+        self.values[:, nodes] = values.reshape(len(values), -1, LANES).transpose(1, 0, 2)
+
+    def leaves(self, counts: np.ndarray) -> np.ndarray:
+        """Return the counts of the leaves, and last of the prior, as nodes x classes."""
+        return (
+            counts[:, 1 : self.sums.n_leaves + 2]
+            .transpose(1, 0, 2)
+            .reshape(self.sums.n_leaves + 1, -1)
+        )
+
+    @property
+    def weighted_means(self) -> np.ndarray:
+        """Each row's weight times its posterior mean of the nodes, after an E-step with tilts."""
+        return self._out[3, : len(self.sums.weights)]

@@ -1,0 +1,145 @@
+"""The E-step of a latent class model, on a table with a row for each shared sum.
+
+Here the lanes run across the classes: a table is vectors x nodes x LANES. It holds logarithms, or,
+where no row's likelihood can underflow, the probabilities themselves, whose "sums" are products.
+"""
+
+import math
+
+import numpy as np
+
+from .._compiled.elementary import exp, log, maximum
+from .._compiled.jit import kernel
+from .._compiled.lanes import LANES, fma, lane_kernel, load, max_of_lanes, store, sum_of_lanes
+
+# Posteriors are held above this on the log scale: subnormal numbers are slow.
+NEGLIGIBLE = -200.0
+LEAST_PRIOR = 1e-40
+
+
+@kernel
+def spread(
+    groups: np.ndarray, p: np.ndarray, prior: np.ndarray, logs: bool, table: np.ndarray
+) -> None:
+    """Fill the leaves of `table`, given the `groups` (classes x items) and their probabilities."""
+    n_classes, n_items = groups.shape
+    wrong, right = np.empty(len(p)), np.empty(len(p))
+    for group in range(len(p)):
+        wrong[group] = math.log(1 - p[group]) if logs else 1 - p[group]
+        right[group] = math.log(p[group]) if logs else p[group]
+    for c in range(n_classes):
+        v, lane = np.uint64(c // LANES), np.uint64(c % LANES)
+        for item in range(n_items):
+            table[v, 2 * item + 1, lane] = wrong[groups[c, item]]
+            table[v, 2 * item + 2, lane] = right[groups[c, item]]
+        mass = prior[c] + LEAST_PRIOR
+        table[v, 2 * n_items + 1, lane] = math.log(mass) if logs else mass
+
+
+@kernel
+def collect(groups: np.ndarray, table: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each group's wrong and right answers, and each class's mass, from the counts."""
+    n_classes, n_items = groups.shape
+    counts, mass = np.zeros((n_groups, 2)), np.empty(n_classes)
+    for c in range(n_classes):
+        v, lane = np.uint64(c // LANES), np.uint64(c % LANES)
+        for item in range(n_items):
+            counts[groups[c, item], 0] += table[v, 2 * item + 1, lane]
+            counts[groups[c, item], 1] += table[v, 2 * item + 2, lane]
+        mass[c] = table[v, 2 * n_items + 1, lane]
+    return counts, mass
+
+
+@lane_kernel
+def add_up(pairs: np.ndarray, logs: bool, table: np.ndarray) -> None:
+    """Fill the inner nodes, which end the table, from the leaves."""
+    first = table.shape[1] - len(pairs)
+    for v in range(len(table)):
+        for node in range(len(pairs)):
+            left, right = load(table, v, pairs[node, 0]), load(table, v, pairs[node, 1])
+            store(table, v, first + node, left + right if logs else left * right)
+
+
+@lane_kernel
+def hand_down(pairs: np.ndarray, counts: np.ndarray) -> None:
+    """Add the counts of the inner nodes to their parts, down to the leaves."""
+    first = counts.shape[1] - len(pairs)
+    for v in range(len(counts)):
+        for node in range(len(pairs) - 1, -1, -1):
+            own, left, right = load(counts, v, first + node), pairs[node, 0], pairs[node, 1]
+            store(counts, v, left, load(counts, v, left) + own)
+            store(counts, v, right, load(counts, v, right) + own)
+
+
+@lane_kernel
+def expect(
+    begin: int,
+    end: int,
+    starts: np.ndarray,
+    terms: np.ndarray,
+    weights: np.ndarray,
+    tilts: np.ndarray,
+    out: np.ndarray,
+    table: np.ndarray,
+    logs: bool,
+    nodes: np.ndarray,
+    work: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Add the weighted posterior of each row, from `begin` to `end`, to its terms' `counts`.
+
+    Row ``i`` is the sum of ``terms[starts[i]:starts[i + 1]]``, plus ``tilts[i] * nodes`` if there
+    are tilts. ``out[:, i]`` gets its likelihood, as a factor and the logarithm of another; its
+    weight over the first; and its weighted posterior mean of `nodes`. Rows go as many at a time
+    as `work` holds, so that one vector of the table stays in the cache.
+    """
+    n_vectors, tilted, one = len(table), len(tilts) > 0, np.uint64(1)
+    for first in range(begin, end, len(work)):
+        size = min(len(work), end - first)
+        for v in range(n_vectors):
+            for slot in range(size):
+                row = np.uint64(first + slot)
+                total = load(table, v, terms[starts[row]])
+                if logs:
+                    for term in range(starts[row] + one, starts[row + one]):
+                        total += load(table, v, terms[term])
+                    if tilted:
+                        total = fma(tilts[row], load(nodes, 0, v), total)
+                else:
+                    for term in range(starts[row] + one, starts[row + one]):
+                        total *= load(table, v, terms[term])
+                store(work, slot, v, total)
+        for slot in range(size):
+            row, total, moment, peak = np.uint64(first + slot), 0.0, 0.0, 0.0
+            if logs:
+                peaks = load(work, slot, 0)
+                for v in range(1, n_vectors):
+                    peaks = maximum(peaks, load(work, slot, v))
+                peak = max_of_lanes(peaks)
+            for v in range(n_vectors):
+                value = load(work, slot, v)
+                if logs:
+                    value = exp(maximum(value - peak, NEGLIGIBLE))
+                    store(work, slot, v, value)
+                    if tilted:
+                        moment = fma(value, load(nodes, 0, v), moment)
+                total = total + value
+            out[0, row], out[1, row] = sum_of_lanes(total), peak
+            out[2, row] = weights[row] / out[0, row]
+            if tilted:
+                out[3, row] = sum_of_lanes(moment) * out[2, row]
+        for v in range(n_vectors):
+            for slot in range(size):
+                row = np.uint64(first + slot)
+                value = load(work, slot, v) * out[2, row]
+                for term in range(starts[row], starts[row + one]):
+                    store(counts, v, terms[term], load(counts, v, terms[term]) + value)
+
+
+@lane_kernel
+def total_loglik(weights: np.ndarray, out: np.ndarray) -> float:
+    """Return the weighted sum of the log-likelihoods that :func:`expect` left; both are packed."""
+    total = 0.0
+    for v in range(weights.shape[1]):
+        total = fma(load(weights, 0, v), log(load(out, 0, v)) + load(out, 1, v), total)
+    return sum_of_lanes(total)

@@ -1,0 +1,1 @@
+"""Checks of a fitted model, of its items and of its examinees."""

@@ -1,0 +1,186 @@
+"""Finding what response rows share, so that the E-step does each sum once."""
+
+import numpy as np
+
+from .._compiled.jit import kernel
+
+RIGHT, ANSWERED = 1, 0
+# Two columns are joined through a table with a cell for each pair of their codes.
+_LARGEST_PAIR_TABLE = 1 << 18
+
+
+@kernel
+def find_equal_rows(rows: np.ndarray, multipliers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first row of each set of equal rows, and the set of each row.
+
+    `multipliers` holds an odd 31-bit number for each column, for hashing.
+    """
+    n_rows, n_columns = rows.shape
+    n_slots = 2
+    while n_slots < 2 * n_rows:
+        n_slots *= 2
+    slots = np.full(n_slots, -1, np.int64)
+    firsts = np.empty(n_rows, np.int64)
+    sets = np.empty(n_rows, np.int64)
+    n_sets = 0
+    for row in range(n_rows):
+        total = np.int64(0)
+        for column in range(n_columns):
+            total += np.int64(rows[row, column]) * np.int64(multipliers[column])
+        slot = (total ^ (total >> 13)) & (n_slots - 1)
+        while slots[slot] >= 0:
+            other = firsts[slots[slot]]
+            column = 0
+            while column < n_columns and rows[row, column] == rows[other, column]:
+                column += 1
+            if column == n_columns:
+                break
+            slot = (slot + 1) & (n_slots - 1)
+        if slots[slot] < 0:
+            slots[slot] = n_sets
+            firsts[n_sets] = row
+            n_sets += 1
+        sets[row] = slots[slot]
+    return firsts[:n_sets], sets
+
+
+@kernel
+def count_answers(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the weighted numbers of right answers, and of all answers, to each item."""
+    right = np.zeros(answers.shape[1])
+    seen = np.zeros(answers.shape[1])
+    for row in range(answers.shape[0]):
+        weight = weights[row]
+        for item in range(answers.shape[1]):
+            right[item] += weight if answers[row, item] > 0 else 0.0
+            seen[item] += weight if answers[row, item] >= 0 else 0.0
+    counts = np.empty((2, answers.shape[1]))
+    for item in range(answers.shape[1]):
+        counts[0, item], counts[1, item] = right[item], seen[item]
+    return counts
+
+
+@kernel
+def sum_by_row(answers: np.ndarray, values: np.ndarray, least: int) -> np.ndarray:
+    """Return for each row the sum of `values` over the items with an answer of `least` or more."""
+    sums = np.empty(answers.shape[0])
+    for row in range(answers.shape[0]):
+        total = 0.0
+        for item in range(answers.shape[1]):
+            total += values[item] if answers[row, item] >= least else 0.0
+        sums[row] = total
+    return sums
+
+
+@kernel
+def transposed_levels(answers: np.ndarray, n_levels: int) -> np.ndarray:
+    """Return the `codes` of :func:`share_sums`; the last column stands for the prior."""
+    n_rows, n_items = answers.shape
+    codes = np.empty((n_items + 1, n_rows), np.uint16)
+    for first in range(0, n_rows, 128):  # strips that stay in the cache
+        last = min(first + 128, n_rows)
+        for item in range(n_items):
+            for row in range(np.uint64(first), np.uint64(last)):
+                codes[item, row] = min(answers[row, item] + 1, n_levels)
+    for row in range(n_rows):
+        codes[n_items, row] = 1
+    return codes
+
+
+@kernel
+def share_sums(
+    codes: np.ndarray, n_levels: int, most_nodes: int, price: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Write each row as a short sum of shared partial sums.
+
+    Node 0 is nothing; then come the leaves, `n_levels` for each column; each later node is the
+    sum of two earlier ones. Neighbouring columns are joined, level by level, for as long as the
+    terms saved outnumber the new nodes `price` times.
+
+    Parameters
+    ----------
+    codes : uint16, columns x rows
+        A level from 1, or 0 for none. Overwritten. The last column has one level.
+    n_levels, most_nodes, price
+        `most_nodes` bounds the number of inner nodes.
+
+    Returns
+    -------
+    starts, terms
+        Row ``i`` is the sum of the nodes ``terms[starts[i]:starts[i + 1]]``.
+    pairs : inner nodes x 2
+        The two parts of each inner node.
+    """
+    n_columns, n_rows = codes.shape
+    n_leaves = (n_columns - 1) * n_levels + 2
+    offsets = np.empty(n_columns, np.int64)  # node = offset + code
+    sizes = np.empty(n_columns, np.int64)
+    open_columns = np.empty(n_columns, np.int64)
+    for column in range(n_columns):
+        offsets[column], sizes[column] = column * n_levels, n_levels + 1
+        open_columns[column] = column
+    pairs = np.empty((most_nodes + min(n_rows, _LARGEST_PAIR_TABLE), 2), np.uint32)
+    joint = np.empty(n_rows, np.uint32)
+    lookup = np.empty(_LARGEST_PAIR_TABLE, np.uint16)
+    n_open, n_inner = n_columns, 0
+    while n_open > 1:
+        n_kept = 0
+        for position in range(0, n_open - 1, 2):
+            left, right = open_columns[position], open_columns[position + 1]
+            width, n_cells = sizes[right], sizes[left] * sizes[right]
+            if n_cells > _LARGEST_PAIR_TABLE:
+                continue
+            n_both = n_either = np.int64(0)
+            for row in range(n_rows):
+                joint[row] = codes[left, row] * width + codes[right, row]
+                n_both += np.int64(min(codes[left, row], codes[right, row]) > 0)
+                n_either += np.int64(joint[row] > 0)
+            for cell in range(n_cells):
+                lookup[cell] = 0
+            for row in range(n_rows):
+                lookup[joint[row]] = 1
+            lookup[0] = n_new = 0
+            for cell in range(n_cells):
+                if lookup[cell]:
+                    first, second = divmod(cell, width)
+                    pairs[n_inner + n_new, 0] = offsets[left] + first if first else 0
+                    pairs[n_inner + n_new, 1] = offsets[right] + second if second else 0
+                    n_new += 1
+                    lookup[cell] = min(n_new, 0xFFFF)
+            pays = n_both >= price * n_new and 5 * n_both >= n_either
+            if pays and n_new < 0xFFFF and n_inner + n_new <= most_nodes:
+                for row in range(n_rows):
+                    codes[left, row] = lookup[joint[row]]
+                offsets[left], sizes[left], sizes[right] = n_leaves + n_inner - 1, n_new + 1, 0
+                n_inner += n_new
+                open_columns[n_kept] = left
+                n_kept += 1
+        if n_open % 2:
+            open_columns[n_kept] = open_columns[n_open - 1]
+            n_kept += 1
+        n_open = n_kept
+    starts, terms = _list_terms(codes, offsets, sizes)
+    return starts, terms, pairs[:n_inner]
+
+
+@kernel
+def _list_terms(
+    codes: np.ndarray, offsets: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    columns = np.empty(len(sizes), np.uint32)
+    n_columns, n_terms = 0, np.int64(0)
+    for column in range(len(sizes)):
+        if sizes[column]:
+            columns[n_columns] = column
+            n_columns += 1
+            for row in range(codes.shape[1]):
+                n_terms += np.int64(codes[column, row] > 0)
+    starts = np.zeros(codes.shape[1] + 1, np.uint64)
+    terms = np.empty(n_terms + 1, np.uint32)
+    n_terms = np.int64(0)
+    for row in range(codes.shape[1]):
+        for column in columns[:n_columns]:  # without a branch, which would be a coin toss
+            terms[n_terms] = offsets[column] + codes[column, row]
+            n_terms += np.int64(codes[column, row] > 0)
+        starts[row + 1] = n_terms
+    return starts, terms[:n_terms]

@@ -1,0 +1,80 @@
+"""The work on a worker. A cell is one condition in one replication."""
+
+import contextlib
+import time
+import traceback
+from typing import Any, NamedTuple
+
+from .. import __version__
+from ..simulation.metrics import evaluate
+from ..simulation.simulate import design_for, run_tests
+from .samples import Sample, Settings, draw_sample
+from .settings import TEST
+
+_WARM_UP_EXAMINEES = 4
+_warm: set[tuple[str, ...]] = set()
+
+
+class Task(NamedTuple):
+    """Cells that share a sample: the conditions' positions in the study, and their settings."""
+
+    seed: int
+    replication: int
+    positions: list[int]
+    conditions: list[Settings]
+
+
+class Failure(NamedTuple):
+    """Why a cell has no result."""
+
+    message: str
+    traceback: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        """Return `error` as text, which any worker can send back."""
+        text = " ".join(str(error).split())
+        return cls(f"{type(error).__name__}: {text}", "".join(traceback.format_exception(error)))
+
+
+Outcome = dict[str, float] | Failure
+
+
+def run_task(task: Task) -> list[Outcome]:
+    """Return the metrics of each cell of `task`, or why it failed."""
+    try:
+        sample = draw_sample(task.conditions[0], task.seed, task.replication)
+    except Exception as error:
+        return [Failure.of(error)] * len(task.conditions)
+    outcomes: list[Outcome] = []
+    for settings in task.conditions:
+        try:
+            outcomes.append(_run_cell(sample, {name: settings[name] for name in TEST}))
+        except Exception as error:
+            outcomes.append(Failure.of(error))
+    return outcomes
+
+
+def run_sent_task(message: bytes, version: str) -> list[Outcome]:
+    """Run a task that another process sent."""
+    import cloudpickle
+
+    if version != __version__:
+        raise RuntimeError(f"a worker has psycat {__version__}, and the study needs {version}")
+    return run_task(cloudpickle.loads(message))
+
+
+def _run_cell(sample: Sample, test: dict[str, Any]) -> dict[str, float]:
+    design = design_for(sample.assumed, test.pop("method"), test, 1)
+    kinds = (type(part).__name__ for part in (design.stop, design.exposure, design.constraints))
+    if (kind := (str(design.method), *kinds)) not in _warm:
+        # Loading the compiled code must not count as a rule's time. A fault shows again below.
+        with contextlib.suppress(Exception):
+            run_tests(design, sample.real.resample(_WARM_UP_EXAMINEES, 0), False, False, 1, False)
+        _warm.add(kind)
+    start = time.thread_time()
+    run = run_tests(design, sample.real, False, False, 1, False)
+    figures = {"seconds": (time.thread_time() - start) / sample.real.n}
+    if sample.converged is not None:
+        figures["converged"] = float(sample.converged)
+    return {str(name): float(value) for name, value in evaluate(run, se=True).items()} | figures

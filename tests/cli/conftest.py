@@ -1,0 +1,1 @@
+from ..io.conftest import saved, workbook  # noqa: F401

@@ -1,0 +1,144 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import psycat
+from psycat import ItemBank
+
+from ..cat.references import ecpe_bank, read
+from ..cat.twins import Twin, mixed_bank, some_answers
+
+
+@pytest.mark.parametrize("hierarchy", [None, [("A2", "A1"), ("A2", "A3")]])
+@pytest.mark.parametrize("c", [0, 0.2])
+def test_estimates_equal_their_definitions_whole_and_row_by_row(hierarchy, c):
+    bank = mixed_bank(hierarchy=hierarchy, c=c)
+    rows = [some_answers(bank, n, seed) for seed, n in enumerate([0, 1, 5, 9, 12])]
+    whole = psycat.score(bank, pd.DataFrame(rows))
+    for row, answers in enumerate(rows):
+        twin, scores = Twin(bank, answers), whole.isel(examinee=[row])
+        assert_allclose(scores["posterior"][0], twin.posterior, atol=1e-11)
+        assert_allclose(scores["mastery"][0], twin.posterior @ bank.diagnosis.patterns.alpha)
+        assert scores["map_pattern"].item() == bank.patterns[twin.mode]
+        assert "".join(map(str, scores["alpha"].values[0])) == bank.patterns[twin.mode]
+        assert scores["map_probability"].item() == pytest.approx(twin.posterior.max())
+        assert_allclose([scores["theta"].item(), scores["theta_se"].item()], twin.eap(), atol=1e-5)
+        assert scores["n_answered"].item() == len(answers)
+        assert psycat.score(bank, pd.Series(answers, name=row, dtype=float)).identical(scores)
+
+
+def test_ties_are_reported_and_go_to_the_first_pattern():
+    scores = psycat.score(ItemBank.dina([[1, 1], [1, 0]], 0.1, 0.1), [[0, np.nan], [1, 1]])
+    assert scores["n_modes"].values.tolist() == [3, 1]
+    assert scores["map_pattern"].values.tolist() == ["00", "11"]
+
+
+def test_one_examinee_keeps_the_shape_and_the_id():
+    scores = psycat.score(mixed_bank(), pd.DataFrame({"I1": [1]}, ["007"]), posterior=False)
+    assert scores["mastery"].dims == ("examinee", "attribute")
+    assert scores["examinee"].values.tolist() == ["007"]
+    assert "posterior" not in scores
+
+
+def test_examinees_may_have_labels_of_several_levels():
+    table = pd.DataFrame({"I1": [1, 0]}, pd.MultiIndex.from_tuples([("7b", 1), ("7b", 2)]))
+    assert psycat.score(mixed_bank(), table)["examinee"].values.tolist() == table.index.tolist()
+
+
+def test_an_empty_table_is_refused():
+    with pytest.raises(ValueError, match="no rows"):
+        psycat.score(mixed_bank(), pd.DataFrame(columns=["I1"]))
+
+
+@pytest.mark.parametrize("pattern", ["right", "wrong", "sorted", "random"])
+def test_two_thousand_answers_agree_with_a_dense_grid(pattern):
+    rng = np.random.default_rng(0)
+    bank = ItemBank.dina(np.tile(np.eye(2), (1000, 1)), 0.1, 0.2)
+    bank = bank.with_irt(rng.uniform(0.5, 3, 2000), rng.normal(0, 2, 2000))
+    y = {
+        "right": np.ones(2000),
+        "wrong": np.zeros(2000),
+        "sorted": np.arange(2000) < 1000,
+        "random": bank.b < 0.3 + rng.logistic(size=2000) / bank.a,
+    }[pattern]
+    scores, twin = psycat.score(bank, np.array(y)), Twin(bank, dict(enumerate(y)))
+    expected = twin.eap(np.linspace(-12, 12, 2401))
+    assert_allclose([scores["theta"].item(), scores["theta_se"].item()], expected, atol=1e-3)
+    assert_allclose(scores["posterior"][0], twin.posterior, atol=1e-9)
+
+
+@pytest.mark.parametrize("a", [8, 50, 1e4])
+@pytest.mark.parametrize("sd", [0.3, 1, 2])
+def test_one_steep_item_does_not_collapse_the_standard_error(a, sd):
+    bank = ItemBank.irt(a=[a, 1], b=[0.13, 0], theta_mean=0.1, theta_sd=sd)
+    scores = psycat.score(bank, {0: 1})
+    expected = Twin(bank, {0: 1}).eap(np.linspace(-14, 14, 200_001))
+    assert_allclose([scores["theta"].item(), scores["theta_se"].item()], expected, atol=0.004)
+
+
+def test_hard_items_move_the_estimate_the_right_way():
+    bank = ItemBank.irt(a=2, b=np.linspace(6, 9, 30))
+    assert psycat.score(bank, {0: 0})["theta"].item() < 1e-6
+    everything = dict.fromkeys(range(30), 1)
+    assert psycat.score(bank, everything)["theta"].item() == pytest.approx(
+        Twin(bank, everything).theta, abs=1e-3
+    )
+
+
+def test_contradictory_answers_to_certain_items_give_a_posterior():
+    scores = psycat.score(ItemBank.dina([[1], [1]], 0, 0), [1, 0])
+    assert_allclose(scores["mastery"], 0.5, atol=1e-6)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("form", ["float", "bool", "Int8", "float32", "object", "mixed", "uint16"])
+def test_large_tables_of_any_type_and_layout_agree(form):
+    bank = mixed_bank()
+    y, _ = psycat.generate_responses(bank, 9000, rng=0)
+    table = y.astype({"I1": float, "I2": bool} if form == "mixed" else form)
+    found = psycat.score(bank, table[table.columns[::-1]].copy(), n_jobs=2)
+    assert found.identical(psycat.score(bank, y.to_numpy(), n_jobs=1))
+
+
+def test_a_fault_deep_in_a_large_table_is_named():
+    table = pd.DataFrame({"I1": np.zeros(1001), "I2": np.zeros(1001, int)})
+    table.loc[1000, "I2"] = 256
+    with pytest.raises(ValueError, match="examinee 1000 to item 'I2' is 256"):
+        psycat.score(mixed_bank(), table)
+
+
+def test_ecpe_person_estimates_agree_with_gdina_and_mirt(shared):
+    bank, y = ecpe_bank(shared)
+    persons = read(shared, "gdina/ecpe_GDINA.json")["persons"]
+    mirt, scores = read(shared, "mirt/ecpe_2PL.json"), psycat.score(bank, y[:50])
+    assert_array_equal(scores["map_pattern"], persons["map"])
+    assert_allclose(scores["map_probability"], persons["map_posterior"], atol=1e-6)
+    assert_allclose(scores["mastery"], persons["mastery_prob"], atol=1e-6)
+    assert_allclose(scores["theta"], mirt["eap"], atol=1e-5)
+    assert_allclose(scores["theta_se"], mirt["eap_se"], atol=1e-5)
+
+
+@pytest.mark.compiled
+def test_all_ecpe_examinees_are_replayed(shared):
+    bank, y = ecpe_bank(shared)
+    table = psycat.compare(
+        bank, ["random", "gini", "pwkl", "dual_gini"], responses=y, length=14, rng=0
+    )
+    assert (table["pmr_gain"][1:] > 0.05).all()
+    assert psycat.compare(bank, "gini", responses=y, length=28)["pmr"].item() == 1
+
+
+@pytest.mark.parametrize("c", [0, 0.2])
+def test_a_large_bank_gives_the_same_bits_whichever_items_came_first(monkeypatch, c):
+    def scores(*tables):
+        bank = mixed_bank(c=c)
+        return [psycat.score(bank, table) for table in tables]
+
+    few, most = ([some_answers(mixed_bank(), n, seed) for seed in range(3)] for n in (2, 11))
+    every = some_answers(mixed_bank(), len(mixed_bank()), 0)
+    tables = few[0], every, pd.DataFrame(few), pd.DataFrame(most), few[1]
+    expected = scores(*tables)
+    monkeypatch.setattr("psycat.scoring.ability_tables.MAX_FILLED_AT_ONCE", 0)
+    for found, wanted in zip(scores(*tables), expected, strict=True):
+        assert found.identical(wanted)
