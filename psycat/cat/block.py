@@ -68,9 +68,9 @@ class Block:
         length: int | None,
         draws: Draws,
         labels: Sequence[Any] | None = None,
-        guard: Any = None,
+        feasibility: Any = None,
     ) -> None:
-        self.guard = guard  # of the design's constraints, for the indices that read the quotas
+        self.feasibility = feasibility  # for the indices that read the design's quotas
         self.bank, self.n_items = bank, len(bank)
         self.numbers, self.n = numbers, len(numbers)
         self.given, self.answers, self.step, self.length = given, answers, step, length

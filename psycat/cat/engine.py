@@ -8,6 +8,7 @@ import numpy as np
 from .._util.checks import check_choice, check_count
 from ..models.bank import ItemBank, check_bank
 from .block import Block, Draws
+from .constraints.content import as_constraints, feasibility_check
 from .exposure import Counts, check_exposure, pick_best
 from .rules import Method, as_rule, default_method, indices
 from .stopping import as_stop
@@ -58,11 +59,12 @@ class Design:
         if self.exposure:
             self.exposure.check(bank, self.length)
             self._check_cap()
-        self.constraints, self.guard = constraints, None
-        if constraints is not None:
-            from .constraints.content import make_guard  # which needs SciPy
-
-            self.guard = make_guard(self)
+        self.constraints = None if constraints is None else as_constraints(constraints)
+        self.feasibility = None
+        if self.constraints is not None:
+            self.feasibility = feasibility_check(
+                bank, self.constraints, self.length, self.min_length, self.stop, self.exposure
+            )
 
     def _check_cap(self) -> None:
         shortest = self.min_length if self.stop else min(self.length or 0, len(self.bank))
@@ -88,15 +90,15 @@ class Design:
         """Return the examinees with these `numbers`, who gave `answers` to the items `given`."""
         step = given.shape[1]
         return Block(
-            self.bank, numbers, given, answers, step, self.length, draws, labels, self.guard
+            self.bank, numbers, given, answers, step, self.length, draws, labels, self.feasibility
         )
 
     def advance(self, block: Block, counts: Counts) -> np.ndarray:
         """End the tests that are over, and return the next item of each examinee who remains."""
         if self.stop and block.step >= self.min_length:
             endings = list(self.stop.endings(block))
-            if self.guard:
-                complete = self.guard.satisfied(block)
+            if self.feasibility:
+                complete = self.feasibility.satisfied(block)
                 endings = [(reason, marked & complete) for reason, marked in endings]
             block.retire(endings)
         if self.length is not None and block.step >= self.length:
@@ -106,8 +108,8 @@ class Design:
         if not block.n:
             return _NO_PICKS
 
-        if self.guard:
-            self.guard.restrict(block)
+        if self.feasibility:
+            self.feasibility.restrict(block)
         starting = block.step < self.random_start
         values = (as_rule("random") if starting else self.method).values(block)
         if self.exposure is None or (starting and not self.exposure.controls_random_start):
@@ -116,7 +118,7 @@ class Design:
             picks = self.exposure.pick(block, values, counts).astype(np.int32)
         if (picks[0] if block.n == 1 else picks.min()) < 0:
             stuck, capped = picks < 0, block.packing.unpack(block.available).any(axis=1)
-            empty = NO_ITEM_FITS if self.guard else NO_ITEMS
+            empty = NO_ITEM_FITS if self.feasibility else NO_ITEMS
             picks = picks[block.retire([(AT_CAP, stuck & capped), (empty, stuck)])]
         return picks
 
@@ -133,7 +135,9 @@ class Design:
         shape = (n, min(self.length or n_items, n_items))
         given, correct = np.full(shape, -1, np.int32), np.full(shape, -1, np.int8)
         numbers = np.arange(first, first + n)
-        block = Block(self.bank, numbers, given, correct, 0, self.length, draws, labels, self.guard)
+        block = Block(
+            self.bank, numbers, given, correct, 0, self.length, draws, labels, self.feasibility
+        )
         if answers.min() < 0:
             block.offer_only(answers >= 0)
         while len(picks := self.advance(block, counts)):

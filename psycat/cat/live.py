@@ -107,8 +107,8 @@ class AdaptiveTest(Session):
                 raise ValueError("no item was shown" if item is None else f"{item!r} was not shown")
             turn = len(shown) - 1 if item is None else shown.index(self.bank.position(item))
             block, design = self._block(turn), self._design
-        if design.guard:
-            design.guard.restrict(block)
+        if design.feasibility:
+            design.feasibility.restrict(block)
         values = block.packing.unpack(design.method.values(block))[0]
         candidates = pd.Series(values, self._items, name=str(design.method))
         candidates = candidates[block.packing.unpack(block.available)[0]]

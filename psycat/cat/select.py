@@ -204,8 +204,8 @@ def item_labels(bank: ItemBank) -> list[Any]:
 
 
 def _values(design: Design, block: Block) -> np.ndarray:
-    if design.guard:
-        design.guard.restrict(block)
+    if design.feasibility:
+        design.feasibility.restrict(block)
     return block.packing.unpack(design.method.values(block))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..._util.checks import check_choice, name_some, plain
 from ..._util.labels import label_key
 from ...models.bank import ItemBank
-from .completion_kernels import Layout
+from .completion_kernels import Incidence
 
 ATTRIBUTE = "attribute"
 MAX_QUOTAS, MAX_ENEMY_PAIRS = 4096, 10_000_000
@@ -37,7 +37,7 @@ class Blueprint:
         Column by column; the minima in the order in which they were written.
     enemy_sets : list of numpy.ndarray
         Each has two items or more.
-    layout : Layout
+    incidence : Incidence
         The same for the kernels, with the whole bank before the quotas.
     """
 
@@ -59,10 +59,10 @@ class Blueprint:
             raise ValueError(f"{len(self.quotas):,} quotas are past the limit of {MAX_QUOTAS:,}")
         sets = (items for entry in enemies for items in _enemy_sets(bank, entry))
         self.enemy_sets = [items for items in sets if len(items) > 1]
-        self.layout = self._lay_out([len(family) for family in families if family])
+        self.incidence = self._tabulate([len(family) for family in families if family])
         self._caps_checked: set[tuple[float, int]] = set()
 
-    def _lay_out(self, family_sizes: list[int]) -> Layout:
+    def _tabulate(self, family_sizes: list[int]) -> Incidence:
         member = np.zeros((self.n_items, 1 + len(self.quotas)), np.int8)
         member[:, 0] = 1
         for place, quota in enumerate(self.quotas, 1):
@@ -81,13 +81,15 @@ class Blueprint:
         pairs = [(items[:, None] * self.n_items + items).ravel() for items in self.enemy_sets]
         item, enemy = np.divmod(np.unique(np.concatenate([[0], *pairs])), self.n_items)
         starts = np.searchsorted(item[item != enemy], np.arange(self.n_items + 1))
-        peaceful = to_words(np.diff(starts) == 0)
-        return Layout(to_words(member.T), member, families, starts, enemy[item != enemy], peaceful)
+        no_enemies = to_words(np.diff(starts) == 0)
+        return Incidence(
+            to_words(member.T), member, families, starts, enemy[item != enemy], no_enemies
+        )
 
     @cached_property
     def by_item(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where each item's run of quotas starts, the runs, and rows of (minimum, 1 / maximum)."""
-        items, quotas = np.nonzero(self.layout.member[:, 1:])
+        items, quotas = np.nonzero(self.incidence.member[:, 1:])
         bounds = [(q.low, 0 if q.high is None else 1 / max(q.high, 1)) for q in self.quotas]
         starts = np.searchsorted(items, np.arange(self.n_items + 1))
         return starts, quotas.copy(), np.array(bounds, float).reshape(-1, 2)
@@ -96,7 +98,7 @@ class Blueprint:
         """Return examinees x quotas, from examinees x steps of positions padded with -1."""
         counts = np.zeros((len(given), len(self.quotas)), np.int64)
         for items in given.T:
-            counts += self.layout.member[items, 1:] * (items >= 0)[:, None]
+            counts += self.incidence.member[items, 1:] * (items >= 0)[:, None]
         return counts
 
     def check_cap(self, rate: float, length: int) -> None:

@@ -20,7 +20,7 @@ YES: Any = np.True_
 NO: Any = np.False_
 
 
-class Layout(NamedTuple):
+class Incidence(NamedTuple):
     """Which items count towards which quota, and which exclude each other."""
 
     masks: np.ndarray  # the items of each quota
@@ -28,7 +28,7 @@ class Layout(NamedTuple):
     families: np.ndarray  # rows of (first quota, end, the most that one item counts towards)
     enemy_starts: np.ndarray  # where each item's run in `enemies` begins
     enemies: np.ndarray
-    peaceful: np.ndarray  # the items without enemies
+    no_enemies: np.ndarray  # the items without enemies
 
 
 class Stack(NamedTuple):
@@ -39,27 +39,29 @@ class Stack(NamedTuple):
     picks: np.ndarray
     sets: np.ndarray  # spare sets: two more than plans.KINDS, and than an item's quotas in a family
     counts: np.ndarray  # 3 x quotas
-    welcome: np.ndarray  # the items to prefer where others do as well
+    preferred: np.ndarray  # the items to prefer where others do as well
 
 
 @inline
-def drop_enemies(layout: Layout, item: int, items: np.ndarray) -> None:
+def drop_enemies(incidence: Incidence, item: int, items: np.ndarray) -> None:
     """Drop the enemies of `item` from `items`."""
-    for enemy in layout.enemies[layout.enemy_starts[item] : layout.enemy_starts[item + 1]]:
+    for enemy in incidence.enemies[incidence.enemy_starts[item] : incidence.enemy_starts[item + 1]]:
         items[enemy >> 6] &= ~bit(enemy)
 
 
 @inline
-def take(layout: Layout, item: int, state: np.ndarray, free: np.ndarray, enmity: bool) -> None:
+def take(
+    incidence: Incidence, item: int, state: np.ndarray, free: np.ndarray, with_enemies: bool
+) -> None:
     """Count `item` as given. Room beyond the test's end is dropped, so that like states match."""
     left = max(state[ROOM, 0] - 1, 0)
     for quota in range(state.shape[1]):
-        counts = layout.member[item, quota]
+        counts = incidence.member[item, quota]
         state[NEED, quota] = max(state[NEED, quota] - counts, 0)
         state[ROOM, quota] = min(max(state[ROOM, quota] - counts, 0), left)
     free[item >> 6] &= ~bit(item)
-    if enmity:
-        drop_enemies(layout, item, free)
+    if with_enemies:
+        drop_enemies(incidence, item, free)
 
 
 @inline
@@ -79,29 +81,29 @@ def _clear_levels(levels: np.ndarray, top: int, free: np.ndarray) -> None:
 
 
 @inline
-def _drop_unfitting(layout: Layout, state: np.ndarray, free: np.ndarray) -> None:
+def _drop_unfitting(incidence: Incidence, state: np.ndarray, free: np.ndarray) -> None:
     for quota in range(state.shape[1]):
         if state[ROOM, quota] == 0 or state[NEED, quota] == state[ROOM, 0]:
-            keep(free, layout.masks[quota], state[ROOM, quota] > 0)
+            keep(free, incidence.masks[quota], state[ROOM, quota] > 0)
 
 
 @lane_kernel
-def narrow(layout: Layout, state: np.ndarray, free: np.ndarray, stack: Stack) -> bool:
+def narrow(incidence: Incidence, state: np.ndarray, free: np.ndarray, stack: Stack) -> bool:
     """Drop items from `free` that counting shows to be in no plan; return False if none exists.
 
     Leaves the number of each quota's free items in ``stack.counts[0]``.
     """
-    masks, levels, supply = layout.masks, stack.sets, stack.counts[0]
+    masks, levels, supply = incidence.masks, stack.sets, stack.counts[0]
     fewest, most = state[NEED, 0], state[ROOM, 0]
-    _drop_unfitting(layout, state, free)
+    _drop_unfitting(incidence, state, free)
     for quota in range(len(masks)):
         supply[quota] = count_common(free, masks[quota])
         if state[NEED, quota] > min(supply[quota], state[ROOM, quota]):
             return False
 
-    for family in range(len(layout.families)):
-        first, end = layout.families[family, 0], layout.families[family, 1]
-        top, owed, room, n_limits = layout.families[family, 2], 0, 0, 0
+    for family in range(len(incidence.families)):
+        first, end = incidence.families[family, 0], incidence.families[family, 1]
+        top, owed, room, n_limits = incidence.families[family, 2], 0, 0, 0
         for quota in range(first, end):
             owed += state[NEED, quota]
             n_limits += state[ROOM, quota] < min(fewest, supply[quota])
@@ -127,7 +129,7 @@ def narrow(layout: Layout, state: np.ndarray, free: np.ndarray, stack: Stack) ->
 
 
 @inline
-def _choose(layout: Layout, state: np.ndarray, free: np.ndarray, stack: Stack) -> int:
+def _choose(incidence: Incidence, state: np.ndarray, free: np.ndarray, stack: Stack) -> int:
     """Return an item that serves the scarcest needs and spares the least room, or -1."""
     supply, order, urgency = stack.counts[0], stack.counts[1], stack.counts[2]
     items, n_ranked = stack.sets[0], 0
@@ -147,29 +149,34 @@ def _choose(layout: Layout, state: np.ndarray, free: np.ndarray, stack: Stack) -
     copy_set(free, items)
     for place in range(n_ranked):
         needed = urgency[place] > 0
-        if not prefer(items, layout.masks[order[place]], needed) and needed and place == 0:
+        if not prefer(items, incidence.masks[order[place]], needed) and needed and place == 0:
             return -1
-    prefer(items, layout.peaceful, True)
-    prefer(items, stack.welcome, True)
+    prefer(items, incidence.no_enemies, True)
+    prefer(items, stack.preferred, True)
     return first_item(items)
 
 
 @lane_kernel
 def drop_no_better(
-    layout: Layout, item: int, state: np.ndarray, free: np.ndarray, enmity: bool, stack: Stack
+    incidence: Incidence,
+    item: int,
+    state: np.ndarray,
+    free: np.ndarray,
+    with_enemies: bool,
+    stack: Stack,
 ) -> None:
     """Drop from `free` an `item` that is in no plan, and all that it could stand in for."""
     free[item >> 6] &= ~bit(item)
-    if enmity:
-        for place in range(layout.enemy_starts[item], layout.enemy_starts[item + 1]):
-            if free[layout.enemies[place] >> 6] & bit(layout.enemies[place]):
+    if with_enemies:
+        for place in range(incidence.enemy_starts[item], incidence.enemy_starts[item + 1]):
+            if free[incidence.enemies[place] >> 6] & bit(incidence.enemies[place]):
                 return
     worse = stack.sets[0]
     copy_set(free, worse)
     for quota in range(1, state.shape[1]):
-        inside = layout.member[item, quota] > 0
+        inside = incidence.member[item, quota] > 0
         if (state[ROOM, quota] < state[ROOM, 0]) if inside else (state[NEED, quota] > 0):
-            keep(worse, layout.masks[quota], inside)
+            keep(worse, incidence.masks[quota], inside)
     keep(free, worse, False)
 
 
@@ -191,58 +198,58 @@ def is_met(state: np.ndarray, first: int) -> bool:
 
 
 @lane_kernel
-def tally(layout: Layout, size: int, stack: Stack) -> None:
+def tally(incidence: Incidence, size: int, stack: Stack) -> None:
     """Count by quota, into ``stack.counts[0]``, the plan of the first `size` picks."""
     counts = stack.counts[0]
     for quota in range(len(counts)):
         counts[quota] = 0
     for item in stack.picks[:size]:
-        row = layout.member[item]
+        row = incidence.member[item]
         for quota in range(len(counts)):
             counts[quota] += row[quota]
 
 
 @lane_kernel
 def search(
-    layout: Layout,
+    incidence: Incidence,
     state: np.ndarray,
     free: np.ndarray,
     item: int,
-    enmity: bool,
-    patience: int,
+    with_enemies: bool,
+    max_backtracks: int,
     stack: Stack,
 ) -> int:
     """Look depth first for a plan with `item`, or ANY_ITEM, and leave it tallied in `stack`.
 
-    Returns its size, IMPOSSIBLE, or UNDECIDED after `patience` dead ends. Without `enmity`,
-    enemies may go together. The quotas of `item` must have room for it.
+    Returns its size, IMPOSSIBLE, or UNDECIDED after `max_backtracks` dead ends. Unless
+    `with_enemies`, enemies may go together. The quotas of `item` must have room for it.
     """
     _place(state, free, stack, 0)
-    depth, floor, hasty = 0, int(item >= 0), True  # most plans are found by plain greed
+    depth, floor, greedy = 0, int(item >= 0), True  # most plans are found by plain greed
     while True:
         now, left = stack.states[depth], stack.free[depth]
         if depth >= floor:
             if is_met(now, 0):
-                tally(layout, depth, stack)
+                tally(incidence, depth, stack)
                 return depth
-            if hasty and depth > floor:
-                _drop_unfitting(layout, now, left)
+            if greedy and depth > floor:
+                _drop_unfitting(incidence, now, left)
                 hopeful = now[ROOM, 0] > 0
             else:
-                hopeful = narrow(layout, now, left, stack)
-            item = _choose(layout, now, left, stack) if hopeful else -1
+                hopeful = narrow(incidence, now, left, stack)
+            item = _choose(incidence, now, left, stack) if hopeful else -1
         if item >= 0:
             stack.picks[depth] = item
             depth += 1
             _place(now, left, stack, depth)
-            take(layout, item, stack.states[depth], stack.free[depth], enmity)
+            take(incidence, item, stack.states[depth], stack.free[depth], with_enemies)
         elif depth == floor:
             return IMPOSSIBLE
-        elif hasty:
-            depth, hasty = floor, False
-        elif patience == 0:
+        elif greedy:
+            depth, greedy = floor, False
+        elif max_backtracks == 0:
             return UNDECIDED
         else:
-            depth, patience = depth - 1, patience - 1
+            depth, max_backtracks = depth - 1, max_backtracks - 1
             now, left = stack.states[depth], stack.free[depth]
-            drop_no_better(layout, stack.picks[depth], now, left, enmity, stack)
+            drop_no_better(incidence, stack.picks[depth], now, left, with_enemies, stack)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -13,12 +13,9 @@ from ..._util.labels import check_unique
 from ..._util.settings import Setting
 from ...models.bank import ItemBank
 from .blueprint import Blueprint
-from .feasibility import Guard
+from .feasibility import FeasibilityCheck
 
-if TYPE_CHECKING:
-    from ..engine import Design
-
-GUARDS_KEPT = 8  # with each bank
+CHECKS_KEPT = 8  # with each bank
 _FIELDS = ("minimum", "maximum", "enemies")
 
 
@@ -149,23 +146,28 @@ def as_constraints(constraints: Any) -> Constraints:
     return constraints
 
 
-def make_guard(design: Design) -> Guard:
-    """Return what enforces ``design.constraints``, refusing those that no test can meet."""
-    bank, constraints = design.bank, as_constraints(design.constraints)
-    design.constraints = constraints  # in the form that a saved test stores
-    most = min(design.length or len(bank), len(bank))
-    fewest = most if design.length else design.min_length
-    guards, key = bank.derived(_no_guards), (repr(constraints), fewest, most)
-    guard = guards.get(key)
-    if guard is None:
-        guard = Guard(constraints.blueprint(bank), fewest, most)
-        for old in list(guards)[: 1 - GUARDS_KEPT]:
-            guards.pop(old, None)
-        guards[key] = guard
-    if rate := getattr(design.exposure, "max_rate", None):
-        guard.blueprint.check_cap(rate, design.min_length if design.stop else fewest)
-    return guard
+def feasibility_check(
+    bank: ItemBank,
+    constraints: Constraints,
+    length: int | None,
+    min_length: int,
+    stop: object,
+    exposure: object,
+) -> FeasibilityCheck:
+    """Return what enforces `constraints` in such a test, refusing those that no test can meet."""
+    most = min(length or len(bank), len(bank))
+    fewest = most if length else min_length
+    checks, key = bank.derived(_no_checks), (repr(constraints), fewest, most)
+    check = checks.get(key)
+    if check is None:
+        check = FeasibilityCheck(constraints.blueprint(bank), fewest, most)
+        for old in list(checks)[: 1 - CHECKS_KEPT]:
+            checks.pop(old, None)
+        checks[key] = check
+    if rate := getattr(exposure, "max_rate", None):
+        check.blueprint.check_cap(rate, min_length if stop else fewest)
+    return check
 
 
-def _no_guards(bank: ItemBank) -> dict[Any, Guard]:
+def _no_checks(bank: ItemBank) -> dict[Any, FeasibilityCheck]:
     return {}

@@ -2,7 +2,7 @@
 
 The terms are those of `completion_kernels`. Examinees in the same state differ only in
 their free items, so a memo keeps for each state the items that are not ruled out for everyone,
-and some plans, each with the items that it vouches for. A plan serves all to whom it is free.
+and some plans, each with the items that it certifies. A plan serves all to whom it is free.
 In a new state the examinee's own last plans, an item shorter, are tried before any search.
 The memo saves searches and never changes a result.
 """
@@ -20,7 +20,7 @@ from .completion_kernels import (
     ROOM,
     UNDECIDED,
     YES,
-    Layout,
+    Incidence,
     Stack,
     drop_enemies,
     drop_no_better,
@@ -30,7 +30,7 @@ from .completion_kernels import (
     take,
 )
 from .itemsets import NOTHING, ONE, bit, copy_set, count_common, first_item, keep, lowest_bit
-from .plan_kernels import shorten, vouch
+from .plan_kernels import certify, shorten
 
 # An examinee's sets: what may come, what the block still offers, and the last step's plans.
 FREE, OFFERED, PLANS, N_PLANS = 0, 1, 2, 3
@@ -42,13 +42,13 @@ class Memo(NamedTuple):
     """A hash table of states. Its records lie in `cells`, whose first entry is the space used.
 
     A state's record is (next state, first plan, possible items, state), and a plan's is
-    (next plan, its items, the items it vouches for).
+    (next plan, its items, the items it certifies).
     """
 
     heads: np.ndarray
     cells: np.ndarray
-    doubtful: np.ndarray  # the current examinee's free items that no plan has vouched for
-    vouched: np.ndarray
+    uncertified: np.ndarray  # the current examinee's free items that no plan has certified
+    certified: np.ndarray
     plans: np.ndarray  # the first N_PLANS plans that served the current examinee, and a spare
     n_plans: np.ndarray
 
@@ -68,28 +68,28 @@ def read_offer(available: np.ndarray, sets: np.ndarray) -> None:
 
 @lane_kernel
 def count_given(
-    layout: Layout, given: np.ndarray, states: np.ndarray, sets: np.ndarray, met: np.ndarray
+    incidence: Incidence, given: np.ndarray, states: np.ndarray, sets: np.ndarray, met: np.ndarray
 ) -> None:
     """Count the items `given`, and mark in `met` the examinees whose minima are reached."""
     for examinee in range(len(states)):
         for item in given[examinee]:
-            take(layout, item, states[examinee], sets[examinee, FREE], True)
+            take(incidence, item, states[examinee], sets[examinee, FREE], True)
         met[examinee] = is_met(states[examinee], 1)
 
 
 @lane_kernel
-def find_doubtful(
-    layout: Layout,
+def find_unplanned(
+    incidence: Incidence,
     states: np.ndarray,
     sets: np.ndarray,
-    patience: int,
+    max_backtracks: int,
     stack: Stack,
     out: np.ndarray,
 ) -> None:
     """Mark in `out` the examinees for whom a short search finds no plan."""
     for examinee in range(len(states)):
         state, free = states[examinee], sets[examinee, FREE]
-        out[examinee] = search(layout, state, free, ANY_ITEM, YES, patience, stack) < 0
+        out[examinee] = search(incidence, state, free, ANY_ITEM, YES, max_backtracks, stack) < 0
 
 
 @inline
@@ -98,8 +98,8 @@ def _entry(state: np.ndarray, quota: int) -> np.uint64:
 
 
 @lane_kernel
-def _add_state(layout: Layout, state: np.ndarray, slot: int, stack: Stack, memo: Memo) -> Any:
-    cells, size = memo.cells, 2 + state.shape[1] + len(memo.doubtful)
+def _add_state(incidence: Incidence, state: np.ndarray, slot: int, stack: Stack, memo: Memo) -> Any:
+    cells, size = memo.cells, 2 + state.shape[1] + len(memo.uncertified)
     if int(cells[0]) + size > len(cells):  # full: start again
         cells[0] = 1
         for other in range(len(memo.heads)):
@@ -108,15 +108,15 @@ def _add_state(layout: Layout, state: np.ndarray, slot: int, stack: Stack, memo:
     cells[0], cells[record], cells[record + 1] = record + size, memo.heads[slot], 0
     memo.heads[slot] = record
     for quota in range(state.shape[1]):
-        cells[record + 2 + len(memo.doubtful) + quota] = _entry(state, quota)
-    possible = cells[record + 2 : record + 2 + len(memo.doubtful)]
-    copy_set(layout.masks[0], possible)
-    narrow(layout, state, possible, stack)
+        cells[record + 2 + len(memo.uncertified) + quota] = _entry(state, quota)
+    possible = cells[record + 2 : record + 2 + len(memo.uncertified)]
+    copy_set(incidence.masks[0], possible)
+    narrow(incidence, state, possible, stack)
     return record
 
 
 @inline
-def _find_state(layout: Layout, state: np.ndarray, stack: Stack, memo: Memo) -> Any:
+def _find_state(incidence: Incidence, state: np.ndarray, stack: Stack, memo: Memo) -> Any:
     code = 0
     for quota in range(state.shape[1]):
         code = (
@@ -127,21 +127,21 @@ def _find_state(layout: Layout, state: np.ndarray, stack: Stack, memo: Memo) -> 
     while record:
         differs = NOTHING
         for quota in range(state.shape[1]):
-            differs |= memo.cells[record + 2 + len(memo.doubtful) + quota] ^ _entry(state, quota)
+            differs |= memo.cells[record + 2 + len(memo.uncertified) + quota] ^ _entry(state, quota)
         if not differs:
             return record
         record = np.int64(memo.cells[record])
-    return _add_state(layout, state, slot, stack, memo)
+    return _add_state(incidence, state, slot, stack, memo)
 
 
 @inline
 def _recall(record: int, free: np.ndarray, memo: Memo) -> bool:
     """Apply what is known of the state, and return whether any free item is still in doubt."""
-    cells, doubtful, n_words = memo.cells, memo.doubtful, len(free)
+    cells, uncertified, n_words = memo.cells, memo.uncertified, len(free)
     left = NOTHING
     for word in range(n_words):
         free[word] &= cells[record + 2 + word]
-        doubtful[word] = free[word]
+        uncertified[word] = free[word]
         left |= free[word]
     plan, n_plans = np.int64(cells[record + 1]), 0
     while plan and left:
@@ -151,9 +151,9 @@ def _recall(record: int, free: np.ndarray, memo: Memo) -> bool:
         if not lacking:
             left = served = NOTHING
             for word in range(n_words):
-                served |= doubtful[word] & cells[plan + 1 + n_words + word]
-                doubtful[word] &= ~cells[plan + 1 + n_words + word]
-                left |= doubtful[word]
+                served |= uncertified[word] & cells[plan + 1 + n_words + word]
+                uncertified[word] &= ~cells[plan + 1 + n_words + word]
+                left |= uncertified[word]
             if served and n_plans < N_PLANS:
                 copy_set(cells[plan + 1 :], memo.plans[n_plans])
                 n_plans += 1
@@ -164,31 +164,31 @@ def _recall(record: int, free: np.ndarray, memo: Memo) -> bool:
 
 @lane_kernel
 def accept(
-    layout: Layout, record: int, state: np.ndarray, size: int, stack: Stack, memo: Memo
+    incidence: Incidence, record: int, state: np.ndarray, size: int, stack: Stack, memo: Memo
 ) -> None:
-    """Clear of doubt the items that the plan tallied in `stack` vouches for, and remember it."""
-    vouch(layout, state, size, stack, memo.vouched)
-    if not count_common(memo.doubtful, memo.vouched):
+    """Clear of doubt the items that the plan tallied in `stack` certifies, and remember it."""
+    certify(incidence, state, size, stack, memo.certified)
+    if not count_common(memo.uncertified, memo.certified):
         return
-    keep(memo.doubtful, memo.vouched, False)
+    keep(memo.uncertified, memo.certified, False)
     items = memo.plans[min(memo.n_plans[0], N_PLANS)]
     memo.n_plans[0] = min(memo.n_plans[0] + 1, N_PLANS)
     keep(items, items, False)
     for item in stack.picks[:size]:
         items[item >> 6] |= bit(item)
-    cells, n_words, link, n_plans = memo.cells, len(memo.vouched), np.int64(record + 1), 0
+    cells, n_words, link, n_plans = memo.cells, len(memo.certified), np.int64(record + 1), 0
     while cells[link]:
         link, n_plans = np.int64(cells[link]), n_plans + 1
     plan = np.int64(cells[0])
     if n_plans < MOST_PLANS and plan + 1 + 2 * n_words <= len(cells):
         cells[0], cells[link], cells[plan] = plan + 1 + 2 * n_words, plan, 0
         copy_set(items, cells[plan + 1 : plan + 1 + n_words])
-        copy_set(memo.vouched, cells[plan + 1 + n_words : plan + 1 + 2 * n_words])
+        copy_set(memo.certified, cells[plan + 1 + n_words : plan + 1 + 2 * n_words])
 
 
 @lane_kernel
 def reject(
-    layout: Layout,
+    incidence: Incidence,
     record: int,
     state: np.ndarray,
     free: np.ndarray,
@@ -199,63 +199,66 @@ def reject(
 ) -> None:
     """Close an `item` that is in no plan; `for_all` if so in the whole bank, enemies aside."""
     items = memo.cells[record + 2 : record + 2 + len(free)] if for_all else free
-    drop_no_better(layout, item, state, items, not for_all, stack)
+    drop_no_better(incidence, item, state, items, not for_all, stack)
     keep(free, items, True)
-    keep(memo.doubtful, items, True)
+    keep(memo.uncertified, items, True)
 
 
 @inline
-def _welcome(layout: Layout, items: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` with all but the enemies of `items`, if few: a plan of these vouches for more."""
-    copy_set(layout.masks[0], out)
+def _mark_preferred(incidence: Incidence, items: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with all but the enemies of `items`, if few: a plan of these certifies more."""
+    copy_set(incidence.masks[0], out)
     if count_common(items, items) <= 64:
         for word in range(len(items)):
-            bits = items[word] & ~layout.peaceful[word]
+            bits = items[word] & ~incidence.no_enemies[word]
             while bits:
-                drop_enemies(layout, 64 * word + lowest_bit(bits), out)
+                drop_enemies(incidence, 64 * word + lowest_bit(bits), out)
                 bits &= bits - ONE
 
 
 @lane_kernel
 def settle(
-    layout: Layout,
+    incidence: Incidence,
     record: int,
     state: np.ndarray,
     free: np.ndarray,
-    patience: int,
+    max_backtracks: int,
     stack: Stack,
     memo: Memo,
 ) -> int:
     """Accept or reject the items in doubt. Return -1, or one that the search cannot decide."""
     while True:
-        item = first_item(memo.doubtful)
+        item = first_item(memo.uncertified)
         if item < 0:
             return -1
-        _welcome(layout, memo.doubtful, stack.welcome)
-        size = search(layout, state, free, item, YES, patience >> 7, stack)
+        _mark_preferred(incidence, memo.uncertified, stack.preferred)
+        size = search(incidence, state, free, item, YES, max_backtracks >> 7, stack)
         if size < 0:
-            if search(layout, state, layout.masks[0], item, NO, patience, stack) == IMPOSSIBLE:
-                reject(layout, record, state, free, item, YES, stack, memo)
+            if (
+                search(incidence, state, incidence.masks[0], item, NO, max_backtracks, stack)
+                == IMPOSSIBLE
+            ):
+                reject(incidence, record, state, free, item, YES, stack, memo)
                 continue
             if size == UNDECIDED:  # a proof is far shorter where enemies play no part in it
-                size = search(layout, state, free, item, NO, patience, stack)
+                size = search(incidence, state, free, item, NO, max_backtracks, stack)
             if size != IMPOSSIBLE:
-                size = search(layout, state, free, item, YES, patience, stack)
+                size = search(incidence, state, free, item, YES, max_backtracks, stack)
         if size == UNDECIDED:
             return item
         if size == IMPOSSIBLE:
-            reject(layout, record, state, free, item, NO, stack, memo)
+            reject(incidence, record, state, free, item, NO, stack, memo)
         else:
-            accept(layout, record, state, size, stack, memo)
+            accept(incidence, record, state, size, stack, memo)
 
 
 @lane_kernel
 def restrict(
-    layout: Layout,
+    incidence: Incidence,
     states: np.ndarray,
     sets: np.ndarray,
     first: int,
-    patience: int,
+    max_backtracks: int,
     stack: Stack,
     memo: Memo,
 ) -> tuple[int, int, int]:
@@ -265,14 +268,14 @@ def restrict(
     """
     for examinee in range(first, len(states)):
         state, free = states[examinee], sets[examinee, FREE]
-        record = _find_state(layout, state, stack, memo)
+        record = _find_state(incidence, state, stack, memo)
         if _recall(record, free, memo):
             for row in range(PLANS, PLANS + N_PLANS):
-                if first_item(memo.doubtful) >= 0 and first_item(sets[examinee, row]) >= 0:
-                    size = shorten(layout, state, free, sets[examinee, row], stack)
+                if first_item(memo.uncertified) >= 0 and first_item(sets[examinee, row]) >= 0:
+                    size = shorten(incidence, state, free, sets[examinee, row], stack)
                     if size >= 0:
-                        accept(layout, record, state, size, stack, memo)
-            item = settle(layout, record, state, free, patience, stack, memo)
+                        accept(incidence, record, state, size, stack, memo)
+            item = settle(incidence, record, state, free, max_backtracks, stack, memo)
             if item >= 0:
                 return examinee, record, item
         for row in range(memo.n_plans[0]):

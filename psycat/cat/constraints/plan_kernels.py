@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._compiled.lanes import lane_kernel
-from .completion_kernels import NEED, ROOM, UNDECIDED, Layout, Stack, tally
+from .completion_kernels import NEED, ROOM, UNDECIDED, Incidence, Stack, tally
 from .itemsets import NOTHING, bit, copy_set, keep, list_items
 
 KINDS, _KIND_BITS = 64, 6
@@ -12,14 +12,14 @@ _DECISIVE = 1 << 20
 
 @lane_kernel
 def shorten(
-    layout: Layout, state: np.ndarray, free: np.ndarray, earlier: np.ndarray, stack: Stack
+    incidence: Incidence, state: np.ndarray, free: np.ndarray, earlier: np.ndarray, stack: Stack
 ) -> int:
     """Tally as a plan the free items of an `earlier` one, or all but one; return as a search."""
     picks, counts, kept = stack.picks, stack.counts[0], stack.sets[0]
     copy_set(earlier, kept)
     keep(kept, free, True)
     size = list_items(kept, picks)
-    tally(layout, size, stack)
+    tally(incidence, size, stack)
     costs, n_over = stack.counts[1], 0
     for quota in range(len(counts)):
         spare, over = counts[quota] - state[NEED, quota], counts[quota] - state[ROOM, quota]
@@ -32,7 +32,7 @@ def shorten(
         return size
     least, going = _DECISIVE * (1 - n_over), -1
     for place in range(size):
-        cost, row = 0, layout.member[picks[place]]
+        cost, row = 0, incidence.member[picks[place]]
         for quota in range(len(counts)):
             cost += costs[quota] * row[quota]
         if cost < least:
@@ -40,13 +40,15 @@ def shorten(
     if going < 0:
         return UNDECIDED
     for quota in range(len(counts)):
-        counts[quota] -= layout.member[picks[going], quota]
+        counts[quota] -= incidence.member[picks[going], quota]
     picks[going] = picks[size - 1]
     return size - 1
 
 
 @lane_kernel
-def vouch(layout: Layout, state: np.ndarray, size: int, stack: Stack, out: np.ndarray) -> None:
+def certify(
+    incidence: Incidence, state: np.ndarray, size: int, stack: Stack, out: np.ndarray
+) -> None:
     """Fill `out` with the tallied plan's items, and those that could join it or replace one."""
     counts, tight, n_tight = stack.counts[0], stack.counts[1], 0
     for quota in range(1, len(counts)):
@@ -57,26 +59,30 @@ def vouch(layout: Layout, state: np.ndarray, size: int, stack: Stack, out: np.nd
         out[word] = once[word] = twice[word] = NOTHING
     for item in stack.picks[:size]:
         out[item >> 6] |= bit(item)
-        for enemy in layout.enemies[layout.enemy_starts[item] : layout.enemy_starts[item + 1]]:
+        for enemy in incidence.enemies[
+            incidence.enemy_starts[item] : incidence.enemy_starts[item + 1]
+        ]:
             twice[enemy >> 6] |= once[enemy >> 6] & bit(enemy)
             once[enemy >> 6] |= bit(enemy)
 
     seen = NOTHING  # items of a kind, in the same tight quotas, leave the same gap
     for place in range(size + (size < state[ROOM, 0])):  # at the last, one joins and none leaves
         item, leaves, kind = stack.picks[place] if place < size else 0, int(place < size), 0
-        row = layout.member[item]
+        row = incidence.member[item]
         for quota in tight[:n_tight]:
             kind = (2 * kind + leaves * row[quota]) & (KINDS - 1)
         fitting = stack.sets[kind]
         if n_tight > _KIND_BITS or not seen & bit(kind):
             seen |= bit(kind)
-            copy_set(layout.masks[0], fitting)
+            copy_set(incidence.masks[0], fitting)
             for quota in tight[:n_tight]:
                 rest = counts[quota] - leaves * row[quota]
                 if rest < state[NEED, quota] or rest >= state[ROOM, quota]:
-                    keep(fitting, layout.masks[quota], rest < state[NEED, quota])
+                    keep(fitting, incidence.masks[quota], rest < state[NEED, quota])
             for word in range(len(out)):
                 out[word] |= fitting[word] & ~once[word]
         if leaves:
-            for enemy in layout.enemies[layout.enemy_starts[item] : layout.enemy_starts[item + 1]]:
+            for enemy in incidence.enemies[
+                incidence.enemy_starts[item] : incidence.enemy_starts[item + 1]
+            ]:
                 out[enemy >> 6] |= fitting[enemy >> 6] & ~twice[enemy >> 6] & bit(enemy)

@@ -57,8 +57,8 @@ def mpi(block: Block) -> np.ndarray:
     Without quotas, each attribute aims at an equal share of the test.
     """
     length, out = block.length or 0, fisher(block)
-    if block.guard and block.guard.blueprint.quotas:
-        starts, quotas, bounds = block.guard.blueprint.by_item
+    if block.feasibility and block.feasibility.blueprint.quotas:
+        starts, quotas, bounds = block.feasibility.blueprint.by_item
     else:
         starts, quotas, bounds = block.bank.derived(_every_attribute).by_item
         bounds = bounds + np.array([math.ceil(length / max(len(bounds), 1)), 0])

@@ -194,11 +194,11 @@ def test_skips_lower_a_minimum_that_they_put_out_of_reach(bank):
 
 def test_a_few_guards_are_kept_with_the_bank(bank):
     def guard(count):
-        return Design(bank, length=2, constraints=Constraints(None, {"area": count})).guard
+        return Design(bank, length=2, constraints=Constraints(None, {"area": count})).feasibility
 
     first = guard(1)
     assert guard(1) is first
-    for count in range(content.GUARDS_KEPT):
+    for count in range(content.CHECKS_KEPT):
         guard(2 + count)
     assert guard(1) is not first
 

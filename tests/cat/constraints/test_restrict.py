@@ -28,7 +28,7 @@ def make_block(design, given, offered=None):
 
 
 def on_offer(design, block):
-    design.guard.restrict(block)
+    design.feasibility.restrict(block)
     return [set(np.flatnonzero(row).tolist()) for row in block.packing.unpack(block.available)]
 
 
@@ -68,8 +68,8 @@ def test_offer_is_exact(seed):
 
 
 @pytest.mark.parametrize("seed", range(N_CASES))
-def test_offer_is_exact_without_patience_or_memory(seed, monkeypatch):
-    monkeypatch.setattr(planner, "PATIENCE", 0)
+def test_offer_is_exact_without_max_backtracks_or_memory(seed, monkeypatch):
+    monkeypatch.setattr(planner, "MAX_BACKTRACKS", 0)
     monkeypatch.setattr(planner, "MEMO_SLOTS", 2)
     monkeypatch.setattr(planner, "MEMO_CELLS", 40)
     check_against_every_test(1022 + seed)  # the first needs a plan from an integer program
@@ -85,9 +85,9 @@ def test_offer_agrees_with_integer_programs_on_several_words(seed):
     run = psycat.simulate(bank, 40, "random", length=11, constraints=constraints, rng=seed)
     given = run["administered"].to_numpy()[-1, : 6 + seed]
     block = make_block(design, [given])
-    design.guard.satisfied(block)
+    design.feasibility.satisfied(block)
     state, free = block.notes["quota states"][0], block.notes["free items"][0, 0].copy()
-    solver = planner.Planner(design.guard.blueprint, state)
+    solver = planner.Planner(design.feasibility.blueprint, state)
     expected = set()
     for item in planner.to_positions(free):
         if item not in expected and (plan := solver.solve(state, free, item, True)) is not None:
@@ -102,16 +102,19 @@ def test_the_widest_item_can_be_a_trap():
     bank = psycat.random_bank(2, 7, rng=0)
     bank = bank.with_metadata(area=pd.Series(map(list, areas), bank.items))
     design = Design(bank, length=3, constraints=psycat.Constraints({"area": 1}))
-    design.guard._idle.clear()  # as if another thread had the planner
+    design.feasibility._idle.clear()  # as if another thread had the planner
     assert on_offer(design, make_block(design, [[]])) == [{1, 2, 5, 6}]
 
 
 def test_a_solver_that_gives_up_is_not_taken_for_a_refusal(monkeypatch):
     design = Design(psycat.random_bank(2, 4, rng=0), constraints=psycat.Constraints())
-    solver, gave_up = design.guard._borrow(), optimize.OptimizeResult(status=4, message="lost")
+    solver, gave_up = (
+        design.feasibility._borrow(),
+        optimize.OptimizeResult(status=4, message="lost"),
+    )
     monkeypatch.setattr(optimize, "milp", lambda *_, **__: gave_up)
     with pytest.raises(RuntimeError, match="lost"):
-        solver.solve(design.guard._start, solver.layout.masks[0], 0, True)
+        solver.solve(design.feasibility._start, solver.incidence.masks[0], 0, True)
 
 
 def test_a_design_travels_without_its_memo():
