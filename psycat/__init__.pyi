@@ -32,14 +32,14 @@ from .io import read_q as read_q
 from .io import read_responses as read_responses
 from .io import write_table as write_table
 from .models.bank import ItemBank as ItemBank
+from .models.populations import HigherOrder as HigherOrder
+from .models.populations import MultivariateNormal as MultivariateNormal
 from .scoring.score import score as score
 from .simulation.banks import random_bank as random_bank
 from .simulation.compare import compare as compare
 from .simulation.examinees import generate_responses as generate_responses
 from .simulation.metrics import evaluate as evaluate
 from .simulation.metrics import exposure_rates as exposure_rates
-from .simulation.populations import HigherOrder as HigherOrder
-from .simulation.populations import MultivariateNormal as MultivariateNormal
 from .simulation.simulate import simulate as simulate
 from .simulation.simulate import tune_sympson_hetter as tune_sympson_hetter
 

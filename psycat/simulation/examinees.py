@@ -12,11 +12,11 @@ from ..cat.block import Draws
 from ..models.bank import ItemBank, check_bank, check_parametric
 from ..models.item_models import table_starts
 from ..models.patterns import to_alpha, to_codes
+from ..models.populations import as_population
 from ..models.responses import check_responses
 from ..scoring.likelihood import AbilityEvidence, every_item
 from ..scoring.packing import Packing
 from . import answer_kernels as kernels
-from .populations import as_population
 
 MAX_EXAMINEES = 100_000_000
 

@@ -16,9 +16,9 @@ from ..cat.rules import Rule, as_rule, indices
 from ..cat.stopping import OwnStop, as_stop
 from ..models.bank import ItemBank, check_bank
 from ..models.item_models import MODELS
+from ..models.populations import Population, as_population
 from ..simulation.banks import IRT_MODELS, MAX_ITEMS
 from ..simulation.examinees import MAX_EXAMINEES
-from ..simulation.populations import Population, as_population
 
 Functions = Mapping[str, Callable[..., Any]]
 

@@ -80,7 +80,7 @@ def test_generated_answers_follow_the_model(n):
 
 def draw(population, bank=BANK):
     rng = np.random.default_rng(0)
-    codes = psycat.simulation.populations.as_population(population).draw(bank, 40_000, rng)
+    codes = psycat.models.populations.as_population(population).draw(bank, 40_000, rng)
     return pd.DataFrame(psycat.models.patterns.to_alpha(codes, 3)), np.bincount(codes) / 40_000
 
 

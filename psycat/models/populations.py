@@ -11,8 +11,8 @@ import pandas as pd
 from .._util.checks import check_choice, check_number
 from .._util.labels import align
 from .._util.settings import Setting
-from ..models.bank import ItemBank
-from ..models.patterns import to_codes
+from .bank import ItemBank
+from .patterns import to_codes
 
 
 class Population(Setting):
