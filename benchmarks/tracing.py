@@ -18,7 +18,7 @@ import pandas as pd
 import torch
 
 from psycat import kt
-from psycat.kt.training import padded_rows
+from psycat._learning.training import padded_rows
 
 from .timing import best_times
 from .tracing_data import train_and_test

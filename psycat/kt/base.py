@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from .._learning.serial import one_thread
+from .._learning.storage import load_arrays, save_arrays
 from .._util.checks import Seed, check_count, check_number, name_some, plain
 from .._util.labels import locate
 from .._util.storage import FilePath, reading
@@ -17,9 +19,7 @@ from . import metrics
 from .events import BLOCK, Events, State, Vocabulary
 from .interactions import find_interactions, to_seconds
 from .live import Student
-from .serial import one_thread
 from .splits import check_apart, held_out, student_codes
-from .storage import load_arrays, save_arrays
 
 FORMAT, VERSION = "tracer", 1
 _NOT_SAVED = ("rng", "device", "n_jobs")
@@ -219,7 +219,7 @@ class Tracer(abc.ABC):
     @classmethod
     def load(cls, path: FilePath, *, device: Any = None) -> Self:
         """Read a model that :meth:`save` wrote; a deep one goes to `device`. No code is run."""
-        header, arrays = load_arrays(path, FORMAT, VERSION)
+        header, arrays = load_arrays(path, FORMAT, VERSION, gaps=["history"])
         with reading(path):
             model = build(header["model"])
             labels = header["items"], header["skills"]

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from .._learning import training
+from .._learning.training import torch
 from .._util.checks import check_count, check_number
-from . import training
 from .base import Tracer, held_out_figures
 from .events import Events, State, run_rows
 from .recurrences import Tensor, rows_of
-from .training import torch
 
 _STEP_ROWS = 4096  # rows predicted at a time
 _FEWEST_BATCHES = 16  # in an epoch, so that a small log is learned in few epochs too
@@ -59,6 +59,7 @@ class Network(torch.nn.Module):
     """Maps a batch and its sequences' states to the logit of each row and the final states."""
 
     initial: Tensor  # the state of a new student
+    generator: torch.Generator | None = None  # of the dropout, during training
 
     def __init__(self, dropout: float) -> None:
         super().__init__()
@@ -69,7 +70,8 @@ class Network(torch.nn.Module):
         if not self.training or not self.dropped:
             return values
         words = torch.empty(values.numel() // 8 + 1, dtype=torch.int64, device=values.device)
-        noise = words.random_(-(2**63), None).view(torch.uint8)[: values.numel()]
+        words.random_(-(2**63), None, generator=self.generator)
+        noise = words.view(torch.uint8)[: values.numel()]
         kept = noise.to(values.dtype).ge_(self.dropped).mul_(256 / (256 - self.dropped))
         return values * kept.view_as(values)
 
@@ -144,7 +146,7 @@ class DeepTracer(Tracer):
     def _prepare(self, item_rows: np.ndarray) -> None:
         self._item_rows = item_rows
         self.network = self._build(len(self.vocabulary.skills), int(item_rows.max()))
-        self.network.to(self.device or "cpu", torch.float32)
+        self.network.to(self.device or "cpu")
 
     def _learn(
         self, train: Events, validation: Events, rng: np.random.Generator, progress: bool | None
@@ -152,22 +154,28 @@ class DeepTracer(Tracer):
         counts = np.bincount(train.item, minlength=len(self.vocabulary.items) + 1)
         common = (counts >= _COMMON) & bool(self.items)
         common[0] = False
-        with training.seeded(rng, self.device):
+        with training.seeded(rng) as generator:
             self._prepare(np.cumsum(common) * common)
-            windows = self._windows(train, rng)
-            return training.train(
-                self.network,
-                windows.batches,
-                windows.loss,
-                lambda: held_out_figures(validation, self._all_logits(validation)),
-                max_iter=self.max_iter,
-                patience=self.patience,
-                learning_rate=self.learning_rate,
-                weight_decay=self.weight_decay * min(_DECAYED_BATCHES / windows.n_batches, 1),
-                average=True,
-                progress=progress,
-                name=type(self).__name__,
-            )
+        device = self.network.initial.device
+        if device.type != "cpu":
+            generator = torch.Generator(device).manual_seed(generator.initial_seed())
+        self.network.generator = generator
+        windows = self._windows(train, rng)
+        history = training.train(
+            self.network,
+            windows.batches,
+            windows.loss,
+            lambda: held_out_figures(validation, self._all_logits(validation)),
+            max_iter=self.max_iter,
+            patience=self.patience,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay * min(_DECAYED_BATCHES / windows.n_batches, 1),
+            average=True,
+            progress=progress,
+            name=type(self).__name__,
+        )
+        self.network.generator = None
+        return history
 
     def _batch(self, events: Events, extra: np.ndarray) -> Batch:
         item = self._item_rows[events.item]

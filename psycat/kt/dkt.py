@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._learning.serial import one_thread
+from .._learning.training import torch
 from .._util.checks import check_choice, check_count, check_number, name_some
 from .._util.labels import locate
 from .deep import Batch, DeepTracer, Lookup, Network, Windows
@@ -14,8 +16,6 @@ from .events import Events
 from .live import Student
 from .planning import expectimax
 from .recurrences import Tensor, rows_of, run_lstm
-from .serial import one_thread
-from .training import torch
 
 _PARTNERS = 8  # pairs that share a first row
 MAX_EXERCISES = 10_000  # in an influence graph

@@ -4,12 +4,12 @@ import dataclasses
 
 import numpy as np
 
+from .._learning.training import torch
 from .._util.checks import check_count
 from .._util.threads import count_workers
 from .deep import Batch, DeepTracer, Lookup, Network
 from .events import Events, State
 from .recurrences import Tensor, rows_of, run_memory
-from .training import torch
 
 N_BINS = 32  # of log2(1 + gap) and log2(1 + count); the last is for a skill never met before
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from .._learning.serial import one_thread
 from .events import Events, State
 from .interactions import number_to_seconds
-from .serial import one_thread
 
 if TYPE_CHECKING:
     from .base import Tracer

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .._learning.serial import product_rows
+from .._learning.training import padded_rows, torch
 from .._util.threads import thread_map
 from .dkvmn_kernels import memory_backward, memory_forward
 from .lstm_kernels import lstm_backward, lstm_forward
-from .serial import product_rows
-from .training import padded_rows, torch
 
 Tensor = torch.Tensor
 _ROWS_PER_SHARE = 1000

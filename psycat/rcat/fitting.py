@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from .._learning.training import length_batches, padded_rows, torch, train
 from ..kt.metrics import auc, log_loss
-from ..kt.training import length_batches, padded_rows, torch, train
 from .episodes import Answers, Episodes, shrunk_means
 from .students import Students, Tensor
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ..kt.training import torch, train
+from .._learning.training import torch, train
 from .metrics import Run, evaluate, share_true
 from .network import N_PROGRESS, QNetwork, Steps, observe
 from .settings import Settings

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kt.training import torch
+from .._learning.training import torch
 from .course import Course
 from .metrics import share_true
 from .settings import Settings

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._learning.storage import load_arrays, save_arrays
+from .._learning.training import check_device, load_module_arrays, module_arrays, seeded
 from .._util.checks import plain
 from .._util.labels import label_key
 from .._util.storage import FilePath, reading
-from ..kt.storage import load_arrays, save_arrays
-from ..kt.training import check_device, load_module_arrays, module_arrays, seeded
 from .course import Course
 from .live import History, PolicyTest
 from .network import QNetwork

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..kt.training import torch
+from .._learning.training import torch
 from .episodes import Episodes
 from .fitting import as_tokens, latest
 from .metrics import Run

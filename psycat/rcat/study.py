@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._learning.serial import one_thread
+from .._learning.training import check_device, seeded
 from .._util.checks import Seed, check_choice, check_count, name_some
 from ..io.table import Source
-from ..kt.serial import one_thread
 from ..kt.splits import held_out
-from ..kt.training import check_device, seeded
 from . import baselines
 from .course import Course, as_course
 from .episodes import Answers, complete_course, cut

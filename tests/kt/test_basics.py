@@ -65,7 +65,7 @@ def test_generated_answers_follow_their_probabilities_and_improve():
 @pytest.fixture
 def training():
     pytest.importorskip("torch")
-    from psycat.kt import training
+    from psycat._learning import training
 
     return training
 

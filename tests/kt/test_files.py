@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from psycat import kt
+from psycat._learning.storage import load_arrays, save_arrays
 from psycat.cli import main
-from psycat.kt.storage import load_arrays, save_arrays
 
 from .conftest import small_log, trained
 
@@ -39,6 +39,8 @@ def test_the_sample_of_version_1_still_predicts_the_same():
         ("LogisticKT", lambda header, _: header["model"].update(name="load"), "not a knowledge"),
         ("LogisticKT", lambda header, _: header["items"].pop(), "do not agree"),
         ("LogisticKT", lambda _, arrays: arrays.pop("shared"), "no field 'shared'"),
+        ("LogisticKT", lambda _, arrays: arrays["own"].fill(np.nan), "'own' has a value that is"),
+        ("DKT", lambda _, arrays: arrays["network.bias.shared"].fill(np.inf), "NaN or infinite"),
         ("DKT", lambda header, _: header["model"]["settings"].update(hidden_size=5), "mismatch"),
     ],
 )
@@ -61,7 +63,7 @@ def test_other_files_are_refused(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="Object arrays"):
         save_arrays(path, "tracer", 1, {}, {"code": np.array([print])})
     assert path.read_bytes() == whole
-    monkeypatch.setattr("psycat.kt.storage.MAX_BYTES", 10)
+    monkeypatch.setattr("psycat._learning.storage.MAX_BYTES", 10)
     with pytest.raises(ValueError, match="unpacks to more"):
         kt.load(path)
     path.write_bytes(whole[:-30])

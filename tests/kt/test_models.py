@@ -1,12 +1,15 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from psycat import kt
+from psycat._learning.serial import one_thread
 
 from .conftest import small_log, small_model, trained
 
@@ -138,6 +141,57 @@ def test_a_seed_repeats_and_leaves_global_state_alone(name):
     assert torch.equal(before[0], torch.get_rng_state())
     assert before[1] == torch.get_num_threads()
     assert (before[2] == np.random.get_state()[1]).all()  # noqa: NPY002
+
+
+@pytest.fixture
+def two_blas_threads():
+    """As at the start of a process: the count is 2, and no living thread has set it."""
+    with ThreadPoolExecutor(1) as pool:
+        limit = pool.submit(threadpool_limits, 2, "blas").result()
+    yield
+    with limit:
+        pass
+
+
+def test_threads_give_the_same_fits_and_leave_global_state_alone(two_blas_threads):
+    torch = pytest.importorskip("torch")
+    names, log = ["DKT", "DKVMNF", "LogisticKT", "DKT"], small_log()
+    expected = [trained(name).predict(log) for name in names]
+
+    def work(name):
+        return small_model(name).fit(log).predict(log)
+
+    with ThreadPoolExecutor(4) as pool:
+        state, counts = torch.get_rng_state(), threadpool_info()
+        assert all(map(pd.Series.equals, pool.map(work, names), expected))
+        assert torch.equal(state, torch.get_rng_state())
+        assert counts == threadpool_info()
+
+
+def test_blas_keeps_to_one_thread_until_the_last_block_ends(two_blas_threads):
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with ThreadPoolExecutor(1) as pool:
+        before, first, second = counts(), one_thread(), one_thread()
+        first.__enter__()
+        pool.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert counts() == {1}
+        pool.submit(second.__exit__, None, None, None).result()
+        assert counts() == before
+
+
+def test_torchs_default_dtype_changes_nothing(name, log, tmp_path):
+    torch = pytest.importorskip("torch")
+    expected = trained(name).predict(log)
+    torch.set_default_dtype(torch.float64)
+    try:
+        small_model(name).fit(small_log()).save(tmp_path / "model.npz")
+        assert kt.load(tmp_path / "model.npz").predict(log).equals(expected)
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 def test_a_failed_fit_leaves_the_model_as_it_was(log):

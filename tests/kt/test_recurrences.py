@@ -131,11 +131,12 @@ def test_windows_resume_where_the_one_before_ended():
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
+    from psycat._learning.training import seeded
     from psycat.kt.deep import Network
-    from psycat.kt.training import seeded
 
-    with seeded(0):
-        values = Network(0.4).drop(torch.ones(333, 101))
+    network = Network(0.4)
+    with seeded(0) as network.generator:
+        values = network.drop(torch.ones(333, 101))
     assert float((values == 0).float().mean()) == pytest.approx(0.4, abs=0.01)
     assert float(values.mean()) == pytest.approx(1, abs=0.02)
 

@@ -5,7 +5,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from psycat import rcat  # noqa: E402
-from psycat.kt.training import seeded  # noqa: E402
+from psycat._learning.training import seeded  # noqa: E402
 from psycat.rcat import baselines, gini, learning  # noqa: E402
 from psycat.rcat.network import N_PROGRESS, Contradiction, QNetwork, Steps  # noqa: E402
 from psycat.rcat.sitting import Sitting  # noqa: E402

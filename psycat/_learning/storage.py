@@ -6,7 +6,7 @@ Nothing is pickled, so loading a file runs no code.
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +36,12 @@ def save_arrays(
 
 
 def load_arrays(
-    path: FilePath, kind: str, version: int
+    path: FilePath, kind: str, version: int, gaps: Collection[str] = ()
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Return the header and the arrays of a ``psycat.<kind>`` no newer than `version`."""
+    """Return the header and the arrays of a ``psycat.<kind>`` no newer than `version`.
+
+    Only the arrays named in `gaps` may hold values that are not finite.
+    """
     try:
         with zipfile.ZipFile(Path(path).expanduser()) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
@@ -51,4 +54,8 @@ def load_arrays(
             }
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, MemoryError, ValueError) as error:
         raise ValueError(f"{path} is not a psycat {kind}, or is damaged: {error}") from None
-    return check_header(header, kind, version, path), arrays
+    header = check_header(header, kind, version, path)
+    for name, array in arrays.items():
+        if name not in gaps and array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise ValueError(f"{path} is damaged: {name!r} has a value that is NaN or infinite")
+    return header, arrays

@@ -1,7 +1,8 @@
 """The training loop of every torch model in psycat.
 
-Build and train a module inside :func:`seeded`. Torch's global random state is then left as it was
-found, and nothing here changes its thread count.
+Build a module inside :func:`seeded`, and draw any later noise from the generator that it gives.
+Nothing here reads or changes torch's global random state, default dtype or thread count, so
+several threads can train at once.
 """
 
 import contextlib
@@ -34,23 +35,34 @@ def check_device(device: Any) -> torch.device:
         raise ValueError(f"the device {device!r} cannot be used here: {cause}") from None
 
 
+class _Building(torch.overrides.TorchFunctionMode):
+    """Gives torch's initialisers a generator and float32. A mode holds in its own thread only."""
+
+    MAKE = frozenset({"empty", "eye", "full", "ones", "zeros"})
+    DRAW = frozenset({"rand", "randn"})
+    FILL = frozenset({"kaiming_normal_", "kaiming_uniform_", "normal_", "uniform_"})
+
+    def __init__(self, generator: torch.Generator) -> None:
+        super().__init__()
+        self.generator = generator
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = func.__name__, dict(kwargs or {})
+        if name in self.DRAW:
+            kwargs.setdefault("dtype", torch.float32)
+        if name in self.DRAW | self.FILL:
+            kwargs["generator"] = self.generator
+        result = func(*args, **kwargs)
+        by_default = name in self.MAKE and kwargs.get("dtype") is None
+        return result.float() if by_default and result.is_floating_point() else result
+
+
 @contextlib.contextmanager
-def seeded(rng: Seed, device: Any = None) -> Iterator[None]:
-    """Seed torch from `rng` within the block, and restore its random state afterwards."""
-    seed = int(np.random.default_rng(rng).integers(2**63))
-    device = check_device(device)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        if device.type == "cpu":
-            yield
-            return
-        backend = getattr(torch, device.type)
-        before = backend.get_rng_state(device)
-        backend.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
-        try:
-            yield
-        finally:
-            backend.set_rng_state(before, device)
+def seeded(rng: Seed) -> Iterator[torch.Generator]:
+    """Build modules, within the block, in float32 and with weights that are drawn from `rng`."""
+    generator = torch.Generator().manual_seed(int(np.random.default_rng(rng).integers(2**63)))
+    with _Building(generator):
+        yield generator
 
 
 def length_batches(
@@ -92,19 +104,18 @@ def padded_rows(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np
 
 
 class AdamW:
-    """Torch's fused AdamW step. Its optimizer classes would load the compiler: 1 s and 80 MB."""
+    """The state around the fused step of ``torch.optim.adamw``.
+
+    The class ``torch.optim.AdamW`` loads torch's compiler, which would add 1.4 s and 80 MB to the
+    first fit of every process.
+    """
 
     def __init__(self, module: torch.nn.Module, learning_rate: float, weight_decay: float) -> None:
         self.learning_rate = check_number(learning_rate, "learning_rate", 0, above=True)
         self.weight_decay = check_number(weight_decay, "weight_decay", 0)
         self.states = [
-            (
-                weight,
-                torch.zeros_like(weight),
-                torch.zeros_like(weight),
-                weight.new_zeros(()).float(),
-            )
-            for weight in module.parameters()
+            (w, torch.zeros_like(w), torch.zeros_like(w), w.new_zeros((), dtype=torch.float32))
+            for w in module.parameters()
         ]
         module.zero_grad()
 
