@@ -94,7 +94,8 @@ def _read_factor(key: Any, levels: Any, reader: Reader) -> tuple[str, list[Level
 def _with_distinct_labels(levels: list[Level]) -> list[Level]:
     if not levels:
         raise ValueError("a factor needs at least one level")
-    if not all(type(level.label) in (int, float) for level in levels):
+    # A result file holds a number as a double at best.
+    if not all(type(k) in (int, float) and abs(k) <= 1 << 53 for k, _ in levels):
         levels = [level._replace(label=str(level.label)) for level in levels]
     seen = set()
     for label, _ in levels:

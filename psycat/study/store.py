@@ -112,12 +112,17 @@ class Store:
         """Write the result and its tables."""
         from ..io import write_table
 
+        long = {  # netCDF 3 has no integers past 32 bits; a double holds them, and selects alike
+            name: labels.astype(float)
+            for name, labels in result.coords.variables.items()
+            if labels.dtype.kind == "i" and abs(labels.values).max(initial=0) >= 1 << 31
+        }
         with atomic_path(self.folder / "result.nc") as temporary:
-            temporary.write_bytes(result.to_netcdf(engine="scipy"))
+            temporary.write_bytes(result.assign_coords(long).to_netcdf(engine="scipy"))
         table = summarize(result)
         times = [name for name in table if name.startswith("seconds")]
         labels = [name for name in table if name not in COLUMNS]
-        # Apart from the times, the summary is the same in every run, to the byte.
+        # Without the times, the summary repeats to the byte on one machine with the same libraries.
         write_table(table.drop(columns=times), self.folder / "summary.csv")
         write_table(table[labels + times], self.folder / "timing.csv")
 

@@ -2,10 +2,10 @@
 
 import contextlib
 import itertools
+import multiprocessing
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent import futures
 from typing import Any
@@ -46,12 +46,12 @@ def run_tasks(plan: Plan, waiting: Any, n_jobs: int | None, client: Any) -> Fini
         if workers == 1:
             yield from ((task, run_task(task)) for task in tasks)
             return
-        pool = _threads(workers)
+        pool, backlog = _threads(), workers
         if plan.work(waiting) > PROCESS_WORK * workers:
             with contextlib.suppress(ValueError):  # what cannot be sent can still run in threads
-                pool = _processes(workers, _packer(plan))
+                pool, backlog = _processes(workers, _packer(plan)), 2 * workers
         with pool as submit:
-            yield from _drain(submit, tasks, 2 * workers)
+            yield from _drain(submit, tasks, backlog)
 
 
 def _drain(submit: Submit, tasks: Iterator[Task], backlog: int) -> Finished:
@@ -61,7 +61,8 @@ def _drain(submit: Submit, tasks: Iterator[Task], backlog: int) -> Finished:
         running |= {submit(task): task for task in itertools.islice(tasks, backlog - len(running))}
         if not running:
             return
-        for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+        # On Windows, Ctrl-C does not end a wait without a time limit.
+        for future in futures.wait(running, 0.5, futures.FIRST_COMPLETED).done:
             task = running.pop(future)
             try:
                 outcomes = future.result()
@@ -98,12 +99,25 @@ def _packer(plan: Plan) -> Callable[[Any], bytes]:
 
 
 @contextlib.contextmanager
-def _threads(workers: int) -> Iterator[Submit]:
-    pool = futures.ThreadPoolExecutor(workers)
+def _threads() -> Iterator[Submit]:
+    """Give each task a thread that Ctrl-C need not wait for, as it must for an executor's."""
+    stopped = threading.Event()
+
+    def work(task: Task, future: futures.Future[list[Outcome]]) -> None:
+        try:
+            future.set_result(run_task(task, stopped))
+        except BaseException as error:
+            future.set_exception(error)
+
+    def submit(task: Task) -> futures.Future[list[Outcome]]:
+        future: futures.Future[list[Outcome]] = futures.Future()
+        threading.Thread(target=work, args=(task, future), daemon=True).start()
+        return future
+
     try:
-        yield lambda task: pool.submit(run_task, task)
+        yield submit
     finally:
-        pool.shutdown(cancel_futures=True)
+        stopped.set()
 
 
 @contextlib.contextmanager
@@ -113,7 +127,7 @@ def _processes(workers: int, pack: Callable[[Task], bytes]) -> Iterator[Submit]:
     def start() -> Any:
         serial = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
         return loky.ProcessPoolExecutor(
-            workers, initializer=_follow_parent, initargs=(os.getpid(),), env=serial
+            workers, initializer=_follow_parent, initargs=(lifeline,), env=serial
         )
 
     def submit(task: Task) -> Any:
@@ -123,23 +137,28 @@ def _processes(workers: int, pack: Callable[[Task], bytes]) -> Iterator[Submit]:
             pools[-1] = start()
             return submit(task)
 
-    pools = [start()]
-    try:
-        yield submit
-    finally:
-        pools[-1].shutdown(kill_workers=True)
+    lifeline, held = multiprocessing.Pipe(duplex=False)
+    with lifeline, held:
+        pools = [start()]
+        try:
+            yield submit
+        finally:
+            pools[-1].shutdown(kill_workers=True)
 
 
-def _follow_parent(parent: int) -> None:  # pragma: no cover (runs in the workers)
-    """Leave Ctrl-C to the parent process, and end when it is killed."""
+def _follow_parent(lifeline: Any) -> None:  # pragma: no cover (runs in the workers)
+    """Leave Ctrl-C to the parent process, and end when it is killed.
+
+    Only the parent holds the other end of the pipe `lifeline`, which every system closes with the
+    process. The parent's id would not tell: on Windows it stays the same.
+    """
     from tqdm import tqdm
 
     def watch() -> None:
-        while os.getppid() == first:
-            time.sleep(0.2)
+        with contextlib.suppress(EOFError, OSError):
+            lifeline.recv_bytes()
         os._exit(1)
 
-    first = parent if os.name == "posix" else os.getppid()  # Windows may put a launcher between
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a stopped worker would leak
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -2,12 +2,14 @@ import importlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import psycat
 from psycat.study.fingerprint import digest
 from psycat.study.samples import source_number
-from psycat.study.settings import DEFAULTS
+from psycat.study.settings import DEFAULTS, Reader
 
 # Each defines f, and does something else with 2 in place of 1.
 SOURCES = {
@@ -91,5 +93,18 @@ def test_a_reinstalled_module_counts(tmp_path, monkeypatch):
     del sys.modules["own_package"]
 
 
-def test_seeds_stay_as_published():
-    assert source_number(DEFAULTS | {"model": "dina"}) % 10**9 == 244872585
+@pytest.mark.parametrize(
+    ("settings", "number"),
+    [
+        ({"model": "dina"}, 244872585),
+        ({"population": "uniform"}, 612078603),
+        ({"population": "ho"}, 460949369),
+        ({"population": "mv-0.8"}, 442297959),
+        ({"population": psycat.HigherOrder(1.5, [0, 1])}, 531667278),
+        ({"guess": 0.1, "hierarchy": [["A1", "A2"]], "n_items": 40}, 555407093),
+        ({"bank": psycat.ItemBank.dina([[1, 0], [0, 1]], guess=0.1, slip=0.2)}, 862139503),
+    ],
+)
+def test_seeds_stay_as_in_the_first_version(settings, number):
+    checked = {name: Reader({}, Path()).read(name, value).value for name, value in settings.items()}
+    assert source_number(DEFAULTS | checked) % 10**9 == number

@@ -94,7 +94,7 @@ def test_another_design_is_refused_and_changes_nothing(levels, settings, named, 
 
 def test_another_version_is_another_design(tmp_path, monkeypatch):
     tiny({}).run(tmp_path, n_jobs=1)
-    for module in ("plan", "design"):
+    for module in ("plan", "study"):
         monkeypatch.setattr(f"psycat.study.{module}.__version__", "99")
     with pytest.raises(ValueError, match="differs in the version of psycat"):
         tiny({}).run(tmp_path)
@@ -177,7 +177,7 @@ def test_the_stored_formats_are_still_read(tmp_path, started):
     record = json.loads((tmp_path / "study.json").read_text())
     assert (stored.attrs["version"], record["version"]) == (store.VERSION, store.VERSION)
     with pytest.MonkeyPatch.context() as patch:
-        for module in ("plan", "design"):
+        for module in ("plan", "study"):
             patch.setattr(f"psycat.study.{module}.__version__", record["psycat"])
         resumed = psycat.Study.from_dict(record["design"]).run(tmp_path)
     assert not started
@@ -206,3 +206,12 @@ def test_memory_holds_only_the_summary(monkeypatch):
     finally:
         tracemalloc.stop()
     assert (held[29] - held[5] < [1000, 24]).all()
+
+
+@pytest.mark.parametrize(("first", "label"), [(20240901001, 20240901001), (2**70, str(2**70))])
+def test_a_long_number_labels_a_level(first, label, tmp_path):
+    waves = {first: {"slip": 0.1}, first + 1: {"slip": 0.3}}
+    result = tiny({"wave": waves}).run(tmp_path, n_jobs=1)
+    stored = xr.load_dataset(tmp_path / "result.nc")
+    assert stored["pmr"].sel(wave=label) == result["pmr"].isel(wave=0)
+    assert pd.read_csv(tmp_path / "summary.csv", dtype=str)["wave"][0].endswith(str(first))

@@ -31,6 +31,7 @@ HELD = """
 def held(state):
     import os, pathlib, time
     if folder := os.environ.get("HOLD_AFTER"):
+        os.getppid = lambda parent=os.getppid(): parent  # as on Windows
         if len(list(pathlib.Path(folder).glob("cells/[!.]*"))) >= 2:
             pathlib.Path(folder, f"waiting-{os.getpid()}").touch()
             time.sleep(60)
@@ -210,6 +211,25 @@ def test_a_stopped_command_goes_on_to_the_same_numbers(
         (tmp_path / name / "summary.csv").read_bytes() for name in ("stopped", "whole")
     )
     assert first == second
+
+
+def test_ctrl_c_does_not_wait_for_the_cells_under_way():
+    release, finished, first = threading.Event(), [], threading.Lock()
+
+    def slow(state):
+        if first.acquire(blocking=False):
+            signal.raise_signal(signal.SIGINT)
+        finished.append(release.wait(30))
+        return state.mean()
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            tiny({}, method=slow).run(n_jobs=2)
+        assert not finished
+    finally:
+        signal.signal(signal.SIGINT, before)
+        release.set()
 
 
 def test_tasks_are_made_only_as_they_are_needed():
