@@ -131,8 +131,14 @@ def test_metrics_equal_their_definitions():
         "max_exposure": rates.max(),
         "unused": np.mean(rates == 0),
         "mean_length": length,
+        "sd_length": np.std([len(t) for t in tests]),
+        "coverage": np.mean(np.abs(errors) <= 1.96 * run["theta_se"].values),
+        "overexposed": np.sum(rates > 0.2),
+        "underexposed": np.sum(rates < 0.02),
+        "unscored": 0,
     }
-    assert psycat.evaluate(run).to_dict() == pytest.approx(expected)
+    figures = psycat.evaluate(run).drop("expected_pmr", errors="ignore")
+    assert figures.to_dict() == pytest.approx(expected)
     assert_allclose(psycat.exposure_rates(run), rates)
 
 
