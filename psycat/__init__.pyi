@@ -34,6 +34,7 @@ from .io import write_table as write_table
 from .models.bank import ItemBank as ItemBank
 from .models.populations import HigherOrder as HigherOrder
 from .models.populations import MultivariateNormal as MultivariateNormal
+from .models.item_model import ItemModel as ItemModel
 from .scoring.score import score as score
 from .simulation.banks import random_bank as random_bank
 from .simulation.compare import compare as compare

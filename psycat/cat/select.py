@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from .._util.checks import Seed
+from ..models.answers import check_answers
 from ..models.bank import ItemBank
-from ..models.responses import check_answers, check_responses, is_one_examinee
+from ..models.responses import check_responses, is_one_examinee
 from ..scoring.packing import block_size, split
 from .block import Block, Draws
 from .engine import Design

@@ -2,33 +2,40 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
+import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .._util.alignment import by_item, item_order, item_rows
-from .._util.labels import check_unique, label_key
+from .._util.checks import check_choice, name_some
+from .._util.labels import check_unique, locate
 from .._util.storage import FilePath, read_json, write_json
-from . import bank_display, bank_file, item_models
-from .constructors import Constructors
-from .parts import Ability, Diagnosis, check_ability, check_diagnosis
-from .patterns import Hierarchy, to_strings
-from .responses import unknown_items
+from .._util.types import ByLabel, Label, Labels
+from . import bank_file, parameter_tables
+from .ability import Ability, check_logistic
+from .bank_properties import BankProperties
+from .coding import Categories, check_categories
+from .contents import IN_USE, STANDINGS, Contents, Standing
+from .diagnostic_constructors import DiagnosticConstructors
+from .item_model import ItemModel
+from .patterns import Hierarchy, Patterns
 
 Derived = TypeVar("Derived")
 
 
-class ItemBank(Constructors):
-    """Calibrated items, under a diagnostic model, a logistic (IRT) model or both.
+class ItemBank(BankProperties, DiagnosticConstructors):
+    """Calibrated items, under a diagnostic model, a model of ability (IRT) or both.
 
-    A bank is immutable: the ``with_`` methods return a new one. Make one with :meth:`dina`,
-    :meth:`dino`, :meth:`acdm`, :meth:`llm`, :meth:`rrum`, :meth:`gdina`,
-    :meth:`from_probabilities` or :meth:`irt`, and mix models with :meth:`concat`.
+    A bank is immutable: the ``with_`` methods return a new one. :func:`calibrate` makes one from
+    answers. From known parameters, use :meth:`dina`, :meth:`dino`, :meth:`acdm`, :meth:`llm`,
+    :meth:`rrum`, :meth:`gdina`, :meth:`from_probabilities` or :meth:`from_steps` for attributes;
+    :meth:`irt`, :meth:`grm`, :meth:`gpcm` or :meth:`nominal` for ability; or
+    :meth:`from_parameters` for any model. :meth:`concat` mixes models, dichotomous or polytomous.
 
     An item parameter is one value for all items, a sequence in the items' order, or a Series or
     mapping by item label.
@@ -41,21 +48,13 @@ class ItemBank(Constructors):
     [0.2, 0.2, 0.2, 0.9]
     """
 
-    def __init__(
-        self,
-        items: pd.Index,
-        diagnosis: Diagnosis | None = None,
-        ability: Ability | None = None,
-        metadata: pd.DataFrame | None = None,
-    ) -> None:
-        self._items = items.rename("item")
-        self._diagnosis = diagnosis
-        self._ability = ability
-        self._metadata = metadata
+    def __init__(self, items: pd.Index, *parts: Any, **named_parts: Any) -> None:
+        super().__init__(Contents(items.rename("item"), *parts, **named_parts))
         self._derived: dict[Hashable, Any] = {}
-        for field in (*(diagnosis or ()), *(ability or ())):
-            if isinstance(field, np.ndarray):
-                field.flags.writeable = False
+
+    def replace(self, **parts: Any) -> ItemBank:
+        """Return the bank with some fields of its :attr:`contents` replaced, unchecked."""
+        return ItemBank(*self.contents._replace(**parts))
 
     @classmethod
     def concat(cls, banks: Iterable[ItemBank]) -> ItemBank:
@@ -64,79 +63,161 @@ class ItemBank(Constructors):
         Items keep their labels, unless all banks have the default 0, 1, 2, ... The priors and
         the hierarchy are those of the first bank.
         """
-        banks = list(banks)
-        if len({(bank.has_diagnosis, bank.has_irt) for bank in banks}) != 1:
-            raise ValueError("concat needs banks that hold the same kinds: diagnostic, IRT or both")
-        first = banks[0]
-        items = first.items.append([bank.items for bank in banks[1:]])
-        if all(bank.items.equals(pd.RangeIndex(len(bank))) for bank in banks):
-            items = pd.RangeIndex(len(items))
-        check_unique(items, "in the joined banks, this item")
-        diagnosis = ability = None
-        if first.has_diagnosis:
-            if not all(bank.attributes.equals(first.attributes) for bank in banks):
-                raise ValueError("concat needs banks with the same attributes, in the same order")
-            columns = zip(*(bank.diagnosis[:3] for bank in banks), strict=True)
-            diagnosis = Diagnosis._make([*map(np.concatenate, columns), *first.diagnosis[3:]])
-        if first.has_irt:
-            columns = zip(*(bank.ability[:3] for bank in banks), strict=True)
-            ability = Ability._make([*map(np.concatenate, columns), *first.ability[3:]])
-        metadata = pd.concat([bank.metadata for bank in banks]).set_axis(items.rename("item"))
-        return cls(items, diagnosis, ability, metadata)
+        return cls(*Contents.concat([check_bank(bank).contents for bank in banks]))
 
-    def subset(self, items: Iterable[Any]) -> ItemBank:
+    def subset(self, items: Labels) -> ItemBank:
         """Return the bank of these items, in this order."""
         rows = np.array([self.position(item) for item in items], np.int64)
         if not len(rows):
             raise ValueError("a bank needs at least one item")
         check_unique(self.items[rows], "in the subset, this item")
-        diagnosis, ability = self._diagnosis, self._ability
-        if diagnosis:
-            starts = item_models.table_starts(diagnosis.q[rows])
-            shifts = np.repeat(self._starts[rows] - starts[:-1], np.diff(starts))
-            diagnosis = diagnosis._replace(
-                q=diagnosis.q[rows],
-                tables=diagnosis.tables[np.arange(starts[-1]) + shifts],
-                models=diagnosis.models[rows],
-            )
-        if ability:
-            ability = ability._replace(a=ability.a[rows], b=ability.b[rows], c=ability.c[rows])
-        return ItemBank(self.items[rows], diagnosis, ability, self.metadata.iloc[rows])
+        return ItemBank(*self.contents.take(rows))
 
-    def drop(self, items: Any) -> ItemBank:
+    def drop(self, items: Label | Labels) -> ItemBank:
         """Return the bank without this item, or these."""
+        return self.subset(self.items.delete(self._rows(items)))
+
+    def _rows(self, items: Any) -> list[int]:
         labels = items if pd.api.types.is_list_like(items) else [items]
-        return self.subset(self.items.delete([self.position(item) for item in labels]))
+        return [self.position(item) for item in labels]
 
     def with_irt(
         self,
-        a: Any = 1.0,
-        b: Any = None,
-        c: Any = 0.0,
+        a: ByLabel | ItemBank = 1.0,
+        b: ByLabel | None = None,
+        c: ByLabel = 0.0,
+        d: ByLabel = 1.0,
         *,
-        theta_mean: float = 0.0,
-        theta_sd: float = 1.0,
+        theta_mean: float | None = None,
+        theta_sd: float | None = None,
     ) -> ItemBank:
-        """Return the bank with a logistic model on the same items; arguments as in :meth:`irt`."""
-        ability = check_ability(self.items, a, b, c, theta_mean, theta_sd)
-        return ItemBank(self.items, self._diagnosis, ability, self._metadata)
+        """Return the bank with a model of ability on the same items.
 
-    def with_prior(self, prior: Any) -> ItemBank:
-        """Return the bank with another prior over patterns; None is uniform."""
-        diagnosis = self.diagnosis._replace(prior=self.diagnosis.patterns.check_prior(prior))
-        return ItemBank(self.items, diagnosis, self._ability, self._metadata)
+        The arguments are those of :meth:`irt`; or `a` alone is a bank of these items under any
+        models of ability. The prior is that bank's, or else standard normal.
+        """
+        if not isinstance(a, ItemBank):
+            ability = check_logistic(self.items, a, b, c, d)
+        elif b is not None or np.any(c) or np.any(np.not_equal(d, 1)):
+            raise ValueError("give a bank or the parameters a, b, c and d, not both")
+        else:
+            ability = a.ability.take(item_order(a.items, self.items, "the bank of ability"))
+        ability = _with_moments(ability, theta_mean, theta_sd).check(self.items)
+        # The groups' abilities were on the old model's scale.
+        groups = {name: {"prior": group.prior} for name, group in self.contents.groups.items()}
+        return self.replace(ability=ability).with_groups(groups if self.has_diagnosis else {})
+
+    def with_prior(
+        self,
+        prior: ByLabel | None = None,
+        *,
+        theta_mean: float | None = None,
+        theta_sd: float | None = None,
+    ) -> ItemBank:
+        """Return the bank with another prior over patterns, or over ability.
+
+        Given nothing at all, the prior over patterns becomes uniform.
+        """
+        if theta_mean is None and theta_sd is None:
+            return self.replace(diagnosis=self.diagnosis.with_prior(prior))
+        bank = self.replace(ability=_with_moments(self.ability, theta_mean, theta_sd))
+        return bank if prior is None else bank.with_prior(prior)
 
     def with_hierarchy(self, hierarchy: Hierarchy) -> ItemBank:
         """Return the bank under these (prerequisite, dependent) pairs of attributes.
 
-        The prior is scaled to the patterns that remain.
+        The priors are scaled to the patterns that remain.
         """
         old = self.diagnosis
-        prior = None if old.prior is None else self.prior
-        diagnosis = check_diagnosis(self.q, old.tables, old.models, prior, hierarchy)
-        return ItemBank(self.items, diagnosis, self._ability, self._metadata)
 
-    def with_metadata(self, metadata: Any = None, **columns: Any) -> ItemBank:
+        def labelled(prior: np.ndarray | None) -> pd.Series | None:
+            return None if prior is None else pd.Series(prior, self.patterns)
+
+        patterns = Patterns(self.attributes, hierarchy, old.patterns.n_levels)
+        diagnosis = dataclasses.replace(old, patterns=patterns).with_prior(labelled(old.prior))
+        groups = {
+            name: group._asdict() | {"prior": labelled(group.prior)}
+            for name, group in self.contents.groups.items()
+        }
+        return self.replace(diagnosis=diagnosis).with_groups(groups)
+
+    def with_standing(self, items: Label | Labels, standing: str, reason: str = "") -> ItemBank:
+        """Return the bank with some items in use, on trial or retired.
+
+        Only items in use are chosen by a selection rule, and only answers to them are scored. The
+        others stay in the bank and its file, with the `reason`.
+
+        Parameters
+        ----------
+        items : label or list of labels
+        standing : {"in use", "on trial", "retired"}
+            An item on trial has no trustworthy parameters yet; ``calibrate(fixed=bank)`` estimates
+            it once there are answers.
+        reason : str
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.irt(b=[0.0, 1.0]).with_standing(0, "retired", "leaked")
+        >>> psycat.select(bank)
+        1
+        """
+        new = check_choice(str(standing).replace("_", " "), STANDINGS, "standing")
+        if new == IN_USE and reason:
+            raise ValueError("a reason says why an item is not in use: leave it out")
+        changed = dict.fromkeys(self._rows(items), Standing(new, str(reason)))
+        merged = {**self.contents.standing, **changed}
+        return self.replace(standing={j: s for j, s in merged.items() if s.standing != IN_USE})
+
+    def with_categories(self, categories: Categories) -> ItemBank:
+        """Return the bank with labels for its items' scores. Answers are then given in those.
+
+        Parameters
+        ----------
+        categories : list, or a mapping of lists by item
+            What stands for the scores 0, 1, ...: ``[1, 2, 3, 4, 5]`` for a scale that starts at 1,
+            ``[5, 4, 3, 2, 1]`` for a reversed item, or a nominal item's options. None returns all
+            items to scores from 0.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.grm(1.0, [[-1, 1], [-1, 1]])
+        >>> bank = bank.with_categories({0: [1, 2, 3], 1: [3, 2, 1]})
+        >>> psycat.score(bank, [[3, 1]])["theta"].values.round(2)
+        array([0.99])
+        """
+        old = {} if categories is None else self.contents.categories
+        return self.replace(categories={**old, **check_categories(categories, self.items)})
+
+    def with_groups(self, groups: Mapping[Any, Mapping[str, Any]]) -> ItemBank:
+        """Return the bank with priors for groups of examinees, which :meth:`for_group` applies.
+
+        Parameters
+        ----------
+        groups : mapping
+            By group, a mapping with any of ``prior``, ``theta_mean`` and ``theta_sd``.
+        """
+        return ItemBank(*self.contents.with_groups(groups))
+
+    def for_group(self, group: Label) -> ItemBank:
+        """Return the bank that scores with one group's priors, in place of everybody's.
+
+        The same answers then get different scores in different groups. That suits estimates of a
+        group's distribution, and is unfair in decisions about individuals.
+        """
+        groups = self.contents.groups
+        if (place := locate([group], groups)[0]) < 0:
+            known = f"the groups are {name_some(groups)}" if groups else "this bank has none"
+            raise ValueError(f"unknown group {group!r}: {known}")
+        prior, mean, sd = list(groups.values())[place]
+        if prior is None and mean is None:
+            return self
+        return self.with_prior(prior, theta_mean=mean, theta_sd=sd)
+
+    def with_metadata(
+        self, metadata: pd.DataFrame | Mapping[Any, ByLabel] | None = None, **columns: ByLabel
+    ) -> ItemBank:
         """Return the bank with more facts about its items, such as a content area or the text.
 
         Parameters
@@ -164,152 +245,53 @@ class ItemBank(Constructors):
                 table[name] = values.array[order].copy()
             else:
                 table[name] = by_item(values, self.items, f"the metadata {name!r}").tolist()
-        return ItemBank(self.items, self._diagnosis, self._ability, table)
+        return self.replace(metadata=table)
 
-    @property
-    def items(self) -> pd.Index:
-        """The items' labels."""
-        return self._items
+    def parameters(self, latent: Literal["attributes", "ability"] | None = None) -> pd.DataFrame:
+        """Return each item's model, and that model's own parameters.
 
-    @property
-    def has_diagnosis(self) -> bool:
-        """Whether the bank holds a diagnostic model."""
-        return self._diagnosis is not None
+        Parameters
+        ----------
+        latent : {"attributes", "ability"}, optional
+            Which of the bank's models; by default the diagnostic one, if there is one.
 
-    @cached_property
-    def is_nonparametric(self) -> bool:
-        """Whether items have ideal responses in place of probabilities."""
-        ideal = {item_models.IDEAL, item_models.WEIGHTED_IDEAL}
-        return self._diagnosis is not None and not ideal.isdisjoint(self._diagnosis.models)
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each item, or each step of sequential items, with NaN for the parameters of
+            other models.
 
-    @property
-    def has_irt(self) -> bool:
-        """Whether the bank holds IRT parameters."""
-        return self._ability is not None
-
-    @property
-    def diagnosis(self) -> Diagnosis:
-        """The diagnostic model as read-only arrays."""
-        if self._diagnosis is None:
-            raise ValueError("this bank has IRT parameters only, and no diagnostic model")
-        return self._diagnosis
-
-    @property
-    def ability(self) -> Ability:
-        """The logistic model as read-only arrays."""
-        if self._ability is None:
-            raise ValueError("this bank has no IRT parameters: add them with bank.with_irt(a, b)")
-        return self._ability
-
-    @property
-    def attributes(self) -> pd.Index:
-        """The attributes' names."""
-        return self.diagnosis.patterns.attributes
-
-    @property
-    def patterns(self) -> pd.Index:
-        """The patterns that the hierarchy permits, as strings, in binary order."""
-        return self.diagnosis.patterns.labels
-
-    @property
-    def hierarchy(self) -> tuple[tuple[Any, ...], ...]:
-        """The (prerequisite, dependent) pairs of attributes."""
-        return self.diagnosis.patterns.hierarchy
-
-    @property
-    def q(self) -> pd.DataFrame:
-        """The Q-matrix, items x attributes."""
-        return pd.DataFrame(self.diagnosis.q, self.items, self.attributes, copy=True)
-
-    @property
-    def models(self) -> pd.Series:
-        """The name of each item's diagnostic model."""
-        return self._series(self.diagnosis.models, "model")
-
-    @property
-    def prior(self) -> pd.Series:
-        """The prior probability of each pattern."""
-        prior = 1 / len(self.patterns) if self.diagnosis.prior is None else self.diagnosis.prior
-        return pd.Series(prior, self.patterns, name="prior", copy=True)
-
-    @property
-    def guess(self) -> pd.Series:
-        """Each item's probability of a right answer with none of its attributes."""
-        return self._series(self.diagnosis.tables[self._starts[:-1]], "guess")
-
-    @property
-    def slip(self) -> pd.Series:
-        """Each item's probability of a wrong answer with all of its attributes."""
-        return self._series(1 - self.diagnosis.tables[self._starts[1:] - 1], "slip")
-
-    @property
-    def a(self) -> pd.Series:
-        """Each item's slope."""
-        return self._series(self.ability.a, "a")
-
-    @property
-    def b(self) -> pd.Series:
-        """Each item's difficulty."""
-        return self._series(self.ability.b, "b")
-
-    @property
-    def c(self) -> pd.Series:
-        """Each item's lower asymptote."""
-        return self._series(self.ability.c, "c")
-
-    @property
-    def theta_mean(self) -> float:
-        """The mean of the ability's normal prior."""
-        return self.ability.mean
-
-    @property
-    def theta_sd(self) -> float:
-        """The standard deviation of the ability's normal prior."""
-        return self.ability.sd
-
-    @property
-    def metadata(self) -> pd.DataFrame:
-        """A copy of the facts stored with :meth:`with_metadata`, one row an item."""
-        return pd.DataFrame(index=self.items) if self._metadata is None else self._metadata.copy()
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.rrum([[1, 1]], pi_star=0.9, r_star=[[0.5, 0.2]])
+        >>> bank.parameters().round(6).loc[0].to_dict()
+        {'model': 'rrum', 'pi_star': 0.9, 'r_star[A1]': 0.5, 'r_star[A2]': 0.2}
+        """
+        default = "attributes" if self.has_diagnosis else "ability"
+        if check_choice(latent or default, ("attributes", "ability"), "latent") == "ability":
+            return parameter_tables.ability_parameters(self.ability, self.items)
+        check_parametric(self, "parameters()")
+        return parameter_tables.diagnostic_parameters(self.diagnosis, self.items)
 
     def probabilities(self) -> pd.DataFrame:
-        """Return the probability of a right answer, items x patterns."""
-        q, tables, _, patterns, _ = self.diagnosis
-        if len(self) * len(patterns) > 1 << 28:
-            raise ValueError(
-                f"{len(self):,} items x {len(patterns):,} patterns is past the limit of "
-                f"{1 << 28:,} numbers: use bank.table(item) or bank.subset(items)"
-            )
-        dense = item_models.expand(q, tables, patterns.codes)
-        return pd.DataFrame(dense, self.items, self.patterns, copy=False)
+        """Return the probability of a right answer, items x patterns.
 
-    def table(self, item: Any) -> pd.Series:
-        """Return one item's probabilities, by pattern of its own attributes."""
+        If any item is polytomous, it is the probability of each score, by (item, score).
+        """
+        return parameter_tables.pattern_probabilities(self.diagnosis, self.items)
+
+    def table(self, item: Label) -> pd.Series | pd.DataFrame:
+        """Return an item's P(right) by pattern of its own attributes; if polytomous, by score too."""
         row = self.position(item)
-        start, end = self._starts[row : row + 2]
-        own = self.attributes[self.diagnosis.q[row] == 1]
-        labels = pd.Index(
-            to_strings(np.arange(end - start), len(own)), name=", ".join(map(str, own))
-        )
-        return pd.Series(self.diagnosis.tables[start:end], labels, name=self.items[row], copy=True)
+        return parameter_tables.item_table(self.diagnosis.take(np.array([row])), self.items[row])
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return one row an item: its model, attributes, main parameters and metadata."""
-        return bank_display.overview(self)
-
-    def position(self, item: Any) -> int:
-        """Return an item's position in :attr:`items`."""
-        found = self._positions.get(label_key(item))
-        if found is None:
-            raise unknown_items([item], self.items)
-        return found
-
-    def locate(self, items: pd.Index) -> np.ndarray:
-        """Return each item's position in :attr:`items`, or -1 if the bank lacks it."""
-        if len(items) == len(self) and items.equals(self._items):
-            return np.arange(len(items))
-        keys = map(label_key, items.tolist())
-        return np.array([self._positions.get(key, -1) for key in keys], np.int64)
+    def curves(self, theta: ArrayLike) -> pd.DataFrame:
+        """Return the probability of each (item, score) at each of the abilities `theta`."""
+        nodes = pd.Index(np.atleast_1d(np.asarray(theta, float)), name="theta")
+        p = self.ability.probabilities(nodes.to_numpy())
+        rows = parameter_tables.score_labels(self.items, self.n_categories)
+        return pd.DataFrame(p[np.arange(p.shape[1]) < self.n_categories[:, None]], rows, nodes)
 
     def derived(self, build: Callable[[ItemBank], Derived]) -> Derived:
         """Return ``build(self)``, computed once: for tables that depend on the bank alone."""
@@ -320,36 +302,16 @@ class ItemBank(Constructors):
     @cached_property
     def fingerprint(self) -> str:
         """A hash of everything that the bank's file would hold."""
-        content = bank_file.to_document(self)
-        del content["version"]  # stored tests must still know their bank after a format change
-        text = json.dumps(content, sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()
+        return bank_file.fingerprint(self.contents)
 
     def save(self, path: FilePath) -> None:
         """Write the bank to a JSON file, atomically and without loss."""
-        write_json(path, bank_file.to_document(self))
+        write_json(path, bank_file.to_document(self.contents))
 
     @classmethod
-    def load(cls, path: FilePath) -> ItemBank:
-        """Read a bank that :meth:`save` wrote."""
-        return cls(*bank_file.from_document(read_json(path), path))
-
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {label_key(item): row for row, item in enumerate(self.items.tolist())}
-
-    @cached_property
-    def _starts(self) -> np.ndarray:
-        return item_models.table_starts(self.diagnosis.q)
-
-    def _series(self, values: np.ndarray, name: str) -> pd.Series:
-        return pd.Series(values, self.items, name=name, copy=True)
-
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def __contains__(self, item: Any) -> bool:
-        return label_key(item) in self._positions
+    def load(cls, path: FilePath, *, models: Iterable[ItemModel] = ()) -> ItemBank:
+        """Read a bank that :meth:`save` wrote; pass any item `models` of your own that it uses."""
+        return cls(*bank_file.from_document(read_json(path), path, models))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ItemBank) and self.fingerprint == other.fingerprint
@@ -358,14 +320,13 @@ class ItemBank(Constructors):
         return hash(self.fingerprint)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Workers of a cluster rebuild the derived tables.
-        return ItemBank, (self._items, self._diagnosis, self._ability, self._metadata)
+        return ItemBank, tuple(self.contents)  # workers of a cluster rebuild the derived tables
 
-    def __repr__(self) -> str:
-        return bank_display.as_text(self)
 
-    def _repr_html_(self) -> str:
-        return bank_display.as_html(self)
+def _with_moments(ability: Ability, mean: float | None, sd: float | None) -> Ability:
+    return ability.with_prior(
+        ability.mean if mean is None else mean, ability.sd if sd is None else sd
+    )
 
 
 def check_bank(bank: Any) -> ItemBank:

@@ -1,61 +1,79 @@
 """How a bank shows itself in a terminal and in a notebook."""
 
-from __future__ import annotations
-
 import html
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from .contents import IN_USE, Contents
+from .diagnostic_models import IDEAL, WEIGHTED_IDEAL
 from .patterns import to_codes
 
-if TYPE_CHECKING:
-    from .bank import ItemBank
+_IRT_NAMES = {"rasch": "Rasch", "grm": "graded response", "nominal": "nominal"}
 
 
-def overview(bank: ItemBank) -> pd.DataFrame:
-    """Return one row an item: its model, attributes, main parameters and metadata."""
-    columns = []
-    if bank.has_diagnosis:
-        names, q = bank.attributes.astype(str).to_numpy(), bank.diagnosis.q
+def overview(contents: Contents) -> pd.DataFrame:
+    """Return one row an item: its model, attributes, main parameters, standing and metadata."""
+    columns: dict[str, np.ndarray] = {}
+    if diagnosis := contents.diagnosis:
+        names, q = diagnosis.patterns.attributes.astype(str).to_numpy(), diagnosis.item_q
         _, firsts, kinds = np.unique(to_codes(q), return_index=True, return_inverse=True)
         required = np.array([", ".join(names[row == 1]) for row in q[firsts]], object)
-        attributes = pd.Series(required[kinds], bank.items, name="attributes")
-        columns += [bank.models, attributes]
-        columns += [] if bank.is_nonparametric else [bank.guess, bank.slip]
-    if bank.has_irt:
-        columns += [bank.a, bank.b, *([bank.c] if bank.c.any() else [])]
-    return pd.concat([*columns, bank.metadata], axis=1)
+        columns = {"model": diagnosis.models, "attributes": required[kinds]}
+        if not diagnosis.is_dichotomous:
+            by_item = np.split(diagnosis.models, diagnosis.first_step[1:-1])
+            columns["model"] = np.array([", ".join(dict.fromkeys(own)) for own in by_item], object)
+        if not {IDEAL, WEIGHTED_IDEAL} & set(diagnosis.models):
+            columns["guess"], columns["slip"] = diagnosis.guess_and_slip()
+    if (counts := contents.n_categories()).max() > 2:
+        columns["max_score"] = counts - 1
+    if (ability := contents.ability) and ability.is_logistic:
+        columns |= {name: getattr(ability, name) for name in ("abc" if ability.c.any() else "ab")}
+    elif ability:
+        columns |= {"irt" if diagnosis else "model": ability.models, **ability.columns}
+    if contents.standing:
+        columns["standing"] = np.full(len(counts), IN_USE, object)
+        columns["standing"][list(contents.standing)] = [s for s, _ in contents.standing.values()]
+    return pd.concat([pd.DataFrame(columns, contents.items), contents.metadata_table()], axis=1)
 
 
-def headline(bank: ItemBank) -> str:
+def _tally(names: np.ndarray) -> str:
+    counts = pd.Series(names).value_counts()
+    return ", ".join(f"{n} {name}" if len(counts) > 1 else str(name) for name, n in counts.items())
+
+
+def headline(contents: Contents) -> str:
     """Return one line on what the bank holds."""
-    parts = [f"ItemBank of {len(bank):,} items"]
-    if bank.has_diagnosis:
-        counts = bank.models.value_counts()
-        models = ", ".join(f"{n} {name}" if len(counts) > 1 else name for name, n in counts.items())
-        prior = "uniform" if bank.diagnosis.prior is None else "given"
-        basis = "nonparametric" if bank.is_nonparametric else f"{prior} prior"
+    idle = f", {len(contents.standing):,} not in use" if contents.standing else ""
+    parts = [f"ItemBank of {len(contents.items):,} items{idle}"]
+    if diagnosis := contents.diagnosis:
+        patterns, models = diagnosis.patterns, _tally(diagnosis.models)
+        prior = "uniform prior" if diagnosis.prior is None else "given prior"
+        basis = "nonparametric" if {IDEAL, WEIGHTED_IDEAL} & set(diagnosis.models) else prior
+        models += "" if diagnosis.is_dichotomous else " steps"
         parts.append(
-            f"{models} on {len(bank.attributes)} attributes "
-            f"({len(bank.diagnosis.patterns):,} patterns, {basis})"
+            f"{models} on {len(patterns.names)} attributes ({len(patterns):,} patterns, {basis})"
         )
-    if bank.has_irt:
-        kind = "3PL" if bank.c.any() else "Rasch" if (bank.a == 1).all() else "2PL"
-        parts.append(f"{kind}, theta ~ N({bank.theta_mean:.3g}, {bank.theta_sd**2:.3g})")
+    if ability := contents.ability:
+        if ability.is_logistic:
+            kind = "3PL" if ability.c.any() else "Rasch" if (ability.a == 1).all() else "2PL"
+        else:
+            shown = {name: _IRT_NAMES.get(name, name.upper()) for name in set(ability.models)}
+            shown |= {name: name for name in ability.own}
+            kind = _tally(np.array([shown[name] for name in ability.models]))
+        parts.append(f"{kind}, theta ~ N({ability.mean:.3g}, {ability.sd**2:.3g})")
     return "; ".join(parts)
 
 
-def as_text(bank: ItemBank) -> str:
+def as_text(contents: Contents) -> str:
     """Return the headline above the first and last items."""
-    table = overview(bank).to_string(max_rows=10, max_colwidth=40, float_format="{:.3f}".format)
-    return f"{headline(bank)}\n{table}"
+    table = overview(contents).to_string(max_rows=10, max_colwidth=40, float_format="{:.3f}".format)
+    return f"{headline(contents)}\n{table}"
 
 
-def as_html(bank: ItemBank) -> str:
+def as_html(contents: Contents) -> str:
     """Return the same as :func:`as_text`, as HTML in which labels stay text."""
-    table = overview(bank).to_html(
+    table = overview(contents).to_html(
         max_rows=10, float_format="{:.3f}".format, classes=["tex2jax_ignore", "mathjax_ignore"]
     )
-    return f"<p><strong>{html.escape(headline(bank))}</strong></p>\n{table}"
+    return f"<p><strong>{html.escape(headline(contents))}</strong></p>\n{table}"

@@ -1,76 +1,194 @@
-"""The bank's JSON format."""
+"""The bank's JSON format.
 
-from __future__ import annotations
+Version 2 adds fields to version 1, each left out where it has its default. So the content of a
+bank that version 1 could hold, and the hash by which stored tests know it, are the same in both.
+"""
 
+import dataclasses
+import hashlib
 import itertools
 import json
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._util.checks import plain
+from .._util.checks import check_choice, check_count, plain
 from .._util.labels import check_unique
 from .._util.storage import add_header, check_header, reading
-from .item_models import join_tables, table_starts
-from .parts import Ability, Diagnosis, check_ability, check_diagnosis
-from .patterns import to_codes, to_strings
+from .ability import Ability, check_logistic
+from .ability_models import ABILITY_MODELS
+from .coding import check_categories
+from .contents import ON_TRIAL, STANDINGS, Contents, Standing
+from .diagnosis import Diagnosis, check_diagnosis
+from .item_model import MAX_CATEGORIES, ItemModel, find_own
+from .item_models import join_tables
+from .patterns import to_codes
 from .qmatrix import check_q
 
-if TYPE_CHECKING:
-    from .bank import ItemBank
-
-VERSION = 1
+VERSION = 2
 
 
-def to_document(bank: ItemBank) -> dict[str, Any]:
-    """Return everything in `bank` as JSON values."""
-    document: dict[str, Any] = {"items": _labels(bank.items, "item")}
-    if bank.has_diagnosis:
-        q, tables, models, patterns, prior = bank.diagnosis
-        cells, bounds = tables.tolist(), itertools.pairwise(table_starts(q).tolist())
-        document["diagnosis"] = {
-            "attributes": _labels(patterns.attributes, "attribute"),
-            "hierarchy": [list(pair) for pair in patterns.hierarchy],
-            "q": to_strings(to_codes(q), q.shape[1]).tolist(),
-            "models": models.tolist(),
-            "tables": [cells[start:end] for start, end in bounds],
-            "prior": None if prior is None else prior.tolist(),
-        }
-    if bank.has_irt:
-        a, b, c, mean, sd = bank.ability
-        columns = {"a": a.tolist(), "b": b.tolist(), "c": c.tolist()}
-        document["irt"] = {**columns, "theta_mean": mean, "theta_sd": sd}
-    metadata = bank.metadata
+def to_document(contents: Contents) -> dict[str, Any]:
+    """Return everything in a bank as JSON values."""
+    document: dict[str, Any] = {"items": _labels(contents.items, "item")}
+    if contents.diagnosis:
+        document["diagnosis"] = _diagnosis_to_json(contents.diagnosis)
+    if contents.ability:
+        document["irt"] = _ability_to_json(contents.ability)
+    metadata = contents.metadata_table()
     document["metadata"] = [
         {"name": name, **_column_to_json(metadata[name])}
         for name in _labels(metadata.columns, "metadata column")
     ]
-    return add_header(document, "bank", VERSION)
+    groups = zip(
+        _labels(pd.Index(list(contents.groups)), "group"), contents.groups.values(), strict=True
+    )
+    optional = {
+        "standing": [[item, *standing] for item, standing in sorted(contents.standing.items())],
+        "categories": [
+            [item, list(labels)] for item, labels in sorted(contents.categories.items())
+        ],
+        "groups": [
+            {"name": name, **group._replace(prior=_listed(group.prior))._asdict()}
+            for name, group in groups
+        ],
+    }
+    return add_header(document | {k: v for k, v in optional.items() if v}, "bank", VERSION)
 
 
-def from_document(
-    document: Any, source: object
-) -> tuple[pd.Index, Diagnosis | None, Ability | None, pd.DataFrame]:
-    """Return the checked parts of a stored bank."""
+def fingerprint(contents: Contents) -> str:
+    """Return a hash of a bank's document, whatever the format's version."""
+    content = to_document(contents)
+    del content["version"]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def from_document(document: Any, source: object, models: Iterable[ItemModel] = ()) -> Contents:
+    """Return the checked contents of a stored bank; `models` are the user's own."""
     document = check_header(document, "bank", VERSION, source)
+    models = list(models)
     with reading(source):
         items = pd.Index(document["items"], name="item")
         check_unique(items, "this item")
         diagnosis = ability = None
         if "diagnosis" in document or "irt" not in document:
-            part = document["diagnosis"]
-            rows = [[int(digit) for digit in row] for row in part["q"]]
-            q = check_q(pd.DataFrame(rows, items, part["attributes"]), may_be_wide=True)
-            tables = join_tables(q, part["tables"], "tables")
-            diagnosis = check_diagnosis(q, tables, part["models"], part["prior"], part["hierarchy"])
+            diagnosis = _diagnosis_from_json(document["diagnosis"], items, models)
         if "irt" in document:
-            fields = (document["irt"][name] for name in ("a", "b", "c", "theta_mean", "theta_sd"))
-            ability = check_ability(items, *fields)
+            ability = _ability_from_json(document["irt"], items, models)
         metadata = pd.DataFrame(index=items)
         for column in document["metadata"]:
             metadata[column["name"]] = _column_from_json(column).set_axis(items)
-    return items, diagnosis, ability, metadata
+        standing = {
+            check_count(item, "an item's position", 0, len(items) - 1): Standing(
+                check_choice(name, STANDINGS[1:], "standing"), str(reason)
+            )
+            for item, name, reason in document.get("standing", ())
+        }
+        named = {items[item]: labels for item, labels in document.get("categories", ())}
+        contents = Contents(
+            items, diagnosis, ability, metadata, standing, check_categories(named, items)
+        )
+        groups = {group.pop("name"): group for group in map(dict, document.get("groups", ()))}
+        contents = contents.with_groups(groups)
+        contents.n_categories()
+    return _with_placeholders_on_trial(contents) if document["version"] == 1 else contents
+
+
+def _with_placeholders_on_trial(contents: Contents) -> Contents:
+    """Version 1 had no standing, and gave an item that could not be estimated a flat curve."""
+    flat = np.ones(len(contents.items), bool)
+    if diagnosis := contents.diagnosis:
+        ends = (
+            f.reduceat(diagnosis.tables, diagnosis.starts[:-1]) for f in (np.minimum, np.maximum)
+        )
+        flat &= np.equal(*ends)
+    if ability := contents.ability:
+        flat &= np.abs(ability.a) <= 1e-3 / max(ability.sd, 1)
+    placeholders = [] if flat.all() else np.flatnonzero(flat).tolist()
+    return contents._replace(
+        standing=dict.fromkeys(placeholders, Standing(ON_TRIAL, "it could not be estimated"))
+    )
+
+
+def _listed(values: np.ndarray | None) -> Any:
+    return None if values is None else values.tolist()
+
+
+def _ragged(table: np.ndarray) -> list[list[float]]:
+    return [[value for value in row if value == value] for row in table.tolist()]
+
+
+def _padded(rows: list[list[float]], n_items: int) -> np.ndarray:
+    return np.array(pd.DataFrame(rows), float).reshape(n_items, -1)
+
+
+def _diagnosis_to_json(diagnosis: Diagnosis) -> dict[str, Any]:
+    patterns, cells = diagnosis.patterns, diagnosis.tables.tolist()
+    part = {
+        "attributes": _labels(patterns.names, "attribute"),
+        "hierarchy": [list(pair) for pair in patterns.hierarchy],
+        "q": patterns.strings(to_codes(diagnosis.q)).tolist(),
+        "models": diagnosis.models.tolist(),
+        "tables": [cells[a:b] for a, b in itertools.pairwise(diagnosis.starts.tolist())],
+        "prior": _listed(diagnosis.prior),
+    }
+    if patterns.has_levels:
+        part["levels"] = patterns.n_levels.tolist()
+    if not diagnosis.is_dichotomous:
+        part["n_categories"] = diagnosis.n_categories.tolist()
+    if diagnosis.own:
+        part["own_models"] = sorted(diagnosis.own)
+        part["parameters"] = _ragged(diagnosis.own_parameters)
+    return part
+
+
+def _counts(stored: list[int]) -> np.ndarray:
+    return np.array([check_count(n, "a number of scores", 2, MAX_CATEGORIES) for n in stored])
+
+
+def _diagnosis_from_json(
+    part: dict[str, Any], items: pd.Index, models: list[ItemModel]
+) -> Diagnosis:
+    labels, levels = items, part.get("levels")
+    if "n_categories" in part:
+        n_steps = _counts(part["n_categories"]) - 1
+        steps = np.concatenate([np.arange(1, n + 1) for n in n_steps])
+        labels = pd.MultiIndex.from_arrays([items.repeat(n_steps), steps])
+    rows = [[int(digit) for digit in row] for row in part["q"]]
+    q = check_q(pd.DataFrame(rows, labels, part["attributes"]), levels=levels, may_be_wide=True)
+    tables = join_tables(q.clip(upper=1), part["tables"], "tables")
+    own = find_own(part.get("own_models", ()), models)
+    built_in = ["gdina" if name in own else name for name in part["models"]]
+    diagnosis = check_diagnosis(q, tables, built_in, part["prior"], part["hierarchy"], levels)
+    if not own:
+        return diagnosis
+    names, parameters = np.array(part["models"], object), _padded(part["parameters"], len(items))
+    return dataclasses.replace(diagnosis, models=names, own=own, own_parameters=parameters)
+
+
+def _ability_to_json(ability: Ability) -> dict[str, Any]:
+    if ability.is_logistic:
+        part = {name: getattr(ability, name).tolist() for name in "abc"}
+    else:
+        part = {
+            "models": ability.models.tolist(),
+            "n_categories": ability.n_categories.tolist(),
+            "parameters": _ragged(ability.parameters),
+        }
+    return part | {"theta_mean": ability.mean, "theta_sd": ability.sd}
+
+
+def _ability_from_json(part: dict[str, Any], items: pd.Index, models: list[ItemModel]) -> Ability:
+    prior = part["theta_mean"], part["theta_sd"]
+    if "models" not in part:
+        return check_logistic(items, part["a"], part["b"], part["c"]).with_prior(*prior)
+    names = np.array(part["models"], object).reshape(len(items))
+    own = find_own([name for name in dict.fromkeys(names) if name not in ABILITY_MODELS], models)
+    counts = _counts(part["n_categories"]).reshape(len(items))
+    ability = Ability(names, _padded(part["parameters"], len(items)), counts, own=own)
+    return ability.with_prior(*prior).check(items)
 
 
 def _labels(labels: pd.Index, what: str) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The ways to make an item bank from a model's parameters."""
+"""The ways to make a bank from any model's parameters, and from those of the IRT models."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -6,16 +6,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._util.alignment import numbers_by_attribute, numbers_by_item
+from .._util.alignment import by_item, item_order
 from .._util.labels import check_unique
-from . import item_models
-from .parts import Ability, Diagnosis, check_ability, check_diagnosis
-from .patterns import Hierarchy, Patterns
+from .._util.types import ByLabel, Labels, Matrix
+from .ability import Ability, check_logistic
+from .ability_models import ABILITY_MODELS
+from .diagnosis import Diagnosis, from_item_models
+from .diagnostic_models import MODELS
+from .item_model import ItemModel, name_models
+from .parameter_tables import gather_parameters
+from .patterns import Hierarchy, Levels, Patterns
 from .qmatrix import check_q
 
 
 class Constructors:
-    """The class methods of :class:`psycat.ItemBank`."""
+    """Class methods of :class:`psycat.ItemBank`."""
 
     def __init__(
         self, items: pd.Index, diagnosis: Diagnosis | None = None, ability: Ability | None = None
@@ -23,246 +28,234 @@ class Constructors:
         raise NotImplementedError
 
     @classmethod
-    def dina(
-        cls, q: Any, guess: Any, slip: Any, *, prior: Any = None, hierarchy: Hierarchy = None
-    ) -> Self:
-        """Make DINA items: right with probability ``1 - slip`` given all attributes, else `guess`.
-
-        Parameters
-        ----------
-        q : DataFrame or array_like
-            The Q-matrix, items x attributes.
-        guess, slip : float or one for each item
-            P(right | none of the item's attributes) and P(wrong | all of them).
-        prior : Series, mapping or array_like, optional
-            The share of each pattern, by label or in binary order. Uniform by default.
-        hierarchy : list of (prerequisite, dependent), optional
-            Pairs of attributes: nobody masters the second without the first.
-        """
-        return cls._between(check_q(q), "dina", guess, slip, prior, hierarchy)
-
-    @classmethod
-    def dino(
-        cls, q: Any, guess: Any, slip: Any, *, prior: Any = None, hierarchy: Hierarchy = None
-    ) -> Self:
-        """Make DINO items, for which any one attribute is enough; arguments as in :meth:`dina`."""
-        return cls._between(check_q(q), "dino", guess, slip, prior, hierarchy)
-
-    @classmethod
-    def acdm(
-        cls,
-        q: Any,
-        intercept: Any = None,
-        effects: Any = None,
-        *,
-        guess: Any = None,
-        slip: Any = None,
-        prior: Any = None,
-        hierarchy: Hierarchy = None,
-    ) -> Self:
-        """Make A-CDM items: the probability is `intercept` plus the mastered attributes' `effects`.
-
-        Parameters
-        ----------
-        q, prior, hierarchy
-            As in :meth:`dina`.
-        intercept : float or one for each item
-            The value with none of the item's attributes.
-        effects : float, or DataFrame or array_like of items x attributes
-            What each attribute adds. Cells that `q` does not require are ignored.
-        guess, slip : float or one for each item
-            Instead of `intercept` and `effects`: the two ends, with equal effects in between.
-        """
-        return cls._additive(q, "acdm", intercept, effects, guess, slip, prior, hierarchy)
-
-    @classmethod
-    def llm(
-        cls,
-        q: Any,
-        intercept: Any = None,
-        effects: Any = None,
-        *,
-        guess: Any = None,
-        slip: Any = None,
-        prior: Any = None,
-        hierarchy: Hierarchy = None,
-    ) -> Self:
-        """Make LLM items: as :meth:`acdm`, with `intercept` and `effects` on the logit scale."""
-        return cls._additive(q, "llm", intercept, effects, guess, slip, prior, hierarchy)
-
-    @classmethod
-    def rrum(
-        cls,
-        q: Any,
-        pi_star: Any = None,
-        r_star: Any = None,
-        *,
-        guess: Any = None,
-        slip: Any = None,
-        prior: Any = None,
-        hierarchy: Hierarchy = None,
-    ) -> Self:
-        """Make R-RUM items: the probability is `pi_star` times each lacking attribute's `r_star`.
-
-        Parameters
-        ----------
-        q, prior, hierarchy
-            As in :meth:`dina`.
-        pi_star : float or one for each item
-            The probability with all of the item's attributes.
-        r_star : float, or DataFrame or array_like of items x attributes
-            The penalty for lacking each attribute. Cells that `q` does not require are ignored.
-        guess, slip : float or one for each item
-            Instead of `pi_star` and `r_star`: the two ends, with equal penalties in between.
-        """
-        q = check_q(q)
-        if _gives_ends(guess, slip, pi_star=pi_star, r_star=r_star):
-            return cls._between(q, "rrum", guess, slip, prior, hierarchy)
-        top = numbers_by_item(pi_star, q.index, "pi_star", 0, 1)
-        penalties = numbers_by_attribute(r_star, q, "r_star")
-        tables = item_models.from_penalties(q.to_numpy(), top, penalties)
-        return cls(q.index, check_diagnosis(q, tables, "rrum", prior, hierarchy))
-
-    @classmethod
-    def gdina(
-        cls,
-        q: Any,
-        tables: Any = None,
-        *,
-        deltas: Any = None,
-        guess: Any = None,
-        slip: Any = None,
-        models: Any = "gdina",
-        prior: Any = None,
-        hierarchy: Hierarchy = None,
-    ) -> Self:
-        """Make G-DINA items, with a probability for each combination of their own attributes.
-
-        Parameters
-        ----------
-        q, prior, hierarchy
-            As in :meth:`dina`.
-        tables : sequence or mapping by item
-            For an item with k attributes, its 2^k probabilities: in binary order (00, 01, 10, 11,
-            its first attribute first), or as a mapping from those labels.
-        deltas : sequence or mapping by item
-            Instead of `tables`, in the same form: the intercept (00), the main effects (01, 10)
-            and the interactions (11).
-        guess, slip : float or one for each item
-            Instead of either: the two ends, with equal steps in between.
-        models : str or one for each item
-            The simpler model that a table follows, if any. It is kept as a label.
-        """
-        q = check_q(q)
-        if tables is not None and deltas is not None:
-            raise ValueError("give tables or deltas, not both")
-        if _gives_ends(guess, slip, tables=deltas if tables is None else tables):
-            return cls._between(q, "gdina", guess, slip, prior, hierarchy)
-        if deltas is None:
-            joined = item_models.join_tables(q, tables, "tables")
-        else:
-            effects = item_models.join_tables(q, deltas, "deltas")
-            joined = item_models.subset_sums(q.to_numpy(), effects, 1)
-        return cls(q.index, check_diagnosis(q, joined, models, prior, hierarchy))
-
-    @classmethod
-    def from_probabilities(
-        cls,
-        q: Any,
-        p: Any,
-        prior: Any = None,
-        *,
-        models: Any = "gdina",
-        hierarchy: Hierarchy = None,
-    ) -> Self:
-        """Make items from their probability of a right answer under every pattern.
-
-        Parameters
-        ----------
-        q, prior, hierarchy
-            As in :meth:`dina`.
-        p : DataFrame or array_like
-            Items x patterns. Columns are labelled "000", "001", ... in any order, or unlabelled
-            and in that order. An item may depend only on the attributes that `q` gives it.
-        models : str or one for each item
-            As in :meth:`gdina`.
-        """
-        q = check_q(q)
-        if isinstance(p, pd.DataFrame) and q.index.equals(pd.RangeIndex(len(p))):
-            q = q if p.index.dtype.kind in "iu" else check_q(q.set_axis(p.index))
-        patterns = Patterns(q.columns, hierarchy)
-        tables = item_models.from_dense(q, p, patterns)
-        return cls(q.index, check_diagnosis(q, tables, models, prior, patterns.hierarchy))
-
-    @classmethod
     def irt(
         cls,
-        a: Any = 1.0,
-        b: Any = None,
-        c: Any = 0.0,
+        a: ByLabel = 1.0,
+        b: ByLabel | None = None,
+        c: ByLabel = 0.0,
+        d: ByLabel = 1.0,
         *,
-        items: Any = None,
+        items: Labels | None = None,
         theta_mean: float = 0.0,
         theta_sd: float = 1.0,
     ) -> Self:
-        """Make items that measure ability only: ``P = c + (1 - c) / (1 + exp(-a (theta - b)))``.
+        """Make right-or-wrong items of ability: ``P = c + (d - c) / (1 + exp(-a (theta - b)))``.
 
         Parameters
         ----------
-        a, b, c : float or one for each item
-            Slope, difficulty and lower asymptote. `b` alone makes Rasch items; `a` and `b`, 2PL.
+        a, b, c, d : float or one for each item
+            Slope, difficulty, and lower and upper asymptote. `b` alone makes Rasch items; with
+            `a`, two-parameter logistic (2PL) ones; with `c`, 3PL; and with `d`, 4PL.
         items : sequence, optional
             The labels. By default those of the parameters, or 0, 1, 2, ...
         theta_mean, theta_sd : float
             The normal prior of the ability.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.irt(a=[2.0, 0.5], b=[0.3, 0.0])
+        >>> bank.curves([0.3])[0.3].round(2).tolist()
+        [0.5, 0.5, 0.46, 0.54]
         """
-        if items is None:
-            given = [pd.Series(v) if isinstance(v, Mapping) else v for v in (a, b, c)]
-            labelled = (values.index for values in given if isinstance(values, pd.Series))
-            items = next(labelled, pd.RangeIndex(max(np.size(values) for values in given)))
-        labels = pd.Index(items).to_flat_index()
-        check_unique(labels, "this item")
-        if labels.empty:
-            raise ValueError("a bank needs at least one item")
-        return cls(labels, ability=check_ability(labels, a, b, c, theta_mean, theta_sd))
+        labels = _item_labels(items, a, b, c, d)
+        ability = check_logistic(labels, a, b, c, d).with_prior(theta_mean, theta_sd)
+        return cls(labels, ability=ability.check(labels))
 
     @classmethod
-    def _between(
-        cls, q: pd.DataFrame, model: str, guess: Any, slip: Any, prior: Any, hierarchy: Hierarchy
-    ) -> Self:
-        low = numbers_by_item(guess, q.index, "guess", 0, 1)
-        high = 1 - numbers_by_item(slip, q.index, "slip", 0, 1)
-        tables = item_models.between_ends(q.to_numpy(), model, low, high)
-        return cls(q.index, check_diagnosis(q, tables, model, prior, hierarchy))
-
-    @classmethod
-    def _additive(
+    def grm(
         cls,
-        q: Any,
-        model: str,
-        intercept: Any,
-        effects: Any,
-        guess: Any,
-        slip: Any,
-        prior: Any,
-        hierarchy: Hierarchy,
+        a: ByLabel,
+        b: Matrix,
+        *,
+        items: Labels | None = None,
+        theta_mean: float = 0.0,
+        theta_sd: float = 1.0,
     ) -> Self:
-        q = check_q(q)
-        if _gives_ends(guess, slip, intercept=intercept, effects=effects):
-            return cls._between(q, model, guess, slip, prior, hierarchy)
-        tables = item_models.from_effects(
-            q.to_numpy(),
-            item_models.MODELS[model].link,
-            numbers_by_item(intercept, q.index, "intercept"),
-            numbers_by_attribute(effects, q, "effects"),
-        )
-        return cls(q.index, check_diagnosis(q, tables, model, prior, hierarchy))
+        r"""Make graded response items (Samejima 1969), scored from 0 to their number of steps.
+
+        .. math:: P(X \ge x) = 1 / (1 + e^{-a (\theta - b_x)})
+
+        Parameters
+        ----------
+        a : float or one for each item
+            The slope.
+        b : DataFrame or array_like
+            Items x steps: the rising thresholds, and NaN where an item has fewer.
+        items, theta_mean, theta_sd
+            As in :meth:`irt`.
+
+        Examples
+        --------
+        >>> import numpy as np, psycat
+        >>> bank = psycat.ItemBank.grm(a=1.5, b=[[-1.0, 0.0, 1.0], [0.5, np.nan, np.nan]])
+        >>> bank.n_categories.tolist()
+        [4, 2]
+        """
+        return cls._by_step("grm", {"a": a}, {"b": b}, items, theta_mean, theta_sd)
+
+    @classmethod
+    def gpcm(
+        cls,
+        a: ByLabel = 1.0,
+        b: Matrix | None = None,
+        *,
+        items: Labels | None = None,
+        theta_mean: float = 0.0,
+        theta_sd: float = 1.0,
+    ) -> Self:
+        r"""Make generalised partial credit items (Muraki 1992); with `b` alone, partial credit.
+
+        .. math:: P(X = x) \propto \exp \sum_{v \le x} a (\theta - b_v)
+
+        The arguments are those of :meth:`grm`, but the steps' difficulties may have any order.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> psycat.ItemBank.gpcm(b=[[0.0, 0.0]]).curves([0.0])[0.0].round(2).tolist()
+        [0.33, 0.33, 0.33]
+        """
+        model = "pcm" if isinstance(a, int | float) and a == 1 else "gpcm"
+        return cls._by_step(model, {"a": a}, {"b": b}, items, theta_mean, theta_sd)
+
+    @classmethod
+    def nominal(
+        cls,
+        a: Matrix,
+        c: Matrix,
+        *,
+        items: Labels | None = None,
+        theta_mean: float = 0.0,
+        theta_sd: float = 1.0,
+    ) -> Self:
+        r"""Make nominal response items (Bock 1972), whose categories have no order.
+
+        .. math:: P(X = x) \propto \exp(a_x \theta + c_x)
+
+        Parameters
+        ----------
+        a, c : DataFrame or array_like
+            Items x categories: slopes and intercepts, and NaN where an item has fewer. They are
+            kept less those of category 0. :meth:`with_categories` names the categories.
+        items, theta_mean, theta_sd
+            As in :meth:`irt`.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.nominal(a=[[0, -1, 2]], c=[[0, 0, 0]])
+        >>> bank = bank.with_categories(["A", "B", "C"])
+        >>> psycat.score(bank, [["B"], ["C"]])["theta"].values.round(1)
+        array([-0.8,  0.7])
+        """
+        tables = {"a": _by_column(a, "a"), "c": _by_column(c, "c")}
+        relative = {name: t.iloc[:, 1:].sub(t.iloc[:, 0], axis=0) for name, t in tables.items()}
+        return cls._by_step("nominal", {}, relative, items, theta_mean, theta_sd)
+
+    @classmethod
+    def from_parameters(
+        cls,
+        model: str | ItemModel | ByLabel,
+        parameters: pd.DataFrame | Mapping[str, ByLabel],
+        q: Matrix | None = None,
+        *,
+        n_categories: ByLabel | None = None,
+        items: Labels | None = None,
+        hierarchy: Hierarchy = None,
+        levels: Levels = None,
+    ) -> Self:
+        """Make items of any models, your own included, from their parameters by name.
+
+        Parameters
+        ----------
+        model : str or ItemModel, or one for each item
+            Models of ability or, with `q`, of attributes.
+        parameters : DataFrame or mapping
+            A column for each parameter that :meth:`ItemModel.start` names, with NaN for the items
+            that have none such. A column ``model``, as :meth:`parameters` gives, is passed over.
+        q : DataFrame or array_like, optional
+            The Q-matrix, items x attributes.
+        n_categories : int or one for each item, optional
+            The number of scores. By default it follows from the parameters that an item has.
+        items : sequence, optional
+            The labels. By default those of `q` or of the parameters, or 0, 1, 2, ...
+        hierarchy, levels
+            As in :meth:`dina`. :meth:`with_prior` sets the priors.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> table = {"a": [1.2, 0.8], "b": [0.0, None], "b1": [None, -1.0], "b2": [None, 1.0]}
+        >>> psycat.ItemBank.from_parameters(["2pl", "grm"], table).n_categories.tolist()
+        [2, 3]
+        """
+        table = {str(name): values for name, values in parameters.items() if name != "model"}
+        if q is None:
+            if hierarchy is not None or levels is not None:
+                raise ValueError("hierarchy and levels belong to a diagnostic model: give q too")
+            labels = _item_labels(items, *table.values())
+            given = by_item(model, labels, "model").tolist()
+            names, own = name_models(given, ABILITY_MODELS, "ability")
+            known = {**ABILITY_MODELS, **own}
+            found = gather_parameters(table, labels, names, known, n_categories)
+            return cls(labels, ability=Ability(names, *found, own=own).check(labels))
+        q = check_q(q, levels=levels)
+        if q.index.nlevels > 1:
+            raise ValueError("q must have one row an item; for one a step, use from_steps")
+        if items is not None or q.index.equals(pd.RangeIndex(len(q))):
+            items = _item_labels(items, np.empty(len(q)), *table.values())
+            q = q.iloc[item_order(q.index, items, "the Q-matrix")].set_axis(items)
+        patterns = Patterns(q.columns, hierarchy, levels)
+        names, own = name_models(by_item(model, q.index, "model").tolist(), MODELS, "attributes")
+        binary = patterns.to_binary_q(q.to_numpy())
+        known = {**MODELS, **own}
+        found = gather_parameters(table, q.index, names, known, n_categories, binary.sum(axis=1))
+        return cls(q.index, from_item_models(q.index, binary, patterns, names, own, *found))
+
+    @classmethod
+    def _by_step(
+        cls,
+        model: str,
+        single: dict[str, Any],
+        tables: Mapping[str, Matrix | None],
+        items: Labels | None,
+        mean: float,
+        sd: float,
+    ) -> Self:
+        """Make items from `single` parameters, and `tables` of one for each step."""
+        for name, table in tables.items():
+            columns = (column for _, column in _by_column(table, name).items())
+            single |= {f"{name}{step}": column for step, column in enumerate(columns, 1)}
+        labels = _item_labels(items, *single.values())
+        names = np.full(len(labels), model, object)
+        ability = Ability(names, *gather_parameters(single, labels, names, ABILITY_MODELS, None))
+        return cls(labels, ability=ability.with_prior(mean, sd).check(labels))
 
 
-def _gives_ends(guess: Any, slip: Any, **natural: Any) -> bool:
-    """Return whether the caller gave `guess` and `slip`, rather than the `natural` parameters."""
-    ends = {value is not None for value in (guess, slip)}
-    own = {value is not None for value in natural.values()}
-    if (ends, own) not in (({True}, {False}), ({False}, {True})):
-        raise ValueError(f"give either {' and '.join(natural)}, or guess and slip")
-    return True in ends
+def _by_column(table: Any, name: str) -> pd.DataFrame:
+    """Return items x steps; rows of unequal length are padded with NaN."""
+    if isinstance(table, Mapping):
+        table = pd.DataFrame(list(table.values()), list(table))
+    if (
+        table is None
+        or np.isscalar(table)
+        or not len(table)
+        or np.ndim(np.asarray(table, object)[0]) != 1
+    ):
+        raise ValueError(f"{name} must be a table with a row for each item")
+    return pd.DataFrame(table)
+
+
+def _item_labels(items: Labels | None, *parameters: Any) -> pd.Index:
+    """Return `items`, or else the labels of the first of `parameters` that has any."""
+    if items is None:
+        given = [pd.Series(v) if isinstance(v, Mapping) else v for v in parameters]
+        indexes = (values.index for values in given if isinstance(values, pd.Series))
+        labelled = (index for index in indexes if not index.equals(pd.RangeIndex(len(index))))
+        items = next(labelled, pd.RangeIndex(max(map(np.size, given), default=0)))
+    labels = pd.Index(items).to_flat_index()
+    check_unique(labels, "this item")
+    if labels.empty:
+        raise ValueError("a bank needs at least one item")
+    return labels

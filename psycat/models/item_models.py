@@ -6,7 +6,7 @@ significant. The tables of a bank lie end to end in one array.
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,55 +14,12 @@ import pandas as pd
 
 from .._util.alignment import item_order
 from .._util.checks import plain
+from .ability_models import logit  # noqa: F401
+from .diagnostic_models import IDEAL, IDENTITY, LOGIT, MODELS, WEIGHTED_IDEAL, Link  # noqa: F401
 from .patterns import Patterns, reduce_codes, to_alpha, to_codes, to_strings
 from .qmatrix import attribute_names
 
 MAX_CELLS = 1 << 25
-
-
-class Link(NamedTuple):
-    """A scale on which the attributes' effects add up."""
-
-    to_scale: Callable[[np.ndarray], np.ndarray]
-    to_probability: Callable[[np.ndarray], np.ndarray]
-
-
-def logit(p: np.ndarray) -> np.ndarray:
-    """Return the log odds of `p`."""
-    return np.log(p) - np.log1p(-p)
-
-
-IDENTITY = Link(np.asarray, np.asarray)
-LOGIT = Link(logit, lambda x: np.exp(-np.logaddexp(0, -x)))
-LOG = Link(np.log, np.exp)
-
-
-class ItemModel(NamedTuple):
-    """How a model gets from P(no attribute) to P(all): its scale, and the share of the way gone.
-
-    ``share(alpha, weights)`` takes combinations x k zeros and ones, and items x k weights that
-    sum to one, and returns a value for each combination, or for each item and combination.
-    """
-
-    link: Link
-    share: Callable[[np.ndarray, np.ndarray], Any]
-
-
-def _additive(alpha: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.asarray(weights @ alpha.T)
-
-
-MODELS = {
-    "dina": ItemModel(IDENTITY, lambda alpha, _: alpha.all(axis=1)),
-    "dino": ItemModel(IDENTITY, lambda alpha, _: alpha.any(axis=1)),
-    "acdm": ItemModel(IDENTITY, _additive),
-    "llm": ItemModel(LOGIT, _additive),
-    "rrum": ItemModel(LOG, _additive),
-    "gdina": ItemModel(IDENTITY, _additive),
-}
-
-# The labels of items whose tables hold ideal responses, not probabilities.
-IDEAL, WEIGHTED_IDEAL = "ideal", "weighted_ideal"
 
 
 class Group(NamedTuple):
@@ -101,7 +58,7 @@ def between_ends(
 
     `weights`, items x attributes, sets the attributes' relative effects; by default they are equal.
     """
-    link, share = MODELS[model]
+    link, share = MODELS[model].link, MODELS[model].share
     tables = np.empty(table_starts(q)[-1])
     for items, attributes, cells, alpha in groups(q):
         own = (q if weights is None else weights)[items[:, None], attributes]
@@ -184,6 +141,21 @@ def cell_codes(q: np.ndarray) -> np.ndarray:
     return codes
 
 
+def ranges(starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return the positions from ``starts[row]`` up to ``starts[row + 1]`` for each of `rows`."""
+    sizes = starts[rows + 1] - starts[rows]
+    return np.arange(sizes.sum()) + np.repeat(starts[rows] - (sizes.cumsum() - sizes), sizes)
+
+
+def look_up(q: np.ndarray, tables: np.ndarray, rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Return the value of each of the tables `rows` at the pattern with the same place in `codes`."""
+    places = np.zeros(len(rows), np.int64)
+    for bit, column in zip(range(q.shape[1] - 1, -1, -1), q.T, strict=True):
+        needed = column[rows]
+        places = places << needed | codes >> bit & needed
+    return tables[table_starts(q)[rows] + places]
+
+
 def expand(q: np.ndarray, tables: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Return the joined `tables` as items x patterns."""
     starts, q_codes = table_starts(q), to_codes(q)
@@ -209,7 +181,7 @@ def from_dense(q: pd.DataFrame, p: Any, patterns: Patterns) -> np.ndarray:
         row, column = np.argwhere(bad)[0]
         raise _not_a_probability(q.index[row], patterns.labels[column], dense[row, column])
 
-    matrix = q.to_numpy()
+    matrix = patterns.to_binary_q(q.to_numpy())
     owners = np.repeat(np.arange(len(q)), np.diff(table_starts(matrix)))
     tables = dense[owners, patterns.positions(patterns.with_prerequisites(cell_codes(matrix)))]
     stray = np.abs(expand(matrix, tables, patterns.codes) - dense) > 1e-6

@@ -1,14 +1,15 @@
 """The Q-matrix: which attributes each item requires."""
 
 import os
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._util.checks import name_some, plain
-from .._util.labels import check_unique
-from .patterns import check_attribute_count
+from .._util.labels import check_unique, label_keys
+from .._util.types import Matrix
+from .item_model import MAX_CATEGORIES
+from .patterns import Levels, check_attribute_count, check_levels
 
 
 def attribute_names(n_attributes: int) -> pd.Index:
@@ -16,13 +17,53 @@ def attribute_names(n_attributes: int) -> pd.Index:
     return pd.Index([f"A{k + 1}" for k in range(n_attributes)], name="attribute")
 
 
-def check_q(q: Any, *, may_be_wide: bool = False) -> pd.DataFrame:
-    """Return `q` as a labelled table of zeros and ones, in which every item needs an attribute.
+def by_step(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Return a table by (item, step), as index or as columns, with each item's steps in order."""
+    columns = {str(column).strip().lower(): column for column in table.columns}
+    if "step" in columns and table.index.nlevels == 1:
+        table = table.set_index([columns.get("item", table.index), columns["step"]])
+    if table.index.nlevels != 2:
+        raise ValueError(f"{name} must have a row for each (item, step), with steps from 1")
+    items, steps = (table.index.get_level_values(level) for level in range(2))
+    numbers = pd.to_numeric(steps, errors="coerce").to_numpy(float)
+    order = np.lexsort([numbers, label_keys(items).factorize()[0]])
+    table = table.iloc[order]
+    firsts = step_starts(table.index, name)[1]
+    numbers = np.arange(len(table)) - np.repeat(firsts[:-1], np.diff(firsts)) + 1
+    return table.set_axis(
+        pd.MultiIndex.from_arrays([items[order], numbers], names=["item", "step"])
+    )
+
+
+def step_starts(labels: pd.Index, name: str = "the Q-matrix") -> tuple[pd.Index, np.ndarray]:
+    """Return the items of rows labelled by item or (item, step), and where each one's rows start."""
+    if labels.nlevels == 1:
+        return labels, np.arange(len(labels) + 1)
+    items, steps = labels.get_level_values(0), labels.get_level_values(-1)
+    keys = label_keys(items)
+    firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
+    wanted = np.arange(len(labels)) - np.repeat(firsts[:-1], np.diff(firsts)) + 1
+    faulty = (pd.to_numeric(steps, errors="coerce") != wanted) | (wanted >= MAX_CATEGORIES)
+    faulty[firsts[:-1]] |= keys[firsts[:-1]].duplicated()
+    if faulty.any():
+        item = items[faulty.argmax()]
+        raise ValueError(
+            f"{name} gives item {plain(item)!r} the steps {name_some(steps[items == item])}; they "
+            f"must be 1, 2, 3, ... in adjacent rows, and at most {MAX_CATEGORIES - 1}"
+        )
+    return items[firsts[:-1]].rename("item"), firsts
+
+
+def check_q(q: Matrix, *, levels: Levels = None, may_be_wide: bool = False) -> pd.DataFrame:
+    """Return `q` as a labelled table of levels, in which every row needs an attribute.
 
     Parameters
     ----------
     q : DataFrame or array_like
-        Items x attributes. In an array, items are labelled 0, 1, ... and attributes A1, A2, ...
+        Items x attributes, or with an index of (item, step). In an array, items are labelled
+        0, 1, ... and attributes A1, A2, ...
+    levels : int or one for each attribute, optional
+        The number of levels, 0 included. By default there are two.
     may_be_wide : bool
         Accept many more attributes than items, which usually means a transposed table.
 
@@ -42,13 +83,20 @@ def check_q(q: Any, *, may_be_wide: bool = False) -> pd.DataFrame:
     check_unique(q.index, "in the Q-matrix, this item")
     check_unique(q.columns, "in the Q-matrix, this attribute")
 
-    ones = q.isin([1]).to_numpy(bool)
-    bad = ~(ones | q.isin([0]).to_numpy(bool))
-    if bad.any():
-        row, column = np.argwhere(bad)[0]
+    step_starts(q.index)
+
+    n_levels, values = check_levels(levels, q.columns), np.full(q.shape, -1, np.int8)
+    for level in range(n_levels.max()):
+        values[q.isin([level]).to_numpy(bool) & (level < n_levels)] = level
+    ones = values > 0
+    if values.min() < 0:
+        row, column = np.argwhere(values < 0)[0]
+        value = plain(q.iat[row, column])
+        valid = "0 and 1" if n_levels[column] == 2 else f"0 to {n_levels[column] - 1}"
+        hint = ". For attributes with more levels, pass levels=..." * (value in range(2, 10))
         raise ValueError(
-            f"the Q-matrix has {plain(q.iat[row, column])!r} for item {plain(q.index[row])!r} and "
-            f"attribute {plain(q.columns[column])!r}; it may hold only 0 and 1"
+            f"the Q-matrix has {value!r} for item {plain(q.index[row])!r} and "
+            f"attribute {plain(q.columns[column])!r}; it may hold only {valid}{hint}"
         )
     if not ones.any(axis=1).all():
         raise ValueError(
@@ -60,4 +108,5 @@ def check_q(q: Any, *, may_be_wide: bool = False) -> pd.DataFrame:
             f"the Q-matrix has K={n_attributes} attributes for only {n_items} items, and above 10 "
             "the limit is two an item. It has one row an item: is it transposed?"
         )
-    return pd.DataFrame(ones.astype(np.int8), q.index.rename("item"), q.columns.rename("attribute"))
+    rows = q.index.set_names(["item", "step"][: q.index.nlevels])
+    return pd.DataFrame(values, rows, q.columns.rename("attribute"))

@@ -9,13 +9,24 @@ INVALID = -2
 
 
 @kernel
-def encode_answers(values: np.ndarray, codes: np.ndarray) -> bool:
-    """Fill `codes` with 0, 1, MISSING (for nan) or INVALID; return whether all are valid."""
+def encode_answers(values: np.ndarray, highest: int, codes: np.ndarray) -> bool:
+    """Fill `codes` with scores up to `highest`, MISSING (for nan) or INVALID.
+
+    Returns whether all are valid.
+    """
     faults = 0
+    if highest == 1:  # comparisons alone are several times as fast as conversions
+        for cell in range(len(values)):
+            value = values[cell]
+            invalid = (value != 0) & (value != 1) & (value == value)
+            codes[cell] = (value == 1) + MISSING * (value != value) + INVALID * invalid
+            faults |= invalid
+        return not faults
     for cell in range(len(values)):
         value = values[cell]
-        invalid = (value != 0) & (value != 1) & (value == value)
-        codes[cell] = (value == 1) + MISSING * (value != value) + INVALID * invalid
+        score = np.int8(value if (value >= 0) & (value <= highest) else 0)
+        invalid = (score != value) & (value == value)
+        codes[cell] = INVALID if invalid else score + MISSING * (value != value)
         faults |= invalid
     return not faults
 
