@@ -282,7 +282,7 @@ class ItemBank(BankProperties, DiagnosticConstructors):
         return parameter_tables.pattern_probabilities(self.diagnosis, self.items)
 
     def table(self, item: Label) -> pd.Series | pd.DataFrame:
-        """Return an item's P(right) by pattern of its own attributes; if polytomous, by score too."""
+        """Return P(right) by pattern of an item's own attributes; if polytomous, P(score)."""
         row = self.position(item)
         return parameter_tables.item_table(self.diagnosis.take(np.array([row])), self.items[row])
 

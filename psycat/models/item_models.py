@@ -148,7 +148,7 @@ def ranges(starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def look_up(q: np.ndarray, tables: np.ndarray, rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Return the value of each of the tables `rows` at the pattern with the same place in `codes`."""
+    """Return the value of each table in `rows` at the corresponding pattern in `codes`."""
     places = np.zeros(len(rows), np.int64)
     for bit, column in zip(range(q.shape[1] - 1, -1, -1), q.T, strict=True):
         needed = column[rows]

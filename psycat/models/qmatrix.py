@@ -36,7 +36,7 @@ def by_step(table: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def step_starts(labels: pd.Index, name: str = "the Q-matrix") -> tuple[pd.Index, np.ndarray]:
-    """Return the items of rows labelled by item or (item, step), and where each one's rows start."""
+    """Return the items of rows labelled by item or (item, step), and where their rows start."""
     if labels.nlevels == 1:
         return labels, np.arange(len(labels) + 1)
     items, steps = labels.get_level_values(0), labels.get_level_values(-1)

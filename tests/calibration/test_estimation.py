@@ -166,7 +166,8 @@ def test_new_items_join_a_fixed_bank():
 
 
 def test_a_fixed_table_counts_whatever_its_label(answers):
-    old = psycat.ItemBank.gdina(Q, make_bank().diagnosis.tables, models="dina")
+    # Version 0.1 took any label, and stored it.
+    old = make_bank().replace(diagnosis=make_bank().diagnosis._replace(models=np.full(6, "dina")))
     fit = psycat.calibrate(answers, Q, fixed=old)
     assert fit.loglik == pytest.approx(loglik(answers, old.probabilities(), fit.prior))
     assert fit.standard_errors().empty

@@ -152,7 +152,7 @@ def test_a_failed_save_keeps_the_old_file(tmp_path):
     [
         (lambda text: text[:100], "not a JSON file"),
         (lambda text: "[]", "not a psycat bank"),
-        (lambda text: json.dumps(json.loads(text) | {"version": 2}), "upgrade psycat"),
+        (lambda text: json.dumps(json.loads(text) | {"version": 3}), "upgrade psycat"),
         (lambda text: text.replace('"models"', '"m"'), "no field 'models'"),
         (lambda text: text.replace("0.9,", "1.9,").replace("0.9\n", "1.9\n"), "outside"),
     ],
