@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .._util.checks import check_choice, check_count
-from .style import COLORS, GUIDE, get_axes, literal, series_style, side_legend
+from ..study.names import Names, Printer
+from .style import COLORS, GUIDE, get_axes, literal, series_style, side_legend, wrapped
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -22,18 +23,6 @@ if TYPE_CHECKING:
 __all__ = ["comparison", "exposure", "indices", "item_curves", "item_probabilities"]
 
 _MOST_NAMED = 12
-_METRICS = {
-    "pmr": "Share of patterns right",
-    "amr": "Share of attributes right",
-    "bias": "Bias of ability",
-    "rmse": "RMSE of ability",
-    "chi2": "Skew of exposure, χ²",
-    "overlap": "Test overlap",
-    "max_exposure": "Highest exposure rate",
-    "unused": "Share of items never given",
-    "mean_length": "Mean length",
-    "pmr_gain": "Gain in patterns right over the first rule",
-}
 
 
 def item_probabilities(bank: ItemBank, item: Any, *, ax: Axes | None = None) -> Axes:
@@ -107,6 +96,7 @@ def exposure(
     *,
     ax: Axes | None = None,
     max_rate: float | None = None,
+    names: Names = None,
 ) -> Axes:
     """Draw the items' exposure rates, from the most used item to the least.
 
@@ -117,6 +107,8 @@ def exposure(
     ax : matplotlib.axes.Axes, optional
     max_rate : float, optional
         A cap to mark.
+    names : mapping, optional
+        The text to print for any run. It may hold ``$maths$``.
 
     Returns
     -------
@@ -131,12 +123,12 @@ def exposure(
         name: np.sort(run.rates if hasattr(run, "begun") else exposure_rates(run))[::-1]
         for name, run in named.items()
     }
-    ax = get_axes(ax)
+    ax, printed = get_axes(ax), Printer(names).levels("method", rates)
     for position, (name, values) in enumerate(rates.items()):
         look = series_style(position, markevery=(0.02 * position, 0.1), clip_on=False)
-        ax.plot(np.arange(1, len(values) + 1), values, label=literal(name), **look)
+        ax.plot(np.arange(1, len(values) + 1), values, label=wrapped(printed[name]), **look)
     if max_rate is not None:
-        ax.axhline(max_rate, label=f"cap, {max_rate:g}", **GUIDE)
+        ax.axhline(max_rate, label=f"Cap, {max_rate:g}", **GUIDE)
     ax.set(xlabel="Items, from the most used", ylabel="Exposure rate")
     ax.set_ylim(bottom=0)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -144,7 +136,13 @@ def exposure(
     return ax
 
 
-def indices(information: pd.Series | pd.DataFrame, *, ax: Axes | None = None, n: int = 15) -> Axes:
+def indices(
+    information: pd.Series | pd.DataFrame,
+    *,
+    ax: Axes | None = None,
+    n: int = 15,
+    names: Names = None,
+) -> Axes:
     """Draw selection indices side by side, for the items that any of them ranks highest.
 
     The indices have different units, so each runs from 0 for its worst item to 1 for its best.
@@ -156,6 +154,8 @@ def indices(information: pd.Series | pd.DataFrame, *, ax: Axes | None = None, n:
     ax : matplotlib.axes.Axes, optional
     n : int
         The number of items to show.
+    names : mapping, optional
+        The text to print for any index. It may hold ``$maths$``.
 
     Returns
     -------
@@ -172,19 +172,21 @@ def indices(information: pd.Series | pd.DataFrame, *, ax: Axes | None = None, n:
     shown = scaled.loc[best_rank.nsmallest(check_count(n, "n")).index]
     shown = shown.sort_values(shown.columns[0], ascending=False, kind="stable")
     ax = get_axes(ax, (6.4, 1.2 + 0.28 * len(shown)))
-    rows = np.arange(len(shown))
+    rows, printed = np.arange(len(shown)), Printer(names).levels("method", shown.columns)
     for position, (name, values) in enumerate(shown.items()):
         # Indices that agree would hide each other.
         shift = (position - (shown.shape[1] - 1) / 2) * 0.5 / shown.shape[1]
         look = series_style(position, linestyle="none", markersize=5.5)
-        ax.plot(values, rows + shift, label=literal(name), **look)
+        ax.plot(values, rows + shift, label=wrapped(printed[name]), **look)
     ax.set_yticks(rows, [literal(item) for item in shown.index])
     ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel="Index, from its worst item (0) to its best (1)")
     side_legend(ax)
     return ax
 
 
-def comparison(table: pd.DataFrame, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
+def comparison(
+    table: pd.DataFrame, metric: str | None = None, *, ax: Axes | None = None, names: Names = None
+) -> Axes:
     """Draw one metric of several rules, with bars of two Monte Carlo standard errors.
 
     Parameters
@@ -194,6 +196,8 @@ def comparison(table: pd.DataFrame, metric: str | None = None, *, ax: Axes | Non
     metric : str, optional
         One of its columns. By default ``pmr``, or ``rmse`` without a diagnostic model.
     ax : matplotlib.axes.Axes, optional
+    names : mapping, optional
+        The text to print for any rule or metric. It may hold ``$maths$``.
 
     Returns
     -------
@@ -205,11 +209,11 @@ def comparison(table: pd.DataFrame, metric: str | None = None, *, ax: Axes | Non
         )
     metrics = [name for name in table.columns if not name.endswith("_se")]
     metric = check_choice(metric or ("pmr" if "pmr" in metrics else "rmse"), metrics, "metric")
-    rows = np.arange(len(table))
+    rows, printer = np.arange(len(table)), Printer(names)
     errors = 2 * table[f"{metric}_se"] if f"{metric}_se" in table else None
     ax = get_axes(ax, (6.4, 1.2 + 0.35 * len(rows)))
     ax.errorbar(table[metric], rows, xerr=errors, fmt="o", color=COLORS[0], capsize=3)
-    ax.set_yticks(rows, [literal(name) for name in table.index])
+    ax.set_yticks(rows, [*map(wrapped, printer.levels("method", table.index).values())])
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    ax.set_xlabel(_METRICS.get(metric, literal(metric)) + ("" if errors is None else " (± 2 SE)"))
+    ax.set_xlabel(printer.metric(metric, long=True) + ("" if errors is None else " (± 2 SE)"))
     return ax

@@ -2,38 +2,47 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, NullLocator
 
 from .._util.checks import check_choice, name_some
-from .items import _METRICS
-from .style import literal, new_panels, series_style
+from .._util.types import Label
+from ..study.names import Names, Printer
+from ..study.results import as_table, check_metric, varying
+from .style import GUIDE, new_panels, series_style, wrapped
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 __all__ = ["curves", "tradeoff"]
 
+Result: TypeAlias = "xr.Dataset | pd.DataFrame | Mapping[Label, pd.DataFrame]"
+Panels: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
+
 MOST_PANELS = 48
-_LABELS = _METRICS | {"seconds": "Seconds an examinee", "length": "Test length"}
-_PANEL = (2.5, 2.0)  # inches
-_LINE, _LONGEST_MARK = 28, 10  # characters
+_PANEL, _ALONE, _LETTER = (2.5, 2.0), (5.2, 3.8), 0.08  # inches
+_TICK, _LONGEST_MARK = 12, 10  # characters
 _POINTS: dict[str, Any] = {"linestyle": "none"}
 _BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+_TARGETS = {"bias": 0.0, "coverage": 0.95}
 
 
 def curves(
-    result: Any,
+    result: Result,
     metric: str | None = None,
     *,
-    ax: Any = None,
-    x: str = "length",
+    ax: Panels = None,
+    x: str | None = None,
     hue: str | None = None,
+    names: Names = None,
 ) -> Any:
-    """Draw a metric against test length, with bands of two Monte Carlo standard errors.
+    """Draw a metric against a factor, with bands of two Monte Carlo standard errors.
 
     Each factor other than `x` and `hue` makes panels: the first the rows, the rest the columns.
 
@@ -45,50 +54,102 @@ def curves(
     metric : str, optional
         By default ``pmr``, or ``rmse`` without a diagnostic model.
     ax : matplotlib.axes.Axes, or an array with one for each panel, optional
-    x : str
-        The factor on the horizontal axis. If its levels are names, they get points with bars.
+    x : str, optional
+        The factor on the horizontal axis, or a breakdown such as ``"ability"``. By default it is
+        the length, or else the last factor that varies. Levels that are names get points with
+        bars, and objects that differ in one number are placed by it.
     hue : str, optional
-        The factor whose levels are the lines; by default the method.
+        The factor whose levels are the lines; by default the method, or else the estimator.
+    names : mapping, optional
+        The text to print for any metric, factor or level. It may hold ``$maths$``.
 
     Returns
     -------
     matplotlib.axes.Axes, or rows x columns of them
+
+    See Also
+    --------
+    tradeoff, psycat.paper_table
+
+    Examples
+    --------
+    >>> import psycat
+    >>> factors = {"method": ["gini", "pwkl"], "length": [2, 4, 6]}
+    >>> result = psycat.Study(factors, n_attributes=3, n_items=30, n=100, replications=2).run()
+    >>> psycat.plot.curves(result, names={"length": "Items, $L$"}).get_xlabel()
+    'Items, $L$'
     """
-    table, factors = _as_table(result, x)
-    metric, x = _metric(table, factors, metric), check_choice(x, factors, "factor")
-    hue = _hue(factors, hue, x)
-    numeric, levels = pd.api.types.is_numeric_dtype(table[x]), pd.Index(table[x].unique())
+    table, factors = as_table(result, x or "length", [x, hue])
+    metric, printer = check_metric(table, factors, metric), Printer(names)
+    x = _default_x(table, factors, hue) if x is None else _factor(x, factors)
+    hue = _hue(table, factors, hue, x)
+    levels, title, scaled = printer.levels(x, table[x]), printer.factor(x), True
+    if pd.api.types.is_numeric_dtype(table[x]) and len(levels) > 1:
+        places = {level: level for level in levels}
+    elif scale := printer.scale(x, levels):
+        title, places = scale
+    else:
+        places, scaled = {level: place for place, level in enumerate(levels)}, False
+    ticks = [wrapped(name, _TICK) for name in levels.values()]
+    longest = max(len(line) for tick in ticks for line in tick.splitlines() or [""])
     n_series = table[hue].nunique() if hue else 1
-    grid = _Grid(table, [name for name in _varying(table, factors) if name not in (x, hue)], ax)
+    width = 0 if scaled else len(ticks) * max(_LETTER * (longest + 2), 0.12 * n_series)
+    others = [name for name in varying(table, factors) if name not in (x, hue)]
+    grid = _Grid(table, others, ax, printer, width)
     for panel, rows, position, look in grid.series(hue):
-        rows = rows.sort_values(x) if numeric else rows
-        values, error = rows[metric], 2 * rows.get(f"{metric}_se", 0)
-        if numeric and len(levels) > 1:
-            panel.plot(rows[x], values, **look)
+        rows = rows.assign(**{"_at": rows[x].map(places).astype(float)}).sort_values("_at")
+        at, values, error = rows["_at"], rows[metric], 2 * rows.get(f"{metric}_se", 0)
+        if scaled:
+            panel.plot(at, values, **look)
             shade = {"color": look["color"], "alpha": 0.18, "linewidth": 0}
-            panel.fill_between(rows[x], values - error, values + error, **shade)
-            if len(levels) <= 8:
-                panel.set_xticks(levels)
+            panel.fill_between(at, values - error, values + error, **shade)
         else:
             shift = (position - (n_series - 1) / 2) * 0.5 / n_series
-            places = levels.get_indexer(rows[x]) + shift
-            panel.errorbar(places, values, yerr=error, **look | _POINTS)
-            names = [_wrapped(level) for level in levels]
-            slant: dict[str, Any] = {"rotation": 30, "ha": "right"}
-            panel.set_xticks(range(len(levels)), names, **slant if len("".join(names)) > 20 else {})
+            panel.errorbar(at + shift, values, yerr=error, **look | _POINTS)
+    for panel in grid.panels.flat:
+        if scaled:
+            _mark_numbers(panel, np.sort(list(places.values())))
+        elif width <= grid.width:
+            panel.set_xticks(range(len(ticks)), ticks)
+        else:
+            slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+            upright = {"rotation": 90, "fontsize": "small"}
+            crowded = len(ticks) > 4 * grid.width
+            panel.set_xticks(range(len(ticks)), [*levels.values()], **upright if crowded else slant)
+        if not scaled:
             panel.set_xlim(-0.5, len(levels) - 0.5)
-    band = " (± 2 SE)" if f"{metric}_se" in table else ""
-    return grid.finish(_label(x), _label(metric, result) + band, hue)
+            panel.grid(False, axis="x")
+        if (target := 0 if _baseline(result) else _TARGETS.get(metric)) is not None:
+            panel.axhline(target, zorder=1, **GUIDE)
+    return grid.finish(title, _label(metric, table, result, printer), hue)
+
+
+def _mark_numbers(panel: Axes, numbers: np.ndarray) -> None:
+    """Put ticks at the levels if they fit, on a log scale if they grow by factors."""
+    spread, crowded = numbers, numbers[0] > 0 and _narrowest_gap(numbers) < 0.1
+    if crowded and _narrowest_gap(np.log(numbers)) >= 0.1:
+        spread = np.log(numbers)
+        panel.set_xscale("log")
+        panel.xaxis.set_minor_locator(NullLocator())
+    if len(numbers) <= 8 and _narrowest_gap(spread) >= 0.1:
+        panel.set_xticks(numbers, [f"{number:,.10g}".replace("-", "−") for number in numbers])
+    elif spread is numbers and (numbers % 1 == 0).all():
+        panel.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+
+
+def _narrowest_gap(numbers: np.ndarray) -> float:
+    return float(np.diff(numbers).min() / np.ptp(numbers))
 
 
 def tradeoff(
-    result: Any,
+    result: Result,
     metric: str | None = None,
     *,
-    ax: Any = None,
+    ax: Panels = None,
     x: str = "chi2",
     hue: str | None = None,
     along: str | None = None,
+    names: Names = None,
 ) -> Any:
     """Draw accuracy against exposure, with bars of two Monte Carlo standard errors.
 
@@ -106,89 +167,101 @@ def tradeoff(
     along : str, optional
         The factor whose levels are joined by a line, and named on the leftmost. By default the
         exposure control or else the length, if it varies. The other factors make panels.
+    names : mapping, optional
+        As in :func:`curves`.
 
     Returns
     -------
     matplotlib.axes.Axes, or rows x columns of them
+
+    See Also
+    --------
+    curves, exposure
+
+    Examples
+    --------
+    >>> import psycat
+    >>> table = psycat.compare(psycat.random_bank(3, 30, rng=0), ["gini", "random"], 100, length=5)
+    >>> psycat.plot.tradeoff(table, x="overlap").get_xlabel()
+    'Test overlap (± 2 SE)'
     """
-    table, factors = _as_table(result, along or "length")
-    metric, x = _metric(table, factors, metric), _metric(table, factors, x)
-    varying = _varying(table, factors)
-    along = along and check_choice(along, factors, "factor")
-    hue = _hue(factors, hue, along)
-    along = along or next((f for f in ("exposure", "length") if f in varying and f != hue), None)
-    grid = _Grid(table, [name for name in varying if name not in (along, hue)], ax)
-    leftmost: dict[Axes, pd.DataFrame] = {}
+    table, factors = as_table(result, along or "length", [])
+    metric, x = check_metric(table, factors, metric), check_metric(table, factors, x)
+    varied, printer = varying(table, factors), Printer(names)
+    along = along and _factor(along, factors)
+    hue = _hue(table, factors, hue, along)
+    along = along or next((f for f in ("exposure", "length") if f in varied and f != hue), None)
+    grid = _Grid(table, [name for name in varied if name not in (along, hue)], ax, printer)
+    levels = printer.levels(along, table[along]) if along else {}
+    # Long names would hide the points, so they get numbers and a key.
+    numbered = max(map(len, levels.values()), default=0) > _LONGEST_MARK
+    marks = {k: str(n) if numbered else name for n, (k, name) in enumerate(levels.items(), 1)}
+    # Numbers order the points; a line through different kinds would suggest an order.
+    ordered = along and (
+        pd.api.types.is_numeric_dtype(table[along])
+        or len(levels) == 2
+        or printer.scale(along, [level for level in levels if level != "none"])
+    )
+    marked: dict[Axes, list[pd.DataFrame]] = {}
     for panel, rows, _, look in grid.series(hue):
         errors = {f"{s}err": 2 * rows.get(f"{m}_se", 0) for s, m in (("x", x), ("y", metric))}
         panel.errorbar(rows[x], rows[metric], fmt="none", ecolor=look["color"], lw=0.7, **errors)
-        panel.plot(rows[x], rows[metric], **look | ({} if along else _POINTS))
-        leftmost[panel] = min(leftmost.get(panel, rows), rows, key=lambda line: line[x].mean())
-    levels = [str(level) for level in table[along].unique()] if along else []
-    # Long names would hide the points, so they get numbers and a key.
-    numbered = max(map(len, levels), default=0) > _LONGEST_MARK
-    marks = {level: str(number) if numbered else level for number, level in enumerate(levels, 1)}
-    for panel, rows in leftmost.items() if along else ():
+        panel.plot(rows[x], rows[metric], **look | ({} if ordered else _POINTS))
+        marked.setdefault(panel, []).append(rows)
+    for panel, lines in marked.items() if along else ():
         panel.margins(0.15, 0.1)
+        rows = min(lines, key=lambda line: line[x].mean()) if ordered else pd.concat(lines)
         for level, *point in rows[[along, x, metric]].itertuples(index=False):
-            beside: Any = {"textcoords": "offset points", "ha": "right", "fontsize": "x-small"}
-            panel.annotate(literal(marks[str(level)]), point, (-4, 3), **beside)
-    key = [f"{mark}: {level}" for level, mark in marks.items() if numbered]
-    bars = " (± 2 SE)" if f"{metric}_se" in table else ""
-    return grid.finish(_label(x, result), _label(metric, result) + bars, hue, key)
+            beside: Any = {"textcoords": "offset points", "ha": "right", "fontsize": "small"}
+            panel.annotate(marks[level], point, (-4, 3), **beside)
+    key = [f"{marks[level]}: {name}" for level, name in levels.items() if numbered]
+    if along and not numbered:
+        key = [f"Marks: {printer.factor(along)}"]
+    labels = (_label(name, table, result, printer) for name in (x, metric))
+    return grid.finish(next(labels), next(labels), hue, key)
 
 
-def _as_table(result: Any, key_name: str) -> tuple[pd.DataFrame, list[str]]:
-    """Return one row a condition, and the columns that name the conditions."""
-    from ..study.results import COLUMNS, summarize
-
-    if hasattr(result, "data_vars"):
-        table = summarize(result)
-    elif isinstance(result, Mapping):
-        table = pd.concat(result, names=[key_name]).reset_index()
-    elif isinstance(result, pd.DataFrame):
-        table = result.reset_index(drop=not any(result.index.names))
-    else:
-        raise ValueError(f"result must come from Study.run or compare, not {type(result).__name__}")
-    return table, [name for name in table if name not in COLUMNS]
+def _factor(name: str, factors: list[str]) -> str:
+    return check_choice("method" if name == "rule" else name, factors, "factor")
 
 
-def _varying(table: pd.DataFrame, factors: list[str]) -> list[str]:
-    """Return the factors that tell more conditions apart than those before them do."""
-    kept: list[str] = []
-    for name in factors:
-        if table.groupby([*kept, name]).ngroups > (table.groupby(kept).ngroups if kept else 1):
-            kept.append(name)
-    return kept
+def _default_x(table: pd.DataFrame, factors: list[str], hue: str | None) -> str:
+    varied = [name for name in varying(table, factors) if name != hue]
+    others = [name for name in varied if name not in ("method", "estimator")] or varied
+    unvaried = "method" if "method" in factors else factors[0] if factors else "length"
+    return "length" if "length" in varied else others[-1] if others else _factor(unvaried, factors)
 
 
-def _metric(table: pd.DataFrame, factors: list[str], metric: str | None) -> str:
-    metrics = [name for name in table if name not in factors and not name.endswith("_se")]
-    return check_choice(metric or ("pmr" if "pmr" in metrics else "rmse"), metrics, "metric")
-
-
-def _hue(factors: list[str], hue: str | None, taken: str | None) -> str | None:
+def _hue(table: pd.DataFrame, factors: list[str], hue: str | None, taken: str | None) -> str | None:
+    free = [name for name in factors if name != taken]
     if hue is not None:
-        return check_choice(hue, [name for name in factors if name != taken], "factor")
-    return "method" if "method" in factors and taken != "method" else None
+        return _factor(hue, free)
+    varied = [name for name in varying(table, factors) if name != taken]
+    return next((name for name in ("method", "estimator") if name in varied), None)
 
 
-def _label(name: str, result: Any = None) -> str:
-    label = _LABELS.get(name) or literal(name)
-    baseline = getattr(result, "attrs", {}).get("baseline")
-    return label if baseline is None else f"{label},\nless {literal(baseline)}"
+def _baseline(result: Any) -> str | None:
+    return getattr(result, "attrs", {}).get("baseline")  # type: ignore[no-any-return]
 
 
-def _wrapped(text: object) -> str:
-    text = str(text)
-    return literal(text if len(text) <= _LINE else textwrap.fill(text.replace("(", " ("), _LINE))
+def _label(name: str, table: pd.DataFrame, result: Any, printer: Printer) -> str:
+    label = printer.metric(name, long=True)
+    if name == "share":
+        label += " of the items given" if "n_required" in table else " of examinees"
+    if baseline := _baseline(result):
+        factor = result.attrs.get("factor", "rule").replace("rule", "method")
+        label += f",\nless that of {printer.levels(factor, [baseline])[baseline]}"
+    banded = f"{name}_se" in table and table[f"{name}_se"].notna().any()
+    return f"{label} (± 2 SE)" if banded else label
 
 
 class _Grid:
-    """One panel for each combination of the levels of some factors."""
+    """One panel for each combination of the levels of some factors, `wanted` inches wide."""
 
-    def __init__(self, table: pd.DataFrame, factors: list[str], ax: Any) -> None:
-        self._table, self._factors, self._own = table, factors, ax is None
+    def __init__(
+        self, table: pd.DataFrame, factors: list[str], ax: Any, printer: Printer, wanted: float = 0
+    ) -> None:
+        self._table, self._factors, self._own, self._printer = table, factors, ax is None, printer
         down, across = (factors[:1], factors[1:]) if len(factors) > 1 else ([], factors)
         self._places = [
             table.groupby(names, sort=False).ngroup().to_numpy()
@@ -203,50 +276,61 @@ class _Grid:
                 f"is {MOST_PANELS}: select some first, with result.sel(...)"
             )
         if ax is None:
-            size = (0.6 + _PANEL[0] * columns, 1.0 + _PANEL[1] * rows) if factors else (5.2, 4.0)
+            usual, height = (_PANEL[0], 1.0 + _PANEL[1] * rows) if factors else _ALONE
+            self.width = max(usual - 0.6 * (not factors), min(wanted, 7 / columns))
+            size = (0.8 + (self.width + 0.1) * columns, height)
             ax = new_panels(rows, columns, size, sharex=True, sharey=True)
         if np.size(ax) != rows * columns:
             raise ValueError(
                 f"the figure has {rows} x {columns} panels, and ax holds {np.size(ax)}: pass one "
                 "for each, or select levels first, with result.sel(...)"
             )
-        self._panels = np.reshape(np.array(ax, object), (rows, columns))
+        self.panels = np.reshape(np.array(ax, object), (rows, columns))
+        if not self._own:
+            self.width = self.panels[0, 0].bbox.width / self.panels[0, 0].figure.dpi
 
     def series(self, hue: str | None) -> Iterator[tuple[Axes, pd.DataFrame, int, dict[str, Any]]]:
         """Yield each line's panel, its rows, its number and its look."""
-        positions = pd.factorize(self._table[hue])[0] if hue else np.zeros(len(self._table), int)
-        for (row, column, position), rows in self._table.groupby([*self._places, positions]):
-            panel, first = self._panels[row, column], rows.iloc[0]
-            names = [
-                first[name] if name in ("model", "population") else f"{name} = {first[name]}"
+        table, printer = self._table, self._printer
+        positions = pd.factorize(table[hue])[0] if hue else np.zeros(len(table), int)
+        printed = {
+            name: printer.levels(name, table[name]) for name in [*self._factors, hue] if name
+        }
+        for (row, column, position), rows in table.groupby([*self._places, positions]):
+            panel = self.panels[row, column]
+            level = {name: names[rows[name].iloc[0]] for name, names in printed.items()}
+            parts = [
+                level[name]
+                if name in ("method", "model", "population", "estimator")
+                else f"{printer.factor(name)}: {level[name]}"
                 for name in self._factors
             ]
-            if names:
-                title = ", ".join(names)
-                lines = [title] if len(title) <= _LINE else names
-                panel.set_title("\n".join(map(_wrapped, lines)), fontsize="medium")
-            label = {"label": _wrapped(first[hue])} if hue else {}
+            if parts:
+                title = ", ".join(parts)
+                lines = [title] if wrapped(title) == title else parts
+                panel.set_title("\n".join(map(wrapped, lines)), fontsize="medium")
+            label = {"label": wrapped(level[hue])} if hue else {}
             yield panel, rows, position, series_style(position) | label
 
     def finish(self, x_label: str, y_label: str, hue: str | None, key: Sequence[str] = ()) -> Any:
         """Label the panels, and return them. The lines of `key` end the legend."""
-        panels, figure = self._panels, self._panels[0, 0].figure
+        panels, figure = self.panels, self.panels[0, 0].figure
         whole = self._own and panels.size > 1
-        if whole:
-            figure.supxlabel(x_label, fontsize="medium")
+        if whole and len(panels) > 1:
             figure.supylabel(y_label, fontsize="medium", multialignment="center")
         else:
-            for panel in panels[-1]:
-                panel.set_xlabel(x_label)
             for panel in panels[:, 0]:
-                panel.set_ylabel(y_label)
+                panel.set_ylabel(wrapped(y_label, int(12 * panel.bbox.height / figure.dpi)))
+        for panel in panels[-1]:
+            panel.set_xlabel(wrapped(x_label, int(self.width / _LETTER)))
         entries: dict[str, Any] = {}
         for panel in panels.flat:
             handles, labels = panel.get_legend_handles_labels()
             entries |= zip(labels, handles, strict=True)
-        entries |= {_wrapped(line): Line2D([], [], linestyle="none") for line in key}
+        entries |= {wrapped(line): Line2D([], [], linestyle="none") for line in key}
         if entries:
-            look = {"title": hue and literal(hue), "frameon": False, "handlelength": 3}
+            title = hue and self._printer.factor(hue)
+            look = {"title": title, "frameon": False, "handlelength": 3, "alignment": "left"}
             place = {"loc": "outside right upper"} if whole else _BESIDE
             owner = figure if whole else panels[0, -1]
             legend = owner.legend(entries.values(), entries, **look | place)

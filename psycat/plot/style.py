@@ -1,5 +1,7 @@
 """What every figure shares. Nothing here changes matplotlib's global settings."""
 
+import re
+import textwrap
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -29,6 +31,12 @@ def series_style(position: int, **changes: Any) -> dict[str, Any]:
     -------
     dict
         Its colour, marker and line style.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> psycat.plot.series_style(1)["marker"]
+    's'
     """
     return {
         "color": COLORS[position % len(COLORS)],
@@ -65,6 +73,15 @@ def literal(label: object) -> str:
     Dollar signs would start mathtext, and a legend leaves out a label that starts with ``_``.
     """
     text = str(label).replace("$", r"\$")
+    return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
+
+
+def wrapped(text: str, width: int = 28) -> str:
+    """Return printed text in lines of `width` letters, unless a break could split a formula."""
+    if not re.search(r"(?<!\\)\$", text):
+        kept = re.sub(r" = |± 2 SE", lambda m: m[0].replace(" ", "\0"), text)
+        lines = (textwrap.fill(line, width, break_long_words=False) for line in kept.splitlines())
+        text = "\n".join(lines).replace("\0", " ")
     return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
 
 

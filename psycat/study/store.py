@@ -18,13 +18,20 @@ from .._util.storage import (
     write_json,
 )
 from .fingerprint import digest
-from .results import COLUMNS, Cells, summarize
+from .results import Cells, breakdowns_in, condition_columns, summarize
 
 if TYPE_CHECKING:
     import xarray as xr
 
 VERSION = 1
-_OUTPUTS = ("result.nc", "summary.csv", "timing.csv", "figure_*")
+_OUTPUTS = (
+    "result.nc",
+    "summary.csv",
+    "summary_by_*.csv",
+    "timing.csv",
+    "figure_*",
+    "paper_table.*",
+)
 _ELSEWHERE = "Nothing was changed: choose another folder"
 
 
@@ -120,11 +127,13 @@ class Store:
         with atomic_path(self.folder / "result.nc") as temporary:
             temporary.write_bytes(result.assign_coords(long).to_netcdf(engine="scipy"))
         table = summarize(result)
-        times = [name for name in table if name.startswith("seconds")]
-        labels = [name for name in table if name not in COLUMNS]
+        times = [name for name in table if name in ("seconds", "seconds_se")]
+        labels = condition_columns(table)
         # Without the times, the summary repeats to the byte on one machine with the same libraries.
         write_table(table.drop(columns=times), self.folder / "summary.csv")
         write_table(table[labels + times], self.folder / "timing.csv")
+        for by in breakdowns_in(result):
+            write_table(summarize(result, by), self.folder / f"summary_by_{by}.csv")
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:

@@ -118,8 +118,8 @@ def test_item_curves():
 def test_exposure(run):
     ax = plot.exposure({"a": run, "b": run}, max_rate=0.5)
     assert ax.lines[0].get_ydata().tolist() == sorted(psycat.exposure_rates(run), reverse=True)
-    assert legend(ax) == ["a", "b", "cap, 0.5"]
-    assert legend(plot.exposure(run)) == ["gini"]
+    assert legend(ax) == ["a", "b", "Cap, 0.5"]
+    assert legend(plot.exposure(run)) == ["Gini"]
 
 
 def test_indices_show_the_best_items_of_each():
@@ -127,7 +127,7 @@ def test_indices_show_the_best_items_of_each():
     ax = plot.indices(table, n=2)
     assert [label.get_text() for label in ax.get_yticklabels()] == ["a", "d"]
     assert [list(line.get_xdata()) for line in ax.lines] == [[1, 0], [0, 1], [1, 1]]
-    assert legend(plot.indices(psycat.information(DINA, method="pwkl"))) == ["pwkl"]
+    assert legend(plot.indices(psycat.information(DINA, method="pwkl"))) == ["PWKL"]
 
 
 def test_comparison():

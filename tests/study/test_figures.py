@@ -27,7 +27,7 @@ def result():
 def test_curves_show_each_condition_with_its_band(result):
     panels = plot.curves(result, "chi2")
     assert panels.shape == (2, 2)
-    assert panels[1, 0].get_title() == "rrum, slip = 0.1"
+    assert panels[1, 0].get_title() == "R-RUM, Slip: 0.1"
     shown = result.sel(model="rrum", slip=0.1, rule="_b", length=[2, 3])
     assert panels[1, 0].lines[1].get_ydata().tolist() == shown["chi2"].values.tolist()
     band = panels[1, 0].collections[1].get_paths()[0].vertices[:, 1]
@@ -53,7 +53,7 @@ def test_named_levels_get_points(result):
 
 def test_differences_name_their_baseline(result):
     gaps = psycat.paired_differences(result, "rrum", "model").isel(model=0, slip=0)
-    assert "less rrum" in plot.curves(gaps).get_ylabel()
+    assert "less that of R-RUM" in plot.curves(gaps).get_ylabel()
 
 
 def test_tradeoff_joins_the_lengths(result):
@@ -70,9 +70,9 @@ def test_long_names_get_numbers_and_a_key():
     controls = [None, psycat.RestrictiveThreshold(0.9)]
     ax = plot.tradeoff(tiny({"exposure": controls}).run(n_jobs=1))
     assert [text.get_text() for text in ax.texts] == ["1", "2"]
-    assert [text.get_text() for text in ax.get_legend().texts][1:] == [
-        "1: none",
-        "2: RestrictiveThreshold\n(max_rate=0.9, beta=2.0)",
+    assert [text.get_text() for text in ax.get_legend().texts] == [
+        "1: None",
+        "2: Restrictive threshold",
     ]
 
 
@@ -94,7 +94,7 @@ def test_bad_requests_are_named(result):
     with pytest.raises(ValueError, match="must come from Study"):
         plot.curves([1, 2])
     with pytest.raises(ValueError, match="make 50 panels"):
-        plot.curves(pd.DataFrame({"n": range(50), "length": 1, "pmr": 0.5}))
+        plot.curves(pd.DataFrame({"n": range(50), "length": 1, "pmr": 0.5}), x="length")
 
 
 def study(folder, text, *arguments):
@@ -137,3 +137,21 @@ def test_the_command_names_failed_cells(tmp_path, capsys):
     printed = capsys.readouterr().err
     assert "failed: method=odd, replication 0, 1: ValueError: the index odd must" in printed
     assert "2 of 4 cells are kept" in printed
+
+
+def test_objects_that_differ_in_one_number_make_a_scale():
+    caps = [f"RestrictiveThreshold(max_rate={rate}, beta=2.0)" for rate in (0.3, 0.1, 0.15)]
+    ax = plot.curves(pd.DataFrame({"exposure": caps, "pmr": [0.9, 0.7, 0.8]}))
+    assert ax.get_xlabel() == "Restrictive threshold: cap"
+    assert ax.lines[0].get_xydata().tolist() == [[0.1, 0.7], [0.15, 0.8], [0.3, 0.9]]
+    mixed = plot.curves(pd.DataFrame({"exposure": ["Randomesque(n=5)", *caps[:2]], "pmr": 0.5}))
+    ticks = [" ".join(tick.get_text().split()) for tick in mixed.get_xticklabels()]
+    assert ticks[:2] == ["Randomesque", "Restrictive threshold (cap = 0.3)"]
+
+
+def test_only_names_hold_maths(result):
+    ax = plot.curves(result.isel(slip=0, model=0), names={"_b": r"$\beta$ rule", "pmr": "$P$"})
+    assert [text.get_text() for text in ax.get_legend().texts] == [r"\$a^\$", r"$\beta$ rule"]
+    ax.figure.canvas.draw()
+    with pytest.raises(ValueError, match="leaves a formula open"):
+        plot.curves(result, names={"_b": "5 $"})

@@ -177,3 +177,14 @@ def test_the_paper_is_reproduced(shared):
     assert (100 * (table["pmr"] - table["paper_pmr"]).abs() <= limits).all()
     assert ((table["rmse"] - table["paper_rmse"]).abs() <= 0.1).all()
     assert ((table["chi2"] / table["paper_chi2"] - 1).abs() <= 0.25).all()
+
+
+def test_differences_find_the_factor_that_varies():
+    exposures = {"free": None, "spread": psycat.Randomesque(3)}
+    result = tiny({"exposure": exposures}).run(n_jobs=1)
+    gaps = psycat.paired_differences(result)["chi2"]
+    assert gaps.values.tolist() == pytest.approx([0, result["chi2"].diff("exposure").item()])
+    two = tiny({"exposure": exposures, "length": [2, 3]}).run(n_jobs=1)
+    assert psycat.paired_differences(two, "spread").attrs["factor"] == "exposure"
+    with pytest.raises(ValueError, match="name one of 'exposure', 'length' with factor="):
+        psycat.paired_differences(two)
