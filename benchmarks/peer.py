@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from psycat import peer
-from psycat.peer.bounded import build_bounded, sample_bounded
+from psycat.peer.bounded import sample_bounded
 from psycat.peer.chains import Grades, Plan
 from psycat.peer.course import build_course
 from psycat.peer.published import sample_published
@@ -32,14 +32,13 @@ def versus_numpy(n=284):
         plan, who = Plan(**PAPER, thin=1), (course.grader, course.gradee)
         if model == "bounded":
             ours = partial(sample_bounded, grades, [], plan, rng)
-            z = grades.standardise(course.grade, grades.assignment)
-            theirs = partial(peer_numpy.bounded, *who, z, build_bounded(grades, []), 600, rng)
+            theirs = partial(peer_numpy.bounded, grades, 600, rng)
         else:
             ours = partial(sample_published, model, grades, values, plan, rng)
             theirs = partial(
                 peer_numpy.published, *who, course.grade, values, course.mastery, 600, rng
             )
-        scores = ours().seats[0].mean(axis=(1, 2)), theirs()[60:, 0].mean(axis=0)
+        scores = ours().students[0].mean(axis=(1, 2)), theirs()[60:, 0].mean(axis=0)
         whole = partial(call, hyperparameters=values, **PAPER)
         numpy, sampler, grade = 1e3 * np.array(best_times(theirs, ours, whole, repeats=25))
         rows[model] = {

@@ -61,17 +61,21 @@ def published(grader, gradee, z, values, mastery, n_sweeps, rng):
     return draws
 
 
-def bounded(grader, gradee, z, model, n_sweeps, rng):
+def bounded(grades, n_sweeps, rng):
     """The default model, on standardised marks; every student gives the same number of grades."""
-    n, z = grader.max() + 1, z.copy()
-    k, ends, side = len(z) / n, model.censored.astype(int), model.side
+    grader, gradee, course = grades.grader, grades.gradee, grades.course
+    n, z = len(course), grades.standardise(grades.marks, grades.assignment)
+    edge, side = grades.censor(grades.marks, grades.assignment)
+    k, ends = len(z) // n, np.flatnonzero(side)
+    generous = np.flatnonzero((side > 0).reshape(n, k).all(axis=1))
+    theirs = np.searchsorted(ends, k * generous[:, None] + np.arange(k))
+    edge, side, disagreement = edge[ends], side[ends], course.disagreement[0][0] / grades.sd[0] ** 2
     by, of = grader[ends], gradee[ends]
     s, b = np.bincount(gradee, z) / np.bincount(gradee), np.zeros(n)
-    typical = 1 / model.disagreement[0]
-    tau, closeness, mu, gamma, eta, shape = np.full(n, typical), np.ones(n), 0.0, 1.0, 5.0, 9.0
+    typical = 1 / disagreement
+    tau, t_weight, mu, gamma, eta, shape = np.full(n, typical), np.ones(n), 0.0, 1.0, 5.0, 9.0
     draws = np.empty((n_sweeps, 3, n), dtype=np.float32)
-    generous, share = model.generous.seat, 0.1
-    theirs = np.searchsorted(ends, model.generous.grades).reshape(-1, int(k))
+    share = 0.1
 
     def log_shape(shape, half_errors):
         each = gammaln(shape + k / 2) - gammaln(shape) - k / 2 * np.log(shape)
@@ -80,7 +84,7 @@ def bounded(grader, gradee, z, model, n_sweeps, rng):
 
     for sweep in range(n_sweeps):
         mean, sd = s[of] + b[by], side / np.sqrt(tau[by])
-        beyond, stamps = ndtr((mean - model.edge) / sd), theirs
+        beyond, stamps = ndtr((mean - edge) / sd), theirs
         if len(generous):
             earned = (1 - share) * beyond[theirs].prod(axis=1)
             stamps = theirs[rng.random(len(generous)) * (share + earned) < share]
@@ -90,24 +94,26 @@ def bounded(grader, gradee, z, model, n_sweeps, rng):
         residual = z - s[gradee]
         total, squares = np.bincount(grader, residual), np.bincount(grader, residual * residual)
         b = draw_normal(rng, tau * total, eta + k * tau)
-        eta = rng.standard_gamma(1 + n / 2) / (model.bias_rate + b @ b / 2)
+        eta = rng.standard_gamma(1 + n / 2) / (0.1 * disagreement + b @ b / 2)
         errors = squares - b * (2 * total - k * b)
-        half_errors = typical / 2 * errors
-        proposal = 5 + (shape - 5) * np.exp(rng.standard_normal())
-        ratio = log_shape(proposal, half_errors) - log_shape(shape, half_errors)
-        shape = proposal if rng.standard_exponential() > -ratio else shape
-        care = rng.standard_gamma(shape + k / 2, n) / (shape + half_errors)
-        typical = rng.standard_gamma(1 + len(z) / 2) / ((model.disagreement[0] + care @ errors) / 2)
-        tau = typical * care
-        each, prior = tau[grader], gamma * closeness
+        if sweep % 2:
+            half_errors = typical / 2 * errors
+            proposal = 5 + (shape - 5) * np.exp(rng.standard_normal())
+            ratio = log_shape(proposal, half_errors) - log_shape(shape, half_errors)
+            shape = proposal if rng.standard_exponential() > -ratio else shape
+            own = rng.standard_gamma(shape + k / 2, n) / (shape + half_errors)
+            typical = rng.standard_gamma(1 + len(z) / 2) / ((disagreement + own @ errors) / 2)
+            tau = typical * own
+        each, prior = tau[grader], gamma * t_weight
         if len(stamps):
             each[ends[stamps]] = 0.0
         pull = prior * mu + np.bincount(gradee, each * (z - b[grader]))
         s = draw_normal(rng, pull, prior + np.bincount(gradee, each))
-        closeness = rng.standard_gamma(2.5, n) / (2 + gamma / 2 * (s - mu) ** 2)
-        precision = 0.25 + gamma * closeness.sum()
-        mu = rng.normal(gamma * (closeness @ s) / precision, precision**-0.5)
-        gamma = rng.standard_gamma(1 + n / 2) / (0.25 + closeness @ (s - mu) ** 2 / 2)
+        if not sweep % 2:
+            t_weight = rng.standard_gamma(2.5, n) / (2 + gamma / 2 * (s - mu) ** 2)
+        precision = 0.25 + gamma * t_weight.sum()
+        mu = rng.normal(gamma * (t_weight @ s) / precision, precision**-0.5)
+        gamma = rng.standard_gamma(1 + n / 2) / (0.25 + t_weight @ (s - mu) ** 2 / 2)
         precision = 0.25 + eta * n
         step = rng.normal((eta * b.sum() - 0.25 * mu) / precision, precision**-0.5)
         s, b, mu = s + step, b - step, mu + step

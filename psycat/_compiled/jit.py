@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 from .cache import ForgivingCache, source_checksum
 
@@ -39,3 +40,14 @@ def jit(**options: Any) -> Callable[[Function], Function]:
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, without the GIL, and keep the machine code on disk."""
     return jit()(function)
+
+
+def subroutine(function: Function) -> Function:
+    """Make `function` callable from kernels, and compile it only as a part of them.
+
+    That spares the wrappers, which take as long to compile as a short function. It counts no
+    references and so cannot allocate. Called from Python, it runs as Python.
+    """
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
+    fastmath = FAST_MATH - {"reassoc"}  # vector code would only slow short sums down
+    return cast(Function, register_jitable(_nrt=False, fastmath=fastmath, **options)(function))

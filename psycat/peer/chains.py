@@ -9,10 +9,12 @@ import numpy as np
 from .._util.progress import progress_bar
 from .._util.threads import thread_map
 from .course import Course
-from .gibbs_kernels import Anchors, Chain, Layout, Schedule, Standard
+from .gibbs import CHECK, GRADE, records
 
 _GRADES_A_CALL = 10_000_000  # grades x sweeps between two chances to see Ctrl-C
-_VALUES_KEPT, _FEWEST_KEPT = 20_000_000, 100
+_BYTES_KEPT, _FEWEST_KEPT = 240_000_000, 100
+
+Units = tuple[np.ndarray, np.ndarray]  # by assignment: a sampler's x is origin + unit * x in marks
 
 
 class Plan(NamedTuple):
@@ -30,44 +32,28 @@ class Plan(NamedTuple):
 class Draws:
     """The kept sweeps. Each array ends in chains x draws."""
 
-    seats: np.ndarray  # (score, bias, reliability) x seats
-    slope: np.ndarray
-    departure: np.ndarray
-    shift: np.ndarray  # assignments
-    learned: np.ndarray
-    # A value x of the sampler is origin + unit * x in marks; one of each an assignment.
-    origin: np.ndarray
-    unit: np.ndarray
+    model: np.ndarray  # records
+    assignments: np.ndarray  # records, by assignment
+    students: np.ndarray  # (score, bias, reliability) x students
+    units: Units
     n_sweeps: int  # of each chain after the warm-up, kept or not
     hyperparameters: dict[str, np.ndarray] = field(default_factory=dict)
-    rubber_stamp: np.ndarray | None = None  # each seat's chance of being one
+    rubber_stamp: np.ndarray | None = None  # each student's chance of being one
 
 
 class Grades:
     """The grades that a model can use, and each assignment's standard units.
 
-    An assignment whose grades are all equal keeps its seats but loses its grades.
+    An assignment whose grades are all equal keeps its students but loses its grades.
     """
 
     def __init__(self, course: Course) -> None:
         self.course = course
         used = course.varied[course.assignment[course.grader]]
-        self.marks, grader = course.grade[used], course.grader[used]
-        self.assignment = course.assignment[grader]
-        first_grade = np.searchsorted(grader, np.arange(len(course.student) + 1))
-        gradee = course.gradee[used]
-        received = np.argsort(gradee, kind="stable")
-        first_received = np.searchsorted(gradee[received], np.arange(len(course.student) + 1))
-        self.layout = Layout(
-            course.first_seat.astype(np.uint32),  # unsigned: no test for a negative index
-            first_grade.astype(np.uint32),
-            grader.astype(np.uint32),
-            gradee.astype(np.uint32),
-            np.diff(first_grade).astype(float),
-            first_received.astype(np.uint32),
-            received.astype(np.uint32),
-            grader[received].astype(np.uint32),
-        )
+        self.marks = course.grade[used]
+        self.grader, self.gradee = course.grader[used], course.gradee[used]
+        self.assignment = course.assignment[self.grader]
+        self.given = np.bincount(self.grader, minlength=len(course))
         n = len(course.low)
         self.mean, self.sd, self.step = np.zeros(n), np.ones(n), np.zeros(n)
         for a in np.flatnonzero(course.varied):
@@ -91,70 +77,70 @@ class Grades:
         side -= marks < self.course.low[assignment] + 1e-6 * step
         return self.standardise(marks - side * step / 2, assignment), side
 
-    def anchors(self, origin: np.ndarray, unit: np.ndarray, *, teacher: bool = True) -> Anchors:
-        """Return the teacher's grades, for a sampler whose x is origin + unit * x in marks."""
-        course = self.course
-        known = ~np.isnan(course.teacher) & course.varied[course.assignment]
-        seat = np.flatnonzero(known & teacher)
-        a = course.assignment[seat]
-        grade, side = self.censor(course.teacher[seat], a)
-        return Anchors(seat, a, grade, side, ((self.mean - origin) / unit)[a], (self.sd / unit)[a])
+    def tables(
+        self, fields: tuple[dict[str, Any], ...], units: Units, *, teacher: bool = True
+    ) -> list[np.recarray]:
+        """Return the tables of gibbs.py, with what every model puts in them.
 
-
-def new_chain(score: np.ndarray, reliability: np.ndarray, grade: np.ndarray) -> Chain:
-    """Return a chain that starts from these values, with no bias."""
-    bias, total, squares, precision, pull = np.zeros((5, len(score)))
-    return Chain(score, bias, reliability, grade.copy(), total, squares, precision, pull)
+        They are the model, the assignments and the students, with these `fields`, then the grades
+        and the teacher's grades.
+        """
+        course, (origin, unit), last = self.course, units, self.given.cumsum()
+        checked = np.flatnonzero(course.checked & teacher)
+        a = course.assignment[checked]
+        edge, side = self.censor(course.teacher[checked], a)
+        checks = records(CHECK, len(a), student=checked, assignment=a, grade=edge, edge=edge)
+        checks.side, checks.unit = side, (self.sd / unit)[a]
+        checks.origin = ((self.mean - origin) / unit)[a]
+        values = (self.marks - origin[self.assignment]) / unit[self.assignment]
+        steps = {"slope_step": 0.5, "departure_step": 0.5}
+        return [
+            records(fields[0], 1, slope=1, departure=0.5, shift_precision=1, **steps),
+            records(fields[1], len(unit), first=course.starts[:-1], last=course.starts[1:]),
+            records(fields[2], len(course), given=self.given, first=last - self.given, last=last),
+            records(GRADE, len(values), value=values, gradee=self.gradee),
+            checks,
+        ]
 
 
 def run_chains(
     sweep: Callable[..., None],
-    layout: Layout,
-    model: Any,
-    anchors: Anchors,
-    start: Callable[[np.random.Generator], tuple],
-    units: tuple[np.ndarray, np.ndarray],
+    tables: list[np.ndarray],
+    start: Callable[..., None],
+    units: Units,
     plan: Plan,
     rng: np.random.Generator,
-) -> Draws:
-    """Run the kernel `sweep` from each ``start(rng)``: a Chain, then any Learned."""
-    n_seats, n_assignments = len(layout.given), len(layout.first_seat) - 1
-    room = max(_VALUES_KEPT // (n_seats * plan.n_chains), _FEWEST_KEPT)
-    thin = plan.thin or -(-plan.n_draws // room)
+) -> tuple[Draws, list[list[np.ndarray]]]:
+    """Run the kernel `sweep` on a copy of `tables` for each chain; return the copies too.
+
+    ``start(rng, *tables)`` sets a chain's starting values. The kernel is given a schedule (the
+    chain, a range of sweeps, of which those below 0 are the warm-up, and the thinning), and the
+    three arrays of :class:`Draws` to fill.
+    """
+    model, assignments, students, grades = tables[:4]
+    room = _BYTES_KEPT // (plan.n_chains * (12 * len(students) + assignments.nbytes))
+    thin = plan.thin or -(-plan.n_draws // max(room, _FEWEST_KEPT))
     shape = (plan.n_chains, plan.n_draws // thin)
+    kept = (
+        np.empty(shape, model.dtype),
+        np.empty((len(assignments), *shape), assignments.dtype),
+        np.empty((3, len(students), *shape), np.float32),
+    )
+    seeds = rng.integers(2**63, size=plan.n_chains)
+    streams = [np.random.Generator(np.random.SFC64(seed)) for seed in seeds]
+    states = [[table.copy() for table in tables] for _ in streams]
+    for stream, state in zip(streams, states, strict=True):
+        start(stream, *state)
 
-    streams = [
-        np.random.Generator(np.random.SFC64(seed))
-        for seed in rng.integers(2**63, size=plan.n_chains)
-    ]
-    states = [start(stream) for stream in streams]
-    standards = [
-        Standard(
-            np.array([1.0, 0.5, 0.0, 1.0]),
-            np.zeros(n_assignments),
-            anchors.grade.copy(),
-            np.full(2, 0.5),
-        )
-        for _ in streams
-    ]
-    n_learned = sum(len(learned.values) for learned in states[0][1:])
-    seats = np.empty((3, n_seats, *shape), dtype=np.float32)
-    shared = np.empty((2 + n_assignments + n_learned, *shape))
-
-    def advance(schedule: Schedule) -> None:
-        c = schedule.chain
-        chain, *more = states[c]
-        sweep(
-            streams[c], layout, model, anchors, chain, standards[c], schedule, seats, shared, *more
-        )
+    def advance(schedule: tuple[int, int, int, int]) -> None:
+        sweep(streams[schedule[0]], schedule, kept, *states[schedule[0]])
 
     sweeps = range(-plan.warmup, shape[1] * thin)
-    stride = max(_GRADES_A_CALL // (len(layout.grader) + n_seats), 1)
+    stride = max(_GRADES_A_CALL // (len(grades) + len(students)), 1)
     with progress_bar(plan.progress, "sampling", "sweeps", total=len(sweeps)) as bar:
         for begin in sweeps[::stride]:
             end = min(begin + stride, sweeps.stop)
-            schedules = [Schedule(begin, end, thin, c) for c in range(plan.n_chains)]
+            schedules = [(chain, begin, end, thin) for chain in range(plan.n_chains)]
             list(thread_map(advance, schedules, plan.n_jobs))
             bar.update(end - begin)
-    shift, learned = np.split(shared[2:], [n_assignments])
-    return Draws(seats, shared[0], shared[1], shift, learned, *units, sweeps.stop)
+    return Draws(*kept, units, sweeps.stop), states

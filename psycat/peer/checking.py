@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from .._util.checks import check_count, name_some
 from .course import ByStudent, as_series
-from .gibbs_kernels import LOG_DEPARTURE_MEAN, LOG_SLOPE_SD
+from .gibbs import LOG_DEPARTURE_MEAN, LOG_SLOPE_SD
 from .reading import id_keys
 from .results import submission_table
 

@@ -1,6 +1,6 @@
-"""A course as plain arrays, with one *seat* for each student in each assignment.
+"""A course as plain arrays, with one row for each student in each assignment.
 
-Seats and grades are put in an order that depends on the ids alone, so that the order of the
+The rows and grades are put in an order that depends on the ids alone, so that the order of the
 user's rows changes no result.
 """
 
@@ -26,45 +26,56 @@ _NO_MARKS = pd.Series(dtype=float)
 
 @dataclass
 class Course:
-    """The reviews, and what else is known. Seats are sorted by assignment, grades by grader."""
+    """The reviews, and what else is known. Students are sorted by assignment, grades by grader.
 
-    students: pd.Index
+    A *student* is one person in one assignment.
+    """
+
+    persons: pd.Index
     assignments: pd.Index | None  # None if the reviews name none
-    student: np.ndarray  # (seats)
-    assignment: np.ndarray  # (seats)
-    submitted: np.ndarray  # (seats)
-    teacher: np.ndarray  # (seats) NaN where the teacher gave no grade
-    mastery: np.ndarray | None  # (seats)
-    grader: np.ndarray  # (grades) seats
-    gradee: np.ndarray  # (grades) seats
+    person: np.ndarray  # (students) positions in `persons`
+    assignment: np.ndarray  # (students)
+    submitted: np.ndarray  # (students)
+    teacher: np.ndarray  # (students) NaN where the teacher gave no grade
+    mastery: np.ndarray | None  # (students)
+    grader: np.ndarray  # (grades) students
+    gradee: np.ndarray  # (grades) students
     grade: np.ndarray  # (grades)
     low: np.ndarray  # (assignments)
     high: np.ndarray  # (assignments)
 
+    def __len__(self) -> int:
+        return len(self.person)
+
     @cached_property
-    def first_seat(self) -> np.ndarray:
-        """Where each assignment's seats start, and where the last one's end."""
+    def checked(self) -> np.ndarray:
+        """Whether each student has a teacher's grade that a model can use."""
+        return ~np.isnan(self.teacher) & self.varied[self.assignment]
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each assignment's students start, and where the last one's end."""
         return np.searchsorted(self.assignment, np.arange(len(self.low) + 1))
 
     @cached_property
     def received(self) -> np.ndarray:
-        """The number of grades that each seat received."""
-        return np.bincount(self.gradee, minlength=len(self.student))
+        """The number of grades that each student received."""
+        return np.bincount(self.gradee, minlength=len(self))
 
     @cached_property
     def given(self) -> np.ndarray:
-        """The number of grades that each seat gave."""
-        return np.bincount(self.grader, minlength=len(self.student))
+        """The number of grades that each student gave."""
+        return np.bincount(self.grader, minlength=len(self))
 
     @cached_property
     def peer_mean(self) -> np.ndarray:
-        """The mean of the grades that each seat received, or NaN."""
-        return group_mean(self.gradee, self.grade, len(self.student))
+        """The mean of the grades that each student received, or NaN."""
+        return group_mean(self.gradee, self.grade, len(self))
 
     @cached_property
     def grades_by_assignment(self) -> list[np.ndarray]:
         """Each assignment's grades."""
-        return np.split(self.grade, np.searchsorted(self.grader, self.first_seat[1:-1]))
+        return np.split(self.grade, np.searchsorted(self.grader, self.starts[1:-1]))
 
     @cached_property
     def varied(self) -> np.ndarray:
@@ -165,28 +176,28 @@ def _teacher_here(teacher: pd.Series, tasks: pd.Index | None) -> tuple[pd.Series
     return teacher, np.zeros(len(teacher), dtype=np.intp)
 
 
-def _seat_mastery(
+def _match_mastery(
     course: Course, mastery: pd.Series, keys: pd.Index, tasks: pd.Index | None
 ) -> np.ndarray:
-    """Return each seat's mastery; a grader who has none gets the mean of the others."""
-    who, seat = keys.get_indexer(id_keys(mastery.index.get_level_values(0))), course.student
+    """Return each student's mastery; a grader who has none gets the mean of the others."""
+    who, student = keys.get_indexer(id_keys(mastery.index.get_level_values(0))), course.person
     known = who >= 0
     if mastery.index.nlevels == 2 and tasks is not None:
         where = _assignment_of(mastery, tasks)
         known &= where >= 0
-        who, seat = where * len(keys) + who, course.assignment * len(keys) + seat
-    by_seat = pd.Series(mastery.to_numpy()[known], who[known])
-    if by_seat.index.has_duplicates:
+        who, student = where * len(keys) + who, course.assignment * len(keys) + student
+    by_student = pd.Series(mastery.to_numpy()[known], who[known])
+    if by_student.index.has_duplicates:
         raise ValueError("the mastery covers several assignments, but no review names one")
-    values = by_seat.reindex(seat).to_numpy()
+    values = by_student.reindex(student).to_numpy()
     absent, grading = np.isnan(values), course.given > 0
     if absent[grading].all():
         raise ValueError(
             f"the mastery is given for {name_some(mastery.index, 3) or 'nobody'}, and so for none "
-            f"of the graders: {name_some(course.students[course.student[grading]], 3)}"
+            f"of the graders: {name_some(course.persons[course.person[grading]], 3)}"
         )
     if absent[grading].any():
-        names = name_some(course.students[np.unique(course.student[absent & grading])])
+        names = name_some(course.persons[np.unique(course.person[absent & grading])])
         warn(f"the class's mean mastery is used for {names}, who have none")
     return np.where(absent, values[grading & ~absent].mean(), values)
 
@@ -201,7 +212,7 @@ def check_scale(scale: Any) -> tuple[float, float]:
 
 def _set_scale(course: Course, scale: Scale, tasks: pd.Index | None) -> None:
     if scale is None:
-        teacher = np.split(course.teacher, course.first_seat[1:-1])
+        teacher = np.split(course.teacher, course.starts[1:-1])
         for a, grades in enumerate(course.grades_by_assignment):
             known = np.concatenate([grades, teacher[a], [np.nan]])
             course.low[a], course.high[a] = np.fmin.reduce(known), np.fmax.reduce(known)
@@ -224,15 +235,15 @@ def _check_on_scale(course: Course, reviews: Reviews, where: np.ndarray) -> None
     reviews.table.check(~beyond, reviews.score_column, problem)
     beyond, problem = outside(course.teacher, course.assignment)
     if beyond.any():
-        seat = beyond.argmax()
-        name = name_some([course.students[course.student[seat]]])
-        raise ValueError(f"the teacher's grade of {name}, {course.teacher[seat]:g}, {problem}")
+        student = beyond.argmax()
+        name = name_some([course.persons[course.person[student]]])
+        raise ValueError(f"the teacher's grade of {name}, {course.teacher[student]:g}, {problem}")
 
 
 def build_course(
     reviews: Reviews, teacher: ByStudent | None, mastery: ByStudent | None, scale: Scale
 ) -> Course:
-    """Match the ids of the reviews, the teacher's grades and the mastery, and number the seats."""
+    """Match the ids of the reviews, the teacher's grades and the mastery."""
     assignments = tasks = None
     where = np.zeros(len(reviews.score), dtype=np.intp)
     if reviews.assignment is not None:
@@ -241,15 +252,15 @@ def build_course(
     marks = _NO_MARKS if teacher is None else as_series(teacher, "gradee")
     marks, marked_in = _teacher_here(marks, tasks)
     marked = Ids(*pd.factorize(marks.index.get_level_values(0)))
-    students, keys = _unite([reviews.gradee, reviews.grader, marked], "students")
+    persons, keys = _unite([reviews.gradee, reviews.grader, marked], "students")
 
-    done, n = ~np.isnan(reviews.score), len(students)
+    done, n = ~np.isnan(reviews.score), len(persons)
     gradee = where * n + _positions(reviews.gradee, keys)
     grader = (where * n + _positions(reviews.grader, keys))[done]
     checked = marked_in * n + _positions(marked, keys)
-    seats, inverse = np.unique(np.concatenate([gradee, grader, checked]), return_inverse=True)
+    students, inverse = np.unique(np.concatenate([gradee, grader, checked]), return_inverse=True)
     gradee, grader, checked = np.split(inverse, [len(gradee), len(gradee) + len(grader)])
-    submitted, by_teacher = np.zeros(len(seats), dtype=bool), np.full(len(seats), np.nan)
+    submitted, by_teacher = np.zeros(len(students), dtype=bool), np.full(len(students), np.nan)
     submitted[gradee] = True
     if (strangers := ~submitted[checked]).any():
         problem = f"the teacher graded {name_some(marks.index[strangers])}, whom no review names"
@@ -258,13 +269,13 @@ def build_course(
         warn(f"{problem} as a gradee")
     submitted[checked], by_teacher[checked] = True, marks.to_numpy()
 
-    order = np.argsort(grader * len(seats) + gradee[done])
+    order = np.argsort(grader * len(students) + gradee[done])
     low, high = np.empty((2, 1 if tasks is None else len(tasks)))
     course = Course(
-        students=students,
+        persons=persons,
         assignments=assignments,
-        student=seats % n,
-        assignment=seats // n,
+        person=students % n,
+        assignment=students // n,
         submitted=submitted,
         teacher=by_teacher,
         mastery=None,
@@ -277,5 +288,5 @@ def build_course(
     _set_scale(course, scale, tasks)
     _check_on_scale(course, reviews, where)
     if mastery is not None:
-        course.mastery = _seat_mastery(course, as_series(mastery, "grader"), keys, tasks)
+        course.mastery = _match_mastery(course, as_series(mastery, "grader"), keys, tasks)
     return course

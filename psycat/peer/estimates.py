@@ -1,4 +1,4 @@
-"""From a course's grades, or from the draws of a model, to each seat's score and interval."""
+"""From a course's grades, or from the draws of a model, to each student's score and interval."""
 
 from dataclasses import dataclass, field
 
@@ -8,28 +8,27 @@ from scipy.special import ndtr, stdtrit
 
 from .chains import Draws, Grades
 from .course import Course, group_mean
-from .mixing_kernels import diagnose_chains, interpolate
+from .mixing import diagnose_chains
 
 _VALUES_A_BLOCK = 200_000  # so that a block stays in the cache through every pass
-_TABLE_SIZE = 4096
-_FARTHEST = 1000.0  # standard deviations: no grade among a million can be farther from the mean
+_TABLE_SIZE = 1024
 
 
 @dataclass
 class Estimates:
     """Arrays in marks. Draws end in chains x draws."""
 
-    submissions: dict[str, np.ndarray]  # one value a seat
-    bias: np.ndarray  # seats x chains x draws, or seats x 1 x 1
+    submissions: dict[str, np.ndarray]  # one value a student
+    bias: np.ndarray  # students x chains x draws, or students x 1 x 1
     reliability: np.ndarray
     score: np.ndarray | None = None
     shared: dict[str, np.ndarray] = field(default_factory=dict)  # perhaps one an assignment
-    rubber_stamp: np.ndarray | None = None  # one value a seat
+    rubber_stamp: np.ndarray | None = None  # one value a student
 
 
 def average_grades(course: Course, rule: str, level: float) -> Estimates:
     """Take each submission's mean or median grade, with a t interval from the pooled variance."""
-    n, a = len(course.student), course.assignment
+    n, a = len(course), course.assignment
     score, received = course.peer_mean.copy(), np.maximum(course.received, 1)
     variance, freedom = course.disagreement
     sd = np.sqrt(variance[a] / received)
@@ -56,6 +55,16 @@ def clipped_mean(mean: np.ndarray, sd: float, low: float, high: float) -> np.nda
     return low + excess(mean - low) - excess(mean - high)
 
 
+def _expected_grades(score: np.ndarray, sd: float, low: float, high: float) -> np.ndarray:
+    """Return :func:`clipped_mean` of many draws, from the nearest point of a fine table."""
+    start, stop = max(float(score.min()), low - 5 * sd), min(float(score.max()), high + 5 * sd)
+    step = max(stop - start, sd) / (_TABLE_SIZE - 1)
+    table = clipped_mean(start + step * np.arange(_TABLE_SIZE), sd, low, high).astype(np.float32)
+    at = score * (1 / step)
+    at += 0.5 - start / step
+    return table.take(at.astype(np.intp), mode="clip")
+
+
 def _moments(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     flat = draws.reshape(len(draws), -1)
     mean = flat.mean(axis=1)
@@ -71,10 +80,12 @@ def _quantiles(draws: np.ndarray, level: float) -> np.ndarray:
     return (below + (above - below) * (at % 1)).T
 
 
-def _marker_sd(draws: Draws, seats: slice, grading: np.ndarray) -> float:
+def _marker_sd(draws: Draws, students: slice, grading: np.ndarray) -> float:
     """Return by how much one grade differs from the true score, bias included."""
     some = np.flatnonzero(grading)[:: len(grading) // 2000 + 1]
-    bias, reliability = draws.seats[1:, seats, :, :: draws.seats.shape[-1] // 25 + 1][:, some]
+    bias, reliability = draws.students[1:, students, :, :: draws.students.shape[-1] // 25 + 1][
+        :, some
+    ]
     return float(np.sqrt(bias.var() + 1 / reliability).mean())
 
 
@@ -87,40 +98,41 @@ def summarise_draws(
     a typical marker who reads the work, whose errors the ends of the scale cut off too.
     """
     course = grades.course
-    anchored = (~np.isnan(course.teacher) & course.varied[course.assignment]).any()
+    anchored = course.checked.any()
     names = ("score", "lower", "upper", "sd", "r_hat", "ess")
-    found = dict(zip(names, np.full((len(names), len(course.student)), np.nan), strict=True))
-    shift = np.full(draws.shift.shape, np.nan)
-    rows = max(_VALUES_A_BLOCK // draws.slope.size, 1)
-    slope, departure = draws.slope.astype(np.float32), draws.departure.astype(np.float32)
+    found = dict(zip(names, np.full((len(names), len(course)), np.nan), strict=True))
+    shift = np.full(draws.assignments.shape, np.nan)
+    rows = max(_VALUES_A_BLOCK // draws.model.size, 1)
+    slope, departure = (
+        draws.model["slope"].astype(np.float32),
+        draws.model["departure"].astype(np.float32),
+    )
 
-    for a, (first, last) in enumerate(zip(course.first_seat, course.first_seat[1:], strict=False)):
-        seats = slice(first, last)
+    for a, (first, last) in enumerate(zip(course.starts, course.starts[1:], strict=False)):
+        students = slice(first, last)
         if not course.varied[a]:
-            draws.seats[:, seats] = np.array([np.nan, 0.0, np.nan])[:, None, None, None]
+            draws.students[:, students] = np.array([np.nan, 0.0, np.nan])[:, None, None, None]
             continue
         # Summaries are made in standard units, where single precision is ample on any scale.
-        mean, sd, unit = float(grades.mean[a]), float(grades.sd[a]), float(draws.unit[a])
+        mean, sd, unit = float(grades.mean[a]), float(grades.sd[a]), float(draws.units[1][a])
         low, high = float(course.low[a] - mean) / sd, float(course.high[a] - mean) / sd
         if censored:
-            marker = _marker_sd(draws, seats, course.given[seats] > 0)
-            reach = max(low, -_FARTHEST) - 5 * marker, min(high, _FARTHEST) + 5 * marker
-            table = clipped_mean(np.linspace(*reach, _TABLE_SIZE), marker, low, high)
+            marker = _marker_sd(draws, students, course.given[students] > 0)
         shift[a] = 0.0
         for begin in range(first, last, rows):
             block = slice(begin, min(begin + rows, last))
-            score = draws.seats[0, block]
+            score = draws.students[0, block]
             score *= unit / sd
-            score += float(draws.origin[a] - mean) / sd
+            score += float(draws.units[0][a] - mean) / sd
             expected = score
             if censored:
-                expected = interpolate(score.ravel(), *reach, table).reshape(score.shape)
-            diagnose_chains(expected, found["r_hat"][block], found["ess"][block])
+                expected = _expected_grades(score, marker, low, high)
+            found["r_hat"][block], found["ess"][block] = diagnose_chains(expected)
             if anchored:
                 graded = course.received[block] > 0
                 before = np.clip(score[graded], low, high).sum(axis=0)
                 score *= slope
-                score -= draws.shift[a].astype(np.float32)
+                score -= draws.assignments["shift"][a].astype(np.float32)
                 shift[a] += before - np.clip(score[graded], low, high).sum(axis=0)
                 score += departure * rng.standard_normal(score.shape, dtype=np.float32)
             np.clip(score, low, high, out=score)
@@ -134,15 +146,15 @@ def summarise_draws(
             found["sd"][block] *= sd
             score *= sd
             score += mean
-        shift[a] *= sd / np.count_nonzero(course.received[seats])
-        draws.seats[1, seats] *= unit
-        draws.seats[2, seats] /= unit**2
+        shift[a] *= sd / np.count_nonzero(course.received[students])
+        draws.students[1, students] *= unit
+        draws.students[2, students] /= unit**2
 
     shared = dict(draws.hyperparameters)
     if anchored:
-        shared |= {"shift": shift, "teacher_slope": draws.slope}
-        shared["teacher_noise"] = draws.departure * grades.sd[:, None, None]
-    score, bias, reliability = draws.seats
+        shared |= {"shift": shift, "teacher_slope": draws.model["slope"]}
+        shared["teacher_noise"] = draws.model["departure"] * grades.sd[:, None, None]
+    score, bias, reliability = draws.students
     return Estimates(found, bias, reliability, score, shared, draws.rubber_stamp)
 
 
@@ -151,13 +163,13 @@ def settle(course: Course, estimates: Estimates, *, modelled: bool) -> None:
     found, marked = estimates.submissions, ~np.isnan(course.teacher)
     score, lower, upper, sd = (found[name] for name in ("score", "lower", "upper", "sd"))
     for a in np.flatnonzero(~course.varied):
-        seats = course.assignment == a
-        score[seats] = lower[seats] = upper[seats] = course.peer_mean[seats]
-        sd[seats] = 0.0
-        if modelled and (marked & seats).any():  # the peers say nothing, so the teacher says all
-            marks = course.teacher[marked & seats]
-            score[seats], sd[seats] = marks.mean(), marks.std()
-            lower[seats], upper[seats] = -np.inf, np.inf
+        students = course.assignment == a
+        score[students] = lower[students] = upper[students] = course.peer_mean[students]
+        sd[students] = 0.0
+        if modelled and (marked & students).any():  # the peers say nothing, so the teacher says all
+            marks = course.teacher[marked & students]
+            score[students], sd[students] = marks.mean(), marks.std()
+            lower[students], upper[students] = -np.inf, np.inf
     for values in (score, lower, upper):
         np.clip(values, course.low[course.assignment], course.high[course.assignment], out=values)
     np.minimum(lower, score, out=lower)

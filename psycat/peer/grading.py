@@ -125,7 +125,7 @@ def grade(
         raise ValueError(f"{model} needs the graders' mastery, or responses, q and task")
     course = build_course(checked, teacher, mastery, scale)
     if n_draws is None:  # a small class mixes no faster, but its sweeps cost next to nothing
-        n_draws = int(np.clip(250_000 // len(course.student), 1000, 4000))
+        n_draws = int(np.clip(250_000 // len(course), 1000, 4000))
     plan = Plan(
         check_count(n_chains, "n_chains", high=1000),
         check_count(n_draws, "n_draws", low=4),
@@ -155,7 +155,7 @@ def grade(
 def _report_doubts(course: Course, estimates: Estimates) -> None:
     ungraded = course.submitted & np.isnan(estimates.submissions["score"])
     if ungraded.any():
-        names = name_some(course.students[np.unique(course.student[ungraded])])
+        names = name_some(course.persons[np.unique(course.person[ungraded])])
         warn(f"there is no score for work that nobody graded, by {names}")
     flat = ~course.varied & [len(grades) > 1 for grades in course.grades_by_assignment]
     if flat.any():

@@ -12,8 +12,9 @@ from scipy.optimize import nnls
 from .._util.checks import check_choice, check_number
 from . import published_kernels as kernels
 from .bounded import sample_bounded
-from .chains import Draws, Grades, Plan, new_chain, run_chains
-from .published_kernels import GAMMA, HIGHEST, LINEAR, LOWEST, NORMAL, Published
+from .chains import Draws, Grades, Plan, run_chains
+from .gibbs import ASSIGNMENT, Records
+from .published_kernels import GAMMA, HIGHEST, LINEAR, LOWEST, NORMAL
 
 _PILOT_DRAWS = 400
 # The least share of a link that the score gets, so that no grader's link is ever 0.
@@ -66,8 +67,8 @@ def _units(grades: Grades) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _neighbours(grades: Grades) -> tuple[np.ndarray, np.ndarray]:
-    """Return each seat's predecessor and successor among its student's seats, or -1."""
-    student = grades.course.student
+    """Return the same person's row in the previous and the following assignment, or -1."""
+    student = grades.course.person
     order = np.argsort(student, kind="stable")
     same = student[order[1:]] == student[order[:-1]]
     previous, following = np.full((2, len(student)), -1)
@@ -86,7 +87,7 @@ def estimate_hyperparameters(
     name: str, grades: Grades, given: Mapping[str, float], plan: Plan, rng: np.random.Generator
 ) -> dict[str, float]:
     """Complete `given`, by matching moments with a short run that counts each grade once."""
-    form, course, grading = FORMS[name], grades.course, grades.layout.given > 0
+    form, course, grading = FORMS[name], grades.course, grades.given > 0
     names = ("eta0", *form.names)
     if set(names) <= set(given) or not grading.any():
         return dict.fromkeys(names, 1.0) | dict(given)
@@ -100,9 +101,9 @@ def estimate_hyperparameters(
 
     stretch = grades.sd[course.assignment] / unit
     score = (grades.mean[course.assignment] - origin) / unit
-    score = np.clip(score + stretch * pilot.seats[0].mean(axis=(1, 2)), LOWEST, HIGHEST)[grading]
-    bias = pilot.seats[1, :, 0] * stretch[:, None].astype(np.float32)
-    variance = ((1 / pilot.seats[2]).mean(axis=(1, 2)) * stretch**2)[grading]
+    score = np.clip(score + stretch * pilot.students[0].mean(axis=(1, 2)), LOWEST, HIGHEST)[grading]
+    bias = pilot.students[1, :, 0] * stretch[:, None].astype(np.float32)
+    variance = ((1 / pilot.students[2]).mean(axis=(1, 2)) * stretch**2)[grading]
     shape = float(np.median(pilot.hyperparameters["reliability_shape"]))
 
     found = {"eta0": 1 / np.mean(bias[grading] ** 2), "alpha0": shape}
@@ -134,61 +135,54 @@ def estimate_hyperparameters(
     return {key: float(found[key]) for key in names} | dict(given)
 
 
-def build_published(name: str, grades: Grades, values: Mapping[str, float]) -> Published:
-    """Return the sampler's constants, from every hyperparameter but perhaps mu0 and gamma0."""
-    form, course, n = FORMS[name], grades.course, len(grades.course.student)
-    origin, unit = _units(grades)
-    mu0, gamma0 = (grades.mean - origin) / unit, (unit / grades.sd) ** 2
-    base, slope = np.zeros(n), 1.0
+def build_published(name: str, grades: Grades, values: Mapping[str, float]) -> list[Records]:
+    """Return the sweep's tables, from every hyperparameter but perhaps mu0 and gamma0."""
+    form, course, (origin, unit) = FORMS[name], grades.course, _units(grades)
+    tables = grades.tables((kernels.MODEL, ASSIGNMENT, kernels.STUDENT), (origin, unit))
+    model, assignments, students = tables[:3]
+    model.family, model.differences = form.family, form.differences
+    model.beta0, model.lam = values.get("beta0", 1.0), values.get("lambda", 1.0)
+    assignments.mu = values.get("mu0", (grades.mean - origin) / unit)
+    assignments.precision = values.get("gamma0", (unit / grades.sd) ** 2)
     if "alpha0" in form.names:
-        base, slope = base + values["alpha0"], 0.0
+        students.intercept = values["alpha0"]
     elif form.family == LINEAR:
         # A slope of exactly 0 would tell the kernel that the scores are not truncated.
-        base, slope = base + values["theta0"], max(values["theta1"], 1e-100)
+        students.intercept, model.link_slope = values["theta0"], max(values["theta1"], 1e-100)
     elif uses_mastery(name):
-        base, slope = base + values["theta1"] * np.asarray(course.mastery), values["theta2"]
-    previous = following = np.full(0, -1)
-    tie = np.full(n, values["eta0"])
+        students.intercept = values["theta1"] * np.asarray(course.mastery)
+        model.link_slope = values["theta2"]
+    else:
+        model.link_slope = 1.0
+    students.bias_precision, students.previous, students.following = values["eta0"], -1, -1
     if "omega0" in form.names:
-        previous, following = _neighbours(grades)
-        later = previous >= 0
-        tie[later] = values["omega0"] / (course.assignment - course.assignment[previous])[later]
-    return Published(
-        family=form.family,
-        differences=form.differences,
-        base=base,
-        slope=slope,
-        mu0=np.full(len(mu0), values["mu0"]) if "mu0" in values else mu0,
-        gamma0=np.full(len(mu0), values["gamma0"]) if "gamma0" in values else gamma0,
-        beta0=values.get("beta0", 1.0),
-        lam=values.get("lambda", 1.0),
-        previous=previous,
-        following=following,
-        bias_precision=tie,
-    )
+        students.previous, students.following = _neighbours(grades)
+        later, gap = (
+            students.previous >= 0,
+            course.assignment - course.assignment[students.previous],
+        )
+        students.bias_precision[later] = values["omega0"] / gap[later]
+    return list(tables)
 
 
 def sample_published(
     name: str, grades: Grades, values: Mapping[str, float], plan: Plan, rng: np.random.Generator
 ) -> Draws:
     """Sample the published model `name`, whose hyperparameters are `values`."""
-    course, model = grades.course, build_published(name, grades, values)
     origin, unit = units = _units(grades)
-    a = course.assignment
-    rescaled = (grades.marks - origin[grades.assignment]) / unit[grades.assignment]
-    means = np.where(
-        np.isnan(course.peer_mean), model.mu0[a], (course.peer_mean - origin[a]) / unit[a]
-    )
+    a = grades.course.assignment
+    means = (grades.course.peer_mean - origin[a]) / unit[a]
 
-    def start(rng: np.random.Generator) -> tuple:
+    def start(
+        rng: np.random.Generator, model: Records, tasks: Records, students: Records, *_: Records
+    ) -> None:
         jitter = 0.5 * (grades.sd / unit)[a] * rng.standard_normal(len(a))
-        score = np.clip(means + jitter, LOWEST, HIGHEST)
-        link = model.base + model.slope * score
-        return (new_chain(score, link / model.beta0 if model.family == GAMMA else link, rescaled),)
+        score = np.where(np.isnan(means), tasks["mu"][a], means) + jitter
+        students["score"] = score = np.clip(score, LOWEST, HIGHEST)
+        link = students["intercept"] + model["link_slope"] * score
+        students["reliability"] = link / model["beta0"] if FORMS[name].family == GAMMA else link
 
-    anchors = grades.anchors(*units)
-    draws = run_chains(
-        kernels.sweep_published, grades.layout, model, anchors, start, units, plan, rng
-    )
-    draws.seats[2] /= model.lam
+    tables = build_published(name, grades, values)
+    draws = run_chains(kernels.sweep_published, tables, start, units, plan, rng)[0]
+    draws.students[2] /= values.get("lambda", 1.0)
     return draws

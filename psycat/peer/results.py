@@ -45,44 +45,46 @@ _DESCRIPTIONS = {
 
 
 class _Axis:
-    """The seats of the gradees or of the graders, and their labels."""
+    """The students of the gradees or of the graders, and their labels."""
 
     def __init__(self, course: Course, chosen: np.ndarray, name: str) -> None:
-        self.course, self.name, self.seats = course, name, np.flatnonzero(chosen)
-        students, self.row = np.unique(course.student[self.seats], return_inverse=True)
-        self.labels = course.students[students].rename(name)
+        self.course, self.name, self.students = course, name, np.flatnonzero(chosen)
+        persons, self.row = np.unique(course.person[self.students], return_inverse=True)
+        self.labels = course.persons[persons].rename(name)
         self.several = len(course.low) > 1
 
     def spread(self, values: np.ndarray) -> tuple:
-        """Return one value a seat as a variable by student, and by assignment if need be."""
+        """Return one value a student as a variable by person, and by assignment if need be."""
         if not self.several:
-            return self.name, values[self.seats]
+            return self.name, values[self.students]
         empty = np.nan if values.dtype.kind == "f" else 0
         table = np.full((len(self.labels), len(self.course.low)), empty, dtype=values.dtype)
-        table[self.row, self.course.assignment[self.seats]] = values[self.seats]
+        table[self.row, self.course.assignment[self.students]] = values[self.students]
         return (self.name, "assignment"), table
 
     def average(self, values: np.ndarray) -> np.ndarray:
-        """Return each student's mean of one value a seat, over the seats that have one."""
-        values = values[self.seats]
+        """Return each person's mean of one value a student, over the students that have one."""
+        values = values[self.students]
         known = ~np.isnan(values)
         return group_mean(self.row[known], values[known].astype(float), len(self.labels))
 
     def sd(self, draws: np.ndarray) -> np.ndarray:
-        """Return the standard deviation of each student's mean over assignments."""
-        some = draws[self.seats, :, :: draws.shape[-1] // 250 + 1].reshape(len(self.seats), -1)
+        """Return the standard deviation of each person's mean over assignments."""
+        some = draws[self.students, :, :: draws.shape[-1] // 250 + 1].reshape(
+            len(self.students), -1
+        )
         if self.several:
             order, count = np.argsort(self.row, kind="stable"), np.bincount(self.row)
             some = np.add.reduceat(some[order], count.cumsum() - count) / count[:, None]
         return some.std(axis=1).astype(float)
 
     def draws(self, values: np.ndarray, flat: str) -> xr.DataArray:
-        """Label the draws. With several assignments, the seats lie along one dimension, `flat`."""
+        """Label the draws. With several assignments, they lie along one dimension, `flat`."""
         dims = (*_SAMPLE, flat if self.several else self.name)
-        array = xr.DataArray(np.moveaxis(values[self.seats], 0, -1), dims=dims)
+        array = xr.DataArray(np.moveaxis(values[self.students], 0, -1), dims=dims)
         if not self.several:
             return array
-        assignments = np.asarray(self.course.assignments)[self.course.assignment[self.seats]]
+        assignments = np.asarray(self.course.assignments)[self.course.assignment[self.students]]
         coords = {f"{flat}_{self.name}": self.labels.to_numpy()[self.row]}
         coords[f"{flat}_assignment"] = assignments
         return array.assign_coords({name: (flat, labels) for name, labels in coords.items()})
@@ -118,7 +120,7 @@ def build_result(
         variables["rubber_stamp"] = "grader", graders.average(estimates.rubber_stamp)
     variables["n_given"] = (
         "grader",
-        np.bincount(graders.row, course.given[graders.seats]).astype(int),
+        np.bincount(graders.row, course.given[graders.students]).astype(int),
     )
     if course.mastery is not None:
         variables["mastery"] = "grader", graders.average(course.mastery)

@@ -6,7 +6,7 @@ from scipy import stats
 
 import psycat
 from psycat import peer
-from psycat.peer.estimates import clipped_mean
+from psycat.peer.estimates import _expected_grades, clipped_mean
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 MASTERY = pd.Series(np.linspace(0, 1, 10))
@@ -164,7 +164,7 @@ def test_draws(grade, reviews):
 
 
 def test_a_large_class_keeps_fewer_draws(grade, reviews, monkeypatch):
-    monkeypatch.setattr("psycat.peer.chains._VALUES_KEPT", 100)
+    monkeypatch.setattr("psycat.peer.chains._BYTES_KEPT", 2500)
     monkeypatch.setattr("psycat.peer.chains._FEWEST_KEPT", 4)
     assert grade(reviews, n_draws=20, keep_draws=True).sizes["draw"] == 5
 
@@ -238,6 +238,9 @@ def test_partial_matches_are_reported(grade, reviews):
 def test_clipped_mean():
     draws = np.random.default_rng(0).normal(9, 3, 400_000).clip(4, 10)
     assert clipped_mean(np.array(9.0), 3.0, 4, 10) == pytest.approx(draws.mean(), abs=0.01)
+    scores = np.linspace(-40, 40, 99, dtype=np.float32)
+    looked_up = _expected_grades(scores, 1.0, -2, 1)
+    np.testing.assert_allclose(looked_up, clipped_mean(scores, 1.0, -2, 1), atol=0.01)
 
 
 def test_the_route_from_objective_answers(grade):

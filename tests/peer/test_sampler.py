@@ -4,13 +4,12 @@ import pytest
 from scipy import special, stats
 
 from psycat import peer
-from psycat.peer.bounded_kernels import _log_shape
-from psycat.peer.gibbs_kernels import draw_censored, draw_gammas
-from psycat.peer.mixing_kernels import diagnose_chains, interpolate
-from psycat.peer.published_kernels import draw_tilted_normal
+from psycat.peer.bounded_kernels import PERSON, _log_shape
+from psycat.peer.gibbs import records
+from psycat.peer.mixing import diagnose_chains
+from psycat.peer.variates import draw_any_gamma, draw_censored, draw_tilted_normal
 
 from . import brute_force
-from .conftest import JIT
 
 COLUMNS = ["grader", "gradee", "score", "assignment"]
 # Student d submitted nothing, and gives three grades; b's grade of a is the only one b gives.
@@ -140,11 +139,9 @@ def test_pg1_with_known_reliability_matches_the_exact_normal_posterior():
 
 @pytest.mark.parametrize("shape", [0.2, 1.0, 7.5])
 def test_gamma_draws(shape):
-    draws = np.empty(300_000 if JIT else 10_000)
-    draw_gammas(np.random.default_rng(0), np.full(len(draws), shape), draws)
+    rng = np.random.default_rng(0)
+    draws = [draw_any_gamma(rng, shape) for _ in range(40_000)]
     assert stats.kstest(draws, "gamma", (shape,)).pvalue > 0.001
-    rare = draws > np.quantile(draws, 0.95)  # neighbours share one exponential draw
-    assert abs(np.corrcoef(rare[1:], rare[:-1])[0, 1]) < 4 / np.sqrt(len(draws))
 
 
 @pytest.mark.parametrize(("edge", "side"), [(-1.0, 1.0), (2.5, 1.0), (80.0, 1.0), (0.0, -1.0)])
@@ -168,7 +165,8 @@ def test_shape_posterior_matches_a_product_of_student_densities():
     residuals = [
         30 * rng.normal(size=n) for n in [3] * 80 + [2, 2, 1]
     ]  # the product overflows a run
-    given, errors = np.array([(len(r), r @ r) for r in residuals]).T.copy()
+    given, errors = np.array([(len(r), r @ r) for r in residuals] + [(0, 0)]).T
+    persons = records(PERSON, len(given), given=given, errors=errors)
 
     def twin(shape):
         densities = (
@@ -176,14 +174,12 @@ def test_shape_posterior_matches_a_product_of_student_densities():
         )
         return sum(densities) + stats.norm.logpdf(np.log(shape - 5), np.log(4))
 
-    difference = _log_shape(6.0, given, errors) - _log_shape(9.0, given, errors)
+    difference = _log_shape(6.0, persons) - _log_shape(9.0, persons)
     assert difference == pytest.approx(twin(6.0) - twin(9.0))
 
 
 def diagnose(draws):
-    r_hat, ess = np.empty((2, len(draws)))
-    diagnose_chains(np.ascontiguousarray(draws, dtype=np.float32), r_hat, ess)
-    return r_hat, ess
+    return diagnose_chains(np.array(draws, dtype=np.float32))
 
 
 def test_diagnostics_of_known_chains():
@@ -202,9 +198,3 @@ def test_diagnostics_of_known_chains():
     r_hat, ess = diagnose([apart[:, :40]])
     assert r_hat[0] == pytest.approx(np.sqrt(19 / 20 + halves.mean(axis=1).var(ddof=1) / within))
     assert ess[0] < 20
-
-
-def test_interpolate():
-    values, table = np.linspace(-3, 9, 50, dtype=np.float32), np.arange(7.0) ** 2
-    expected = np.interp(values, np.linspace(-1, 5, 7), table)
-    np.testing.assert_allclose(interpolate(values, -1.0, 5.0, table), expected, atol=1e-4)

@@ -1,47 +1,41 @@
-"""Summaries of the draws of Markov chains."""
+"""How well Markov chains have mixed."""
 
 import math
 
 import numpy as np
 
-from .._compiled.jit import kernel
+from .._compiled.jit import jit
 
 
-@kernel
+@jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 def _autocovariance(centred: np.ndarray, lag: int) -> float:
     total, length = 0.0, centred.shape[1]
     for half in range(len(centred)):
-        early, late = centred[half, : length - lag], centred[half, lag:]
-        for t in range(len(early)):
-            total += early[t] * late[t]
+        for t in range(length - lag):
+            total += centred[half, t] * centred[half, np.uint64(t + lag)]
     return total / centred.size
 
 
-@kernel
-def diagnose_chains(draws: np.ndarray, r_hat: np.ndarray, ess: np.ndarray) -> None:
-    """Fill in the split R-hat and the effective size of the mean, of variables x chains x draws.
-
-    The autocorrelations are summed over Geyer's initial monotone sequence. Both results are nan
-    for a variable that never moves.
-    """
-    halves, length = 2 * draws.shape[1], draws.shape[2] // 2
-    centred = np.empty((halves, length))
+@jit(_nrt=False, no_cfunc_wrapper=True)
+def _diagnose(draws: np.ndarray, centred: np.ndarray, r_hat: np.ndarray, ess: np.ndarray) -> None:
+    """Fill in `r_hat` and `ess`; `centred` is room for one variable's half chains."""
+    halves, length = centred.shape
     for variable in range(len(draws)):
         total = squares = 0.0
         origin = np.float64(draws[variable, 0, 0])
         for half in range(halves):
             start = (half % 2) * (draws.shape[2] - length)
-            values, row = draws[variable, half // 2, start : start + length], centred[half]
+            values, row = draws[variable, half // 2], centred[half]
             mean = 0.0
             for t in range(length):
-                row[t] = values[t] - origin
+                row[t] = values[np.uint64(start + t)] - origin
                 mean += row[t]
             mean /= length
             for t in range(length):
                 row[t] -= mean
             total += mean
             squares += mean * mean
-        spread = _autocovariance(centred, 0)
+        spread = _autocovariance(centred, np.int64(0))
         within = spread * length / (length - 1)
         if not within > 0.0:
             r_hat[variable] = ess[variable] = math.nan
@@ -59,13 +53,12 @@ def diagnose_chains(draws: np.ndarray, r_hat: np.ndarray, ess: np.ndarray) -> No
         ess[variable] = centred.size / max(time, 1.0 / math.log10(centred.size))
 
 
-@kernel
-def interpolate(values: np.ndarray, start: float, stop: float, table: np.ndarray) -> np.ndarray:
-    """Do as np.interp does on an even grid from `start` to `stop`, without its search."""
-    out, last = np.empty(len(values), dtype=np.float32), len(table) - 1
-    for k in range(len(values)):
-        at = (values[k] - start) * (last / (stop - start))
-        at = min(at, last - 1e-6) if at > 0.0 else 0.0
-        below = int(at)
-        out[k] = table[below] + (at - below) * (table[below + 1] - table[below])
-    return out
+def diagnose_chains(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the split R-hat and the effective size of the mean, of variables x chains x draws.
+
+    The autocorrelations are summed over Geyer's initial monotone sequence. Both results are nan
+    for a variable that never moves.
+    """
+    r_hat, ess = np.empty((2, len(draws)))
+    _diagnose(draws, np.empty((2 * draws.shape[1], draws.shape[2] // 2)), r_hat, ess)
+    return r_hat, ess
