@@ -1,4 +1,8 @@
-"""Generating the answers of simulated examinees."""
+"""Generating the answers of simulated examinees.
+
+Each kernel fills `out`, examinees x items. `keys` has each examinee's key and `counters` each
+item's number; the two alone decide the uniform number behind an answer.
+"""
 
 import numpy as np
 
@@ -9,6 +13,7 @@ from .._compiled.jit import kernel
 @kernel
 def answer_by_pattern(
     keys: np.ndarray,
+    counters: np.ndarray,
     codes: np.ndarray,
     q_codes: np.ndarray,
     q_of_item: np.ndarray,
@@ -16,7 +21,11 @@ def answer_by_pattern(
     tables: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill `out`, examinees x items, with answers; `q_codes` are the distinct Q-matrix rows."""
+    """Answer right-or-wrong items, or steps, from each examinee's pattern in `codes`.
+
+    `q_codes` are the distinct q-vectors, and `q_of_item` says which each item has. Its
+    probabilities by reduced pattern begin at ``tables[starts[item]]``.
+    """
     places = np.empty(len(q_codes), np.uint64)
     p = np.empty(out.shape[1])
     for examinee in range(len(out)):
@@ -30,21 +39,56 @@ def answer_by_pattern(
             p[item] = tables[starts[item] + places[q_of_item[item]]]
         key = keys[examinee]
         for item in range(len(p)):
-            out[examinee, item] = uniform(key, item) < p[item]
+            out[examinee, item] = uniform(key, counters[item]) < p[item]
 
 
 @kernel
-def answer_by_ability(
-    keys: np.ndarray,
-    theta: np.ndarray,
-    a: np.ndarray,
-    b: np.ndarray,
-    c: np.ndarray,
-    out: np.ndarray,
+def answer_cumulative(
+    keys: np.ndarray, counters: np.ndarray, theta: np.ndarray, curves: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill `out`, examinees x items, with answers under the 3PL."""
+    """Add to `out` the scores of items with ``P(score >= x) = c + (d - c) logistic(a (theta - b))``.
+
+    `curves` is steps x (a, b, c, d) x items, with zeros where an item lacks the step.
+    """
+    for step in range(len(curves)):
+        a, b, c, d = curves[step, 0], curves[step, 1], curves[step, 2], curves[step, 3]
+        for examinee in range(len(out)):
+            key, at, scores = keys[examinee], theta[examinee], out[examinee]
+            for item in range(len(a)):
+                odds = exp(a[item] * (b[item] - at))
+                scores[item] += uniform(key, counters[item]) * (1 + odds) < d[item] + c[item] * odds
+
+
+@kernel
+def answer_divide_by_total(
+    keys: np.ndarray, counters: np.ndarray, theta: np.ndarray, lines: np.ndarray, out: np.ndarray
+) -> None:
+    """Add to `out` the scores of items with P(x) in proportion to ``exp(a_x theta + c_x)``.
+
+    `lines` is scores above 0 x (a, c, whether the item has that score) x items.
+    """
+    n_items = out.shape[1]
+    top, total, reached = np.empty(n_items), np.empty(n_items), np.empty((len(lines), n_items))
     for examinee in range(len(out)):
-        key, at = keys[examinee], theta[examinee]
-        for item in range(len(a)):
-            against = exp(a[item] * (b[item] - at))
-            out[examinee, item] = uniform(key, item) * (1 + against) < 1 + c[item] * against
+        key, at, scores = keys[examinee], theta[examinee], out[examinee]
+        top[:], total[:] = 0, 0
+        for x in range(len(lines)):
+            for item in range(n_items):
+                top[item] = max(top[item], lines[x, 0, item] * at + lines[x, 1, item])
+        for x in range(len(lines) - 1, -1, -1):
+            for item in range(n_items):
+                logit = lines[x, 0, item] * at + lines[x, 1, item]
+                total[item] += lines[x, 2, item] * exp(logit - top[item])
+                reached[x, item] = total[item]
+        for item in range(n_items):
+            total[item] = (total[item] + exp(-top[item])) * uniform(key, counters[item])
+        for x in range(len(lines)):
+            for item in range(n_items):
+                scores[item] += total[item] < reached[x, item]
+
+
+@kernel
+def uniforms(keys: np.ndarray, counters: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with the uniform number of each pair of a key and a counter."""
+    for pair in range(len(out)):
+        out[pair] = uniform(keys[pair], counters[pair])

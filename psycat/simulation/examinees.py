@@ -1,92 +1,114 @@
 """The examinees of a simulation: generated ones, or real ones whose answers are replayed."""
 
-from typing import Any
+import copy
+from collections.abc import Callable
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from .._util.alignment import unlabelled
-from .._util.checks import Seed, check_count, plain
-from .._util.labels import align
-from ..cat.block import Draws
+from .._util.checks import Seed, check_count
+from .._util.types import Answers, ByLabel, Matrix
+from ..cat.block import Block, Draws
 from ..models.bank import ItemBank, check_bank, check_parametric
-from ..models.item_models import table_starts
-from ..models.patterns import to_alpha, to_codes
-from ..models.populations import as_population
-from ..models.responses import check_responses
+from ..models.populations import Prior
+from ..models.responses import Responses, SparseResponses, check_any_responses
 from ..scoring.likelihood import AbilityEvidence, every_item
-from ..scoring.packing import Packing
-from . import answer_kernels as kernels
+from ..scoring.packing import Packing, split
+from . import true_values
+from .answers import ByAbility, ByPattern
+from .true_values import Source
+from .turn import Respond, Turn, ask
 
 MAX_EXAMINEES = 100_000_000
+MAX_ANSWERS = 4_000_000_000
+_ANSWERS_AT_ONCE = 1 << 22
 
 
 class Examinees:
     """Who takes the tests, what is true of them, and how they answer every item.
 
-    The arguments are those of :func:`psycat.simulate`. A generated answer depends on the seed,
-    the examinee's number and the item alone, so every rule meets the same answers.
+    The arguments are those of :func:`psycat.simulate`, and `bank` is the true one.
+
+    Attributes
+    ----------
+    codes, theta : numpy.ndarray or None
+        The true patterns and abilities, where they were given or drawn.
     """
 
     def __init__(
         self,
         bank: ItemBank,
-        n: int | None,
-        responses: Any,
-        population: Any,
-        alpha: Any,
-        theta: Any,
-        rng: Seed,
+        n: int | None = None,
+        responses: Answers | None = None,
+        population: Source = None,
+        alpha: Matrix | str | None = None,
+        theta: ByLabel | None = None,
+        rng: Seed = None,
+        respond: Respond | None = None,
     ) -> None:
-        self.bank = check_bank(bank)
+        self.bank, self.respond = check_bank(bank), respond
         generator = np.random.default_rng(rng)
         self.draws = Draws(seed=Draws(generator).seed)  # first, as in select and a live test
         self._answer_draws = Draws(seed=Draws(generator).seed)
-        self._responses = None
+        self._responses: Responses | SparseResponses | None = None
+        self._rows: np.ndarray | None = None  # of the responses, in a resample
+        if not (respond is None or callable(respond)):
+            raise ValueError(f"respond must be a function of a psycat.Turn, not {respond!r}")
         if responses is not None:
-            self._responses, labels, _ = check_responses(responses, bank.items)
+            if respond is not None:
+                raise ValueError("respond makes answers, and cannot go with responses to replay")
+            self._responses = check_any_responses(responses, bank.items, bank.coding)
+            labels = self._responses.examinees
         else:
             check_parametric(bank, "generating answers")
-            labels = _labels_of(alpha, theta, n)
+            if n is None and alpha is None and theta is None:
+                raise ValueError("give n, the number of examinees, or their responses, alpha or theta")
+            labels = true_values.given_labels(alpha, theta)
+            if labels is None:
+                labels = pd.RangeIndex(check_count(1 if n is None else n, "n", 1, MAX_EXAMINEES))
         if n is not None and n != len(labels):
             raise ValueError(f"n is {n!r}, but {len(labels):,} examinees are given")
         self.labels, self.n = labels, check_count(len(labels), "the number of examinees")
-        self._codes = None if alpha is None else self._check_alpha(alpha)
-        self._theta = None if theta is None else self._check_theta(theta)
+        self.codes = None if alpha is None else true_values.check_alpha(alpha, bank, labels)
+        self.theta = None if theta is None else true_values.check_theta(theta, bank, labels)
 
+        self.population = true_values.check_population(population)
         if responses is None and alpha is None and theta is None:
-            if bank.has_diagnosis:
-                source = as_population("prior" if population is None else population)
-                self._codes, population = source.draw(bank, self.n, generator), None
-            else:
-                self._theta = generator.normal(bank.theta_mean, bank.theta_sd, self.n)
-        if population is not None and not (isinstance(population, str) and population == "prior"):
+            drawn = true_values.draw_true_values(self.population, bank, labels, generator)
+            self.codes, self.theta = drawn
+        elif isinstance(self.population, Prior):
+            self.population = None
+        else:
             raise ValueError(
-                "population draws attribute patterns, so it needs a diagnostic bank and goes with "
-                "neither responses, alpha nor theta"
+                "population draws the true values, so it goes with neither responses, alpha nor "
+                "theta"
             )
 
-    def resample(self, n: int, turn: int) -> "Examinees":
+    def resample(self, n: int, turn: int) -> Self:
         """Return `n` others like these, drawn with replacement, with their own random numbers."""
-        generator = np.random.default_rng([self.draws.seed, turn])
+        generator, others = np.random.default_rng([self.draws.seed, turn]), copy.copy(self)
         rows = generator.integers(self.n, size=n)
-        responses = None if self._responses is None else self._responses[rows]
-        theta = None if self._theta is None else self._theta[rows]
-        codes = self._codes
-        alpha = None if codes is None else to_alpha(codes[rows], len(self.bank.attributes))
-        return Examinees(self.bank, n, responses, None, alpha, theta, generator)
+        others.n, others.labels = n, pd.RangeIndex(n)
+        others.draws, others._answer_draws = (Draws(seed=Draws(generator).seed) for _ in range(2))
+        others._rows = rows if self._rows is None else self._rows[rows]
+        others.codes = None if self.codes is None else self.codes[rows]
+        others.theta = None if self.theta is None else self.theta[rows]
+        return others
 
     def answers(self, rows: slice) -> np.ndarray:
-        """Return these examinees' answers to every item; -1 where a real one gave none."""
+        """Return these examinees' scores on every item; -1 where a real one gave none.
+
+        Generated scores are the model's, which `respond` may yet change.
+        """
         if self._responses is not None:
-            return self._responses[rows]
+            return self._responses.matrix(rows if self._rows is None else self._rows[rows])
         keys = self._answer_draws.keys(np.arange(rows.start, rows.stop))
-        out = np.empty((len(keys), len(self.bank)), np.int8)
-        if self._codes is not None:
-            kernels.answer_by_pattern(keys, self._codes[rows], *self.bank.derived(_lookup), out)
-        elif self._theta is not None:
-            kernels.answer_by_ability(keys, self._theta[rows], *self.bank.ability[:3], out)
-        return out
+        if self.codes is not None:
+            return self.bank.derived(ByPattern)(keys, self.codes[rows])
+        assert self.theta is not None
+        return self.bank.derived(ByAbility)(keys, self.theta[rows])
 
     def truth(self, rows: slice, answers: np.ndarray) -> dict[str, np.ndarray]:
         """Return what is known of these examinees, by result variable.
@@ -94,103 +116,131 @@ class Examinees:
         Where the diagnostic model gave the `answers`, the true ability is the EAP from them all.
         """
         known = {}
-        if self._codes is not None:
-            known["true_alpha"] = to_alpha(self._codes[rows], len(self.bank.attributes))
-        if self._theta is not None:
-            known["true_theta"] = self._theta[rows]
+        if self.codes is not None:
+            known["true_alpha"] = self.bank.diagnosis.patterns.levels_of(self.codes[rows])
+        if self.theta is not None:
+            known["true_theta"] = self.theta[rows]
         elif self._responses is None and self.bank.has_irt:
-            evidence = AbilityEvidence(self.bank, Packing(len(answers), wide=False))
-            evidence.add(every_item(answers), answers)
-            known["true_theta"] = evidence.theta().ravel()
+            known["true_theta"] = whole_bank_abilities(self.bank, answers)
         return known
 
-    def _in_order(self, values: Any, name: str) -> Any:
-        if isinstance(values, pd.DataFrame | pd.Series) and not values.index.equals(self.labels):
-            same_size = len(values) == self.n
-            if not (same_size and unlabelled(values.index, self.labels)):
-                return values.iloc[align(values.index, self.labels, "examinee", name)]
-        return values
+    @cached_property
+    def generating_bank(self) -> ItemBank | None:
+        """The bank, with the population as its prior, whose posterior over patterns is the truth.
 
-    def _check_alpha(self, alpha: Any) -> np.ndarray:
-        attributes, patterns = self.bank.attributes, self.bank.diagnosis.patterns
-        alpha = self._in_order(alpha.to_pandas() if hasattr(alpha, "to_pandas") else alpha, "alpha")
-        if isinstance(alpha, pd.DataFrame) and not unlabelled(alpha.columns, attributes):
-            alpha = alpha.iloc[:, align(alpha.columns, attributes, "attribute", "alpha")]
-        values = np.asarray(alpha)
-        if values.shape == (self.n,) and isinstance(values[0], str):
-            values = to_alpha(patterns.parse(values.tolist(), "alpha"), len(attributes))
-        if values.shape != (self.n, len(attributes)):
+        It is None where no known diagnostic model gives the answers.
+        """
+        if self.codes is None or self._responses is not None or self.respond is not None:
+            return None
+        shares = true_values.pattern_shares(self.population, self.bank, self.codes)
+        return self.bank if shares is self.bank.diagnosis.prior else self.bank.with_prior(shares)
+
+    def responder(
+        self, rows: slice, answers: np.ndarray
+    ) -> Callable[[Block, np.ndarray], None] | None:
+        """Return what lets `respond` change `answers` as each item is given to these examinees."""
+
+        def respond(block: Block, picks: np.ndarray) -> None:
+            past = block.given[: block.n, : block.step], block.answers[: block.n, : block.step]
+            self._respond(rows, answers, block.numbers[: block.n], picks, *past, block.length)
+
+        return None if self.respond is None else respond
+
+    def whole_bank(self) -> np.ndarray:
+        """Return everybody's scores on all items, given in the bank's order."""
+        n_items = len(self.bank)
+        if self.n * n_items > MAX_ANSWERS:
             raise ValueError(
-                f"alpha must be examinees x attributes, {(self.n, len(attributes))}, or pattern "
-                f"strings, but has shape {values.shape}"
+                f"{self.n:,} examinees x {n_items:,} items is past the limit of {MAX_ANSWERS:,} "
+                "answers: generate them in parts"
             )
-        codes = to_codes(values == 1)
-        bad = ~((values == 0) | (values == 1)).all(axis=1) | (patterns.positions(codes) < 0)
-        if bad.any():
-            raise ValueError(
-                f"alpha of examinee {plain(self.labels[bad.argmax()])!r} is "
-                f"{values[bad.argmax()].tolist()}: not zeros and ones that the hierarchy permits"
-            )
-        return codes
+        blocks = split(self.n, max(_ANSWERS_AT_ONCE // n_items, 1))
+        scores = np.empty((self.n, n_items), np.int8)
+        for rows in blocks:
+            scores[rows] = self.answers(rows)
+            numbers, own = np.arange(rows.start, rows.stop), scores[rows]
+            for item in range(n_items) if self.respond else ():
+                past = np.broadcast_to(np.arange(item), (len(own), item)), own[:, :item]
+                self._respond(rows, own, numbers, np.full(len(own), item), *past, n_items)
+        return scores
 
-    def _check_theta(self, theta: Any) -> np.ndarray:
-        if not self.bank.has_irt:
-            raise ValueError("theta is given, but this bank has no IRT parameters")
-        theta = self._in_order(theta.to_pandas() if hasattr(theta, "to_pandas") else theta, "theta")
-        values = np.asarray(theta, float)
-        if values.shape not in ((), (self.n,)):
-            raise ValueError(f"theta must have {self.n:,} values, but has shape {values.shape}")
-        values = np.broadcast_to(values, self.n).copy()
-        if not np.isfinite(values).all():
-            examinee = plain(self.labels[np.isfinite(values).argmin()])
-            raise ValueError(f"theta of examinee {examinee!r} is not a finite number")
-        return values
+    def _respond(
+        self,
+        rows: slice,
+        answers: np.ndarray,
+        numbers: np.ndarray,
+        items: np.ndarray,
+        given: np.ndarray,
+        scores: np.ndarray,
+        length: int | None,
+    ) -> None:
+        """Replace, among the `answers` of `rows`, those of the examinees `numbers` to `items`."""
+        assert self.respond is not None
+        cells, shown = (numbers - rows.start, items), [x.view() for x in (numbers, items, given, scores)]
+        for array in shown:
+            array.flags.writeable = False
+        states = (None if x is None else x[numbers] for x in (self.codes, self.theta))
+        keys = self._answer_draws.keys(numbers)
+        turn = Turn(
+            self.bank, given.shape[1], length, *shown[:2], answers[cells], *shown[2:], keys, *states
+        )
+        answers[cells] = ask(self.respond, turn)
 
 
-def _labels_of(alpha: Any, theta: Any, n: int | None) -> pd.Index:
-    for given in (alpha, theta):
-        given = given.to_pandas() if hasattr(given, "to_pandas") else given
-        if np.ndim(given) > 0:
-            labelled = isinstance(given, pd.DataFrame | pd.Series)
-            return given.index if labelled else pd.RangeIndex(len(given))
-    if n is None:
-        raise ValueError("give n, the number of examinees, or their responses, alpha or theta")
-    return pd.RangeIndex(check_count(n, "n", 1, MAX_EXAMINEES))
-
-
-def _lookup(bank: ItemBank) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    q, tables = bank.diagnosis[:2]
-    q_codes, q_of_item = np.unique(to_codes(q), return_inverse=True)
-    return q_codes, q_of_item.astype(np.uint64), table_starts(q).astype(np.uint64), tables
+def whole_bank_abilities(bank: ItemBank, answers: np.ndarray) -> np.ndarray:
+    """Return the EAP from `answers` to every item; those to items not in use do not count."""
+    if not bank.in_use.all():
+        answers = np.where(bank.in_use, answers, np.int8(-1))
+    evidence = AbilityEvidence(bank, Packing(len(answers), wide=False))
+    evidence.add(every_item(answers), answers)
+    return evidence.theta().ravel()
 
 
 def generate_responses(
     bank: ItemBank,
     n: int | None = None,
     *,
-    population: Any = None,
-    alpha: Any = None,
-    theta: Any = None,
+    population: Source = None,
+    alpha: Matrix | str | None = None,
+    theta: ByLabel | None = None,
+    respond: Respond | None = None,
     rng: Seed = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame | pd.Series]:
-    """Let simulated examinees answer every item.
+    """Let simulated examinees answer every item, under any of the bank's item models.
 
     Parameters
     ----------
-    bank, n, population, alpha, theta, rng
+    bank, n, population, alpha, theta, respond, rng
         As in :func:`simulate`, which with the same `rng` meets the same examinees and answers.
 
     Returns
     -------
     responses : pandas.DataFrame
-        Examinees x items.
+        Examinees x items, written in the bank's :attr:`~ItemBank.categories`.
     truth : pandas.DataFrame or pandas.Series
         What the answers came from: patterns, examinees x attributes, or else abilities.
+
+    See Also
+    --------
+    random_bank, calibrate
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.ItemBank.grm(2.0, [[-1, 0, 1], [0, 1, 2]])
+    >>> psycat.generate_responses(bank, theta=[-9, 9], rng=0)[0].to_numpy().tolist()
+    [[0, 0], [3, 3]]
     """
-    examinees = Examinees(bank, n, None, population, alpha, theta, rng)
-    everyone, labels = slice(0, examinees.n), examinees.labels.rename("examinee")
-    responses = pd.DataFrame(examinees.answers(everyone), labels, bank.items, copy=False)
-    if examinees._codes is None:
-        return responses, pd.Series(examinees._theta, labels, name="theta")
-    patterns = to_alpha(examinees._codes, len(bank.attributes))
+    examinees = Examinees(bank, n, None, population, alpha, theta, rng, respond)
+    labels, scores = examinees.labels.rename("examinee"), examinees.whole_bank()
+    responses = pd.DataFrame(scores, labels, bank.items, copy=False)
+    if bank.coding.labels:
+        columns = {
+            j: pd.Series(bank.coding.categories(j)).to_numpy()[scores[:, j]]
+            for j in range(len(bank))
+        }
+        responses = pd.DataFrame(columns, labels).set_axis(bank.items, axis=1)
+    if examinees.codes is None:
+        return responses, pd.Series(examinees.theta, labels, name="theta")
+    patterns = bank.diagnosis.patterns.levels_of(examinees.codes)
     return responses, pd.DataFrame(patterns, labels, bank.attributes)

@@ -205,15 +205,15 @@ def examinee_outcomes(run: xr.Dataset, truth: xr.Dataset | None) -> dict[str, np
     """
     found = {"mean_length": np.count_nonzero(_administered(run) >= 0, axis=1)}
     true_alpha, true_theta = (_true_values(run, truth, name) for name in ("alpha", "theta"))
-    if true_alpha is not None and "alpha" in run:
-        alpha = np.atleast_2d(run["alpha"].transpose(..., "attribute"))
+    if true_alpha is not None:
+        alpha = np.atleast_2d(run["alpha"])
         true_alpha = np.atleast_2d(true_alpha)
         known = np.where((alpha[:, 0] >= 0) & (true_alpha[:, 0] >= 0), 1, np.nan)
         amr = (alpha == true_alpha).mean(axis=1) * known
         found |= {"alpha": alpha, "true_alpha": true_alpha, "pmr": np.floor(amr), "amr": amr}
         if truth is None and "chosen_probability" in run:
             found["expected_pmr"] = run["chosen_probability"].to_numpy() * known
-    if true_theta is not None and "theta" in run:
+    if true_theta is not None:
         errors = np.atleast_1d(run["theta"].to_numpy() - true_theta)
         covered = np.heaviside(Z_95 * run["theta_se"].to_numpy() - np.abs(errors), 1)
         found |= {"true_theta": np.atleast_1d(true_theta), "bias": errors, "coverage": covered}
@@ -252,8 +252,8 @@ def _uses(given: np.ndarray, n_items: int) -> np.ndarray:
 
 def _true_values(run: xr.Dataset, truth: xr.Dataset | None, name: str) -> np.ndarray | None:
     if truth is None:
-        values = run.get(f"true_{name}")
-        return None if values is None else values.transpose(*run[name].dims).to_numpy()
+        known = name in run and f"true_{name}" in run
+        return run[f"true_{name}"].to_numpy() if known else None
     if not {"alpha", "theta"} & set(getattr(truth, "data_vars", ())) & set(run.data_vars):
         raise ValueError("truth must be a result of psycat.score, with alpha or theta like the run")
     if name not in truth or name not in run:

@@ -14,10 +14,11 @@ from .._util.settings import Setting, from_data, function_name, to_data
 from ..cat.exposure import check_exposure
 from ..cat.rules import Rule, as_rule, indices
 from ..cat.stopping import OwnStop, as_stop
+from ..models.ability_models import ABILITY_MODELS as IRT_MODELS
 from ..models.bank import ItemBank, check_bank
 from ..models.item_models import MODELS
 from ..models.populations import Population, as_population
-from ..simulation.banks import IRT_MODELS, MAX_ITEMS
+from ..simulation.banks import MAX_ITEMS
 from ..simulation.examinees import MAX_EXAMINEES
 
 Functions = Mapping[str, Callable[..., Any]]

@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import psycat
+from psycat.simulation import examinees
+
+from .own_models import Counting, Ogive
+
+N = 20_000
+DINA = psycat.random_bank(3, 14, "dina", rng=0)
+RASCH = psycat.ItemBank.irt(b=np.zeros(4))
+
+
+def assert_follows(answers, expected):
+    """`expected` is the probability of each (item, score)."""
+    found = [(answers[item] == score).mean() for item, score in expected.index]
+    assert_allclose(found, expected, atol=2.2 / np.sqrt(N))
+    assert np.abs(answers.corr().fillna(0) - np.eye(answers.shape[1])).max(axis=None) < 0.035
+
+
+@pytest.mark.compiled
+def test_scores_follow_every_model_of_ability():
+    models = ["3pl", "4pl", "grm", "gpcm", "pcm", "nominal"]
+    built_in = psycat.random_bank(n_items=30, model=models, n_categories=[2, 3, 6], rng=0)
+    own = psycat.ItemBank.from_parameters(Ogive(), {"a": 1, "b": [0, 1], "floor": 0.1}, items="xy")
+    bank = psycat.ItemBank.concat([own, built_in])
+    assert len(set(bank.models)) == 7
+    assert_follows(psycat.generate_responses(bank, N, theta=0.4, rng=0)[0], bank.curves(0.4)[0.4])
+    extremes = psycat.generate_responses(built_in, theta=[-1e4, 1e4], rng=0)[0]
+    ordinal = ~built_in.models.isin(["3pl", "4pl"]).to_numpy()
+    assert (extremes.to_numpy() == [[0], [1]] * (built_in.n_categories - 1))[:, ordinal].all()
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(
+    "options", [{"n_categories": [2, 3, 4]}, {"model": Counting(), "n_categories": 3}]
+)
+def test_scores_follow_sequential_levelled_and_own_items(options):
+    bank = psycat.random_bank(3, 14, levels=3, rng=0, **options)
+    answers, alpha = psycat.generate_responses(bank, N, alpha="120", rng=0)
+    assert alpha.drop_duplicates().to_numpy().tolist() == [[1, 2, 0]]
+    assert_follows(answers, bank.probabilities()["120"])
+
+
+def test_answers_are_written_in_the_bank_s_categories():
+    bank = psycat.ItemBank.grm(2.0, [[-1, 1]] * 3).with_categories({0: [3, 2, 1], 1: list("abc")})
+    answers, _ = psycat.generate_responses(bank, theta=[-20, 20], rng=0)
+    assert answers.to_numpy().tolist() == [[3, "a", 0], [1, "c", 2]]
+
+
+@pytest.mark.parametrize("alpha", ["110", [1, 1, 0], {"A3": 0, "A1": 1, "A2": 1}])
+def test_one_pattern_serves_everybody(alpha):
+    run = psycat.simulate(DINA, 4, alpha=alpha, length=2, rng=0)
+    assert run["true_alpha"].values.tolist() == [[1, 1, 0]] * 4
+    assert psycat.simulate(DINA, alpha=alpha, length=2).sizes["examinee"] == 1
+
+
+def test_a_population_may_be_a_distribution_or_a_function():
+    _, theta = psycat.generate_responses(RASCH, 2000, population=stats.uniform(2, 1), rng=0)
+    assert (theta.min(), theta.max()) == pytest.approx((2, 3), abs=0.01)
+
+    def masters(bank, n, rng):
+        return pd.DataFrame({"A3": 1, "A2": 0, "A1": rng.random(n) < 2}, range(5, 5 + n))
+
+    def both(bank, n, rng):
+        return {"alpha": ["011"] * n, "theta": rng.normal(9, 0.1, n)}
+
+    _, alpha = psycat.generate_responses(DINA, 3, population=masters, rng=0)
+    assert alpha.to_numpy().tolist() == [[1, 0, 1]] * 3
+    run = psycat.simulate(DINA.with_irt(b=0), 3, population=both, length=1, rng=0)
+    assert (run["true_theta"] > 8).all()
+    with pytest.raises(ValueError, match="from the population <lambda>: theta must have 3"):
+        psycat.generate_responses(RASCH, 3, population=lambda bank, n, rng: [0.0])
+    with pytest.raises(ValueError, match="draws attribute patterns"):
+        psycat.generate_responses(RASCH, 3, population="ho")
+
+
+def test_respond_can_leave_the_answers_as_they_are():
+    plain, _ = psycat.generate_responses(DINA, 30, rng=0)
+    for respond in (lambda turn: turn.score, lambda turn: turn.score_at(alpha=turn.alpha)):
+        assert psycat.generate_responses(DINA, 30, respond=respond, rng=0)[0].equals(plain)
+
+
+def test_a_testlet_makes_its_items_depend_on_each_other(monkeypatch):
+    def testlets(turn):
+        return turn.score_at(theta=turn.theta + 2 * turn.normal("testlet", turn.item // 2))
+
+    answers, _ = psycat.generate_responses(RASCH, 2000, theta=0, respond=testlets, rng=0)
+    assert_allclose(answers.corr()[0], [1, 0.39, 0, 0], atol=0.06)
+    monkeypatch.setattr(examinees, "_ANSWERS_AT_ONCE", 3000)
+    assert psycat.generate_responses(RASCH, 2000, theta=0, respond=testlets, rng=0)[0].equals(answers)
+
+
+@pytest.mark.parametrize(
+    ("respond", "message"),
+    [
+        (lambda turn: 1, "a score for each of the 3"),
+        (lambda turn: turn.score + 2, "for item 0, whose scores are 0 to 1"),
+        (lambda turn: turn.score * np.nan, "returned nan"),
+        (lambda turn: turn.alpha, "no patterns"),
+        ("fast", "respond must be a function"),
+    ],
+)
+def test_a_faulty_respond_is_named(respond, message):
+    with pytest.raises(ValueError, match=message):
+        psycat.generate_responses(RASCH, 3, respond=respond)
+
+
+def test_too_many_answers_are_refused():
+    with pytest.raises(ValueError, match="past the limit"):
+        psycat.generate_responses(psycat.ItemBank.irt(b=np.zeros(50_000)), 100_000, theta=0)
