@@ -46,7 +46,7 @@ def answer_by_pattern(
 def answer_cumulative(
     keys: np.ndarray, counters: np.ndarray, theta: np.ndarray, curves: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add to `out` the scores of items with ``P(score >= x) = c + (d - c) logistic(a (theta - b))``.
+    """Add to `out` scores with ``P(score >= x) = c + (d - c) logistic(a (theta - b))``.
 
     `curves` is steps x (a, b, c, d) x items, with zeros where an item lacks the step.
     """

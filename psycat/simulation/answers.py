@@ -73,7 +73,9 @@ class ByAbility:
                 others.extend(rows.tolist())
         self._others = np.array(others, np.int64)
         self._own = part.take(self._others) if others else None
-        self._curves, self._lines = (x[: x.any(axis=(1, 2)).sum()] for x in (self._curves, self._lines))
+        self._curves, self._lines = (
+            x[: x.any(axis=(1, 2)).sum()] for x in (self._curves, self._lines)
+        )
 
     def __call__(self, keys: np.ndarray, theta: np.ndarray) -> np.ndarray:
         """Return the scores, examinees x items, of those with the abilities `theta`."""
@@ -85,5 +87,7 @@ class ByAbility:
         for rows, p in self._own.curves(theta) if self._own else ():
             items = self._others[rows]
             reached = p[:, :0:-1].cumsum(axis=1)
-            out[:, items] = (uniforms(keys, self._counters[items, None, None]) < reached).sum(axis=1).T
+            out[:, items] = (
+                (uniforms(keys, self._counters[items, None, None]) < reached).sum(axis=1).T
+            )
         return out

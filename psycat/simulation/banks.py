@@ -301,12 +301,19 @@ def _from_parameters(
     own = {name: draw(distribution, name, n, rng) for name, distribution in own.items()}
     dealt = rng.integers(len(models), size=n)
     polytomous = np.array([getattr(model, "polytomous", True) for model in models])[dealt]
-    usual_sizes = np.where([model in ABILITY_MODELS.values() for model in models], USUAL_CATEGORIES, 2)[dealt]
+    usual_sizes = np.where(
+        [model in ABILITY_MODELS.values() for model in models], USUAL_CATEGORIES, 2
+    )[dealt]
     sizes = np.where(polytomous, _deal_categories(options["n_categories"], usual_sizes, n, rng), 2)
 
     table: dict[str, np.ndarray] = {}
-    names, required = np.array([m.name for m in models])[dealt], 0 if q is None else (q > 0).sum(axis=1)
-    for model, rows, size, k in batches(names, {m.name: m for m in models}, sizes, np.asarray(required)):
+    names, required = (
+        np.array([m.name for m in models])[dealt],
+        0 if q is None else (q > 0).sum(axis=1),
+    )
+    for model, rows, size, k in batches(
+        names, {m.name: m for m in models}, sizes, np.asarray(required)
+    ):
         values = _named_draws(model, {name: x[rows] for name, x in drawn.items()}, size, rng)
         if model not in ABILITY_MODELS.values():
             values |= {name: x[rows] for name, x in own.items()}

@@ -64,7 +64,9 @@ class Examinees:
         else:
             check_parametric(bank, "generating answers")
             if n is None and alpha is None and theta is None:
-                raise ValueError("give n, the number of examinees, or their responses, alpha or theta")
+                raise ValueError(
+                    "give n, the number of examinees, or their responses, alpha or theta"
+                )
             labels = true_values.given_labels(alpha, theta)
             if labels is None:
                 labels = pd.RangeIndex(check_count(1 if n is None else n, "n", 1, MAX_EXAMINEES))
@@ -176,7 +178,10 @@ class Examinees:
     ) -> None:
         """Replace, among the `answers` of `rows`, those of the examinees `numbers` to `items`."""
         assert self.respond is not None
-        cells, shown = (numbers - rows.start, items), [x.view() for x in (numbers, items, given, scores)]
+        cells, shown = (
+            (numbers - rows.start, items),
+            [x.view() for x in (numbers, items, given, scores)],
+        )
         for array in shown:
             array.flags.writeable = False
         states = (None if x is None else x[numbers] for x in (self.codes, self.theta))

@@ -53,7 +53,9 @@ def draw_true_values(
         if not drawn or drawn.keys() - {"alpha", "theta"}:
             raise ValueError(f"a mapping takes the keys alpha and theta, not {list(drawn)}")
         # The examinees are new, so only the columns of a table have labels to match.
-        drawn = {k: v.set_axis(range(len(v))) if hasattr(v, "iloc") else v for k, v in drawn.items()}
+        drawn = {
+            k: v.set_axis(range(len(v))) if hasattr(v, "iloc") else v for k, v in drawn.items()
+        }
         return (
             check_alpha(drawn["alpha"], bank, labels) if "alpha" in drawn else None,
             check_theta(drawn["theta"], bank, labels) if "theta" in drawn else None,
@@ -85,7 +87,9 @@ def _as_pandas(values: Any) -> Any:
 def is_one_pattern(alpha: Any) -> bool:
     """Return whether `alpha` is one pattern for everybody: a string, or a level an attribute."""
     values = np.asarray(_as_pandas(alpha))
-    return values.ndim == 0 or (values.ndim == 1 and not any(isinstance(v, str) for v in values[:1]))
+    return values.ndim == 0 or (
+        values.ndim == 1 and not any(isinstance(v, str) for v in values[:1])
+    )
 
 
 def given_labels(alpha: Any, theta: Any) -> pd.Index | None:
@@ -129,9 +133,10 @@ def check_alpha(alpha: Any, bank: ItemBank, labels: pd.Index) -> np.ndarray:
         levels[(values == level) & (level < patterns.n_levels)] = level
     codes = patterns.codes_of(levels)
     if (bad := (levels < 0).any(axis=1) | (patterns.positions(codes) < 0)).any():
+        row, wanted = bad.argmax(), "levels" if patterns.has_levels else "zeros and ones"
         raise ValueError(
-            f"alpha of examinee {plain(labels[bad.argmax()])!r} is {values[bad.argmax()].tolist()}: "
-            f"not {'levels' if patterns.has_levels else 'zeros and ones'} that the hierarchy permits"
+            f"alpha of examinee {plain(labels[row])!r} is {values[row].tolist()}: not {wanted} "
+            "that the hierarchy permits"
         )
     return np.broadcast_to(codes, len(labels)).copy()
 

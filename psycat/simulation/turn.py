@@ -105,7 +105,9 @@ class Turn:
 
         return np.asarray(ndtri(self.uniform(name, index) + 2.0**-53))
 
-    def score_at(self, *, alpha: Matrix | None = None, theta: ArrayLike | None = None) -> np.ndarray:
+    def score_at(
+        self, *, alpha: Matrix | None = None, theta: ArrayLike | None = None
+    ) -> np.ndarray:
         """Return the scores that the examinees would get with other patterns, or abilities."""
         if (alpha is None) == (theta is None):
             raise ValueError("give either alpha or theta")

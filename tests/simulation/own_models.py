@@ -26,5 +26,3 @@ class Counting(psycat.ItemModel):
         guess, slip = parameters.T[:, :, None]
         p = guess + (1 - slip - guess) * states.mean(axis=1)
         return np.stack([(1 - p) ** 2, 2 * p * (1 - p), p**2], axis=1)
-
-

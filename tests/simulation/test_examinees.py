@@ -25,7 +25,9 @@ def assert_follows(answers, expected):
 def test_scores_follow_every_model_of_ability():
     models = ["3pl", "4pl", "grm", "gpcm", "pcm", "nominal"]
     built_in = psycat.random_bank(n_items=30, model=models, n_categories=[2, 3, 6], rng=0)
-    own = psycat.ItemBank.from_parameters(Ogive(), {"a": 1, "b": [0, 1], "floor": 0.1}, items="xy")
+    own = psycat.ItemBank.from_parameters(
+        Ogive(), {"a": 1, "b": [0, 1], "floor": 0.1}, items=["x", "y"]
+    )
     bank = psycat.ItemBank.concat([own, built_in])
     assert len(set(bank.models)) == 7
     assert_follows(psycat.generate_responses(bank, N, theta=0.4, rng=0)[0], bank.curves(0.4)[0.4])
@@ -91,7 +93,9 @@ def test_a_testlet_makes_its_items_depend_on_each_other(monkeypatch):
     answers, _ = psycat.generate_responses(RASCH, 2000, theta=0, respond=testlets, rng=0)
     assert_allclose(answers.corr()[0], [1, 0.39, 0, 0], atol=0.06)
     monkeypatch.setattr(examinees, "_ANSWERS_AT_ONCE", 3000)
-    assert psycat.generate_responses(RASCH, 2000, theta=0, respond=testlets, rng=0)[0].equals(answers)
+    assert psycat.generate_responses(RASCH, 2000, theta=0, respond=testlets, rng=0)[0].equals(
+        answers
+    )
 
 
 @pytest.mark.parametrize(
