@@ -51,7 +51,7 @@ def sure(state):
         ({}, {"exposure": psycat.RestrictiveThreshold(0.1)}, "exposure: max_rate=0.1 cannot hold"),
         ({}, {"constraints": psycat.Constraints(minimum={"attribute": 9})}, "constraints: "),
         ({}, {"population": psycat.HigherOrder(slopes=[1, 1, 1])}, "population: slopes must"),
-        ({}, {"model": "2pl"}, "n_attributes: the model 2pl has no attributes"),
+        ({}, {"model": "2pl"}, "n_attributes has no effect: the model 2pl has no attributes"),
         ({}, {"model": "2pl", "n_attributes": 5, "population": "ho"}, "population: it concerns"),
         ({}, {"bank": "absent.json"}, "bank: .*absent.json"),
         ({}, {"bank": {"q": "q.csv"}}, "bank: .* a table with a path"),
