@@ -1,6 +1,6 @@
 """The fit of single items: across the classes, and across total scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,56 +9,99 @@ import scipy
 from .mixture import Mixture
 
 
-def rmsd(mixture: Mixture) -> np.ndarray:
-    """Return each item's root mean square gap between observed and fitted probabilities."""
-    right, wrong = mixture.counts
-    seen = right + wrong + 1e-300
-    return np.sqrt((seen * (right / seen - mixture.p) ** 2).sum(axis=1) / seen.sum(axis=1))
+def rmsd(mixtures: Sequence[Mixture]) -> np.ndarray:
+    """Return each item's root mean square gap between observed and fitted probabilities.
+
+    The squares are summed over the scores and halved, which for two scores is the gap in either.
+    """
+    squares, n = np.zeros((2, len(mixtures[0].p)))
+    for mixture in mixtures:
+        seen = mixture.counts.sum(axis=1) + 1e-300
+        gaps = mixture.counts / seen[:, None] - mixture.p
+        squares += (seen * (gaps**2).sum(axis=1)).sum(axis=1) / 2
+        n += seen.sum(axis=1)
+    return np.sqrt(squares / np.where(n > 1e-200, n, np.nan))
 
 
-def score_test(mixture: Mixture, n_parameters: np.ndarray) -> pd.DataFrame:
-    """Return S-X2 (Orlando and Thissen 2000) for each item, from complete answers."""
-    sample, n_items = mixture.sample, len(mixture.p)
-    totals = sample.answers.sum(axis=1)
-    weights = sample.weights * sample.size / sample.variances.sum()
-    sizes = np.bincount(totals, weights, n_items + 1)[1:-1]  # the two ends say nothing
-    rows = []
-    for item, others in enumerate(_leave_each_out(mixture.prior[None], mixture.p)):
-        right, wrong = others[:-1] @ mixture.p[item], others[1:] @ (1 - mixture.p[item])
-        expected = sizes * right / (right + wrong + 1e-300)
-        observed = np.bincount(totals, weights * sample.answers[:, item], n_items + 1)[1:-1]
-        n, expected, observed = _pool(np.column_stack([sizes, expected, observed])).T
-        statistic = np.sum((observed - expected) ** 2 / (expected * (1 - expected / n)))
-        df = len(n) - n_parameters[item]
-        rows.append(
-            (statistic, df, scipy.special.chdtrc(df, statistic)) if df > 0 else (np.nan,) * 3
-        )
-    return pd.DataFrame(rows, columns=["s_x2", "df", "p"])
+def has_total_scores(mixture: Mixture) -> bool:
+    """Return whether everyone answered the same items, as S-X2 needs."""
+    answers = mixture.sample.answers
+    return bool(((answers.min(axis=0) >= 0) | (answers.max(axis=0) < 0)).all())
 
 
-def _leave_each_out(joint: np.ndarray, p: np.ndarray) -> Iterator[np.ndarray]:
+def s_x2(mixtures: Sequence[Mixture], n_parameters: np.ndarray) -> pd.DataFrame:
+    """Return S-X2 (Orlando and Thissen 2000; Kang and Chen 2008), summed over the groups."""
+    statistic, df = np.zeros(len(n_parameters)), -n_parameters.astype(float)
+    for mixture in mixtures:
+        sample, items = mixture.sample, np.flatnonzero(mixture.sample.answers[0] >= 0)
+        totals = sample.answers[:, items].sum(axis=1)
+        weights = sample.weights * sample.size / sample.variances.sum()
+        tables = [mixture.p[item, : mixture.max_scores[item] + 1] for item in items]
+        each = _leave_each_out(mixture.prior[None], tables)
+        for item, p, others in zip(items, tables, each, strict=True):
+            joint = np.zeros((len(others) + len(p) - 1, len(p)))
+            for score, column in enumerate(p @ others.T):
+                joint[score : score + len(others), score] = column
+            cells = totals * len(p) + sample.answers[:, item]
+            observed = np.bincount(cells, weights, joint.size).reshape(joint.shape)
+            expected = joint * (observed.sum(axis=1) / (joint.sum(axis=1) + 1e-300))[:, None]
+            # The lowest and the highest total say nothing.
+            for row in _pool((expected + 1j * observed)[1:-1]):
+                statistic[item] += sum((cell.imag - cell.real) ** 2 / cell.real for cell in row)
+                df[item] += len(row) - 1
+    statistic[df <= 0] = df[df <= 0] = np.nan
+    return pd.DataFrame({"s_x2": statistic, "df": df, "p": scipy.special.chdtrc(df, statistic)})
+
+
+def _leave_each_out(joint: np.ndarray, tables: list[np.ndarray]) -> Iterator[np.ndarray]:
     """Yield for each item the probabilities of (the others' total, class), halving the items."""
-    if len(p) == 1:
+    if len(tables) == 1:
         yield joint
         return
-    first, second = p[: len(p) // 2], p[len(p) // 2 :]
+    first, second = tables[: len(tables) // 2], tables[len(tables) // 2 :]
     for left_out, added in ((first, second), (second, first)):
-        grown = np.vstack([joint, np.zeros((len(added), joint.shape[1]))])
-        for top, row in enumerate(added, len(joint)):
-            moved = grown[:top] * row
-            grown[:top] -= moved
-            grown[1 : top + 1] += moved
-        yield from _leave_each_out(grown, left_out)
+        yield from _leave_each_out(add_scores(joint, added), left_out)
 
 
-def _pool(cells: np.ndarray) -> np.ndarray:
-    """Join neighbouring scores until each expects at least one right and one wrong answer."""
-    pooled, pending = [], np.zeros(3)
-    for cell in cells:
-        pending = pending + cell
-        if min(pending[1], pending[0] - pending[1]) >= 1:
-            pooled.append(pending)
-            pending = np.zeros(3)
-    if pooled:
-        pooled[-1] += pending
-    return np.reshape(pooled, (-1, 3))
+def add_scores(joint: np.ndarray, tables: Sequence[np.ndarray]) -> np.ndarray:
+    """Return totals x classes after these items too (Lord and Wingersky's recursion)."""
+    top = len(joint)
+    grown = np.zeros((top + sum(map(len, tables)) - len(tables), joint.shape[1]))
+    grown[:top] = joint
+    for p in tables:
+        moved = grown[:top] * p[1:, None]
+        grown[:top] *= p[0]
+        for score, part in enumerate(moved, 1):
+            grown[score : top + score] += part
+        top += len(moved)
+    return grown
+
+
+def _pool(table: np.ndarray) -> list[list[complex]]:
+    """Join the cells of totals x scores until each expects at least one examinee.
+
+    A cell holds the expected count as its real part, and the observed one as its imaginary part.
+    Neighbouring scores are joined first, and totals where that would leave a single cell.
+    """
+    rows: list[list[complex]] = []
+    pending = nothing = [0j] * table.shape[1]
+    for row in table.tolist():
+        pending = [left + cell for left, cell in zip(pending, row, strict=True)]
+        if len(_pool_scores(pending)) > 1:
+            rows.append(pending)
+            pending = nothing
+    if rows:
+        rows[-1] = [left + cell for left, cell in zip(pending, rows[-1], strict=True)]
+    return [_pool_scores(row) for row in rows]
+
+
+def _pool_scores(row: list[complex]) -> list[complex]:
+    cells, pending = [], 0j
+    for cell in row:
+        pending += cell
+        if pending.real >= 1:
+            cells.append(pending)
+            pending = 0j
+    if cells:
+        cells[-1] += pending
+    return cells

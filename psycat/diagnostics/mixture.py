@@ -1,11 +1,15 @@
-"""A fitted model of either kind as a finite mixture, which is all that most checks need."""
+"""A fitted model of either kind as a finite mixture, which is all that most checks need.
+
+A fit has one :class:`Mixture`, and one set of :class:`Derivatives`, for each group of examinees.
+"""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..models.sample import Sample
 
@@ -13,11 +17,17 @@ MOST_NUMBERS = 1 << 27
 
 
 class Block(NamedTuple):
-    """Some rows of the sample: where they are right and wrong, and their posteriors."""
+    """Some rows of the sample.
+
+    Attributes
+    ----------
+    chosen : rows x categories x columns
+        1 for the score that was given, and otherwise 0.
+    posterior : rows x classes
+    """
 
     sample: Sample
-    right: np.ndarray
-    wrong: np.ndarray
+    chosen: np.ndarray
     posterior: np.ndarray
 
 
@@ -27,55 +37,110 @@ class Mixture:
 
     Attributes
     ----------
-    p : items x classes
-        The probability of a right answer.
+    sample : Sample
+        Scores from 0, and -1 where missing. A column is an item, or a step of a sequential item.
+    p : columns x categories x classes
+        The probability of each score: 0 for one that the column does not have, and else above 0.
     prior : ndarray
         The probability of each class.
+    first_step : ndarray, optional
+        Where the columns are steps: the first of each item, and the number of all. The steps
+        after the first that an examinee failed are missing.
     """
 
     sample: Sample
     p: np.ndarray
     prior: np.ndarray
+    first_step: np.ndarray | None = None
+
+    @classmethod
+    def dichotomous(
+        cls,
+        sample: Sample,
+        right: np.ndarray,
+        prior: np.ndarray,
+        first_step: np.ndarray | None = None,
+    ) -> "Mixture":
+        """Return the mixture with these chances of a right answer, columns x classes."""
+        if first_step is not None and len(first_step) > len(right):
+            first_step = None  # each item is one step
+        return cls(sample, np.stack([1 - right, right], axis=1), prior, first_step)
+
+    @functools.cached_property
+    def categories(self) -> np.ndarray:
+        """The scores from 0 to the highest of any column."""
+        return np.arange(self.p.shape[1], dtype=np.int8)
+
+    @functools.cached_property
+    def max_scores(self) -> np.ndarray:
+        """Each column's highest score."""
+        return ((self.p[:, :, 0] > 0) * self.categories).max(axis=1).astype(int)
+
+    @functools.cached_property
+    def expected_scores(self) -> np.ndarray:
+        """Columns x classes."""
+        return self.p[:, 1] if len(self.categories) == 2 else self.categories.astype(float) @ self.p
+
+    @functools.cached_property
+    def log_p(self) -> np.ndarray:
+        """Categories x columns x classes; 0 for a score that the column does not have."""
+        p = self.p.transpose(1, 0, 2)
+        return np.log(p, out=np.zeros(p.shape), where=p > 0)
 
     def blocks(self, width: int = 1) -> Iterator[Block]:
         """Yield the sample in blocks that leave room for `width` more numbers a row."""
-        log_right, log_wrong = np.log(self.p), np.log1p(-self.p)
-        for rows in self.sample.blocks(max(width, len(self.prior))):
-            right, wrong = (rows.answers == 1).astype(float), (rows.answers == 0).astype(float)
-            scale = right @ log_right + wrong @ log_wrong + np.log(self.prior)
-            posterior = np.exp(np.maximum(scale - scale.max(axis=1, keepdims=True), -200))
-            yield Block(rows, right, wrong, posterior / posterior.sum(axis=1, keepdims=True))
+        log_p, log_prior = self.log_p.reshape(-1, len(self.prior)), np.log(self.prior)
+        for rows in self.sample.blocks(max(width, len(self.prior), len(log_p) // 2)):
+            chosen = (rows.answers[:, None] == self.categories[:, None]).astype(float)
+            posterior = chosen.reshape(len(chosen), -1) @ log_p
+            posterior += log_prior
+            posterior -= posterior.max(axis=1, keepdims=True)
+            np.exp(np.maximum(posterior, -200, out=posterior), out=posterior)
+            posterior /= posterior.sum(axis=1, keepdims=True)
+            yield Block(rows, chosen, posterior)
 
     @functools.cached_property
     def counts(self) -> np.ndarray:
-        """The expected numbers of right and of wrong answers: 2 x items x classes."""
-        counts = np.zeros((2, *self.p.shape))
-        for rows, right, wrong, posterior in self.blocks():
-            weighted = posterior * rows.weights[:, None]
-            counts[0] += right.T @ weighted
-            counts[1] += wrong.T @ weighted
-        return counts
+        """The expected number of each score in each class, in the shape of `p`."""
+        counts = np.zeros((self.p.shape[1] * len(self.p), len(self.prior)))
+        for rows, chosen, posterior in self.blocks():
+            counts += chosen.reshape(len(chosen), -1).T @ (posterior * rows.weights[:, None])
+        return counts.reshape(self.log_p.shape).transpose(1, 0, 2)
 
     @functools.cached_property
-    def selective(self) -> bool:
-        """Whether who answered an item depends on their class, as in an adaptive test.
+    def observed(self) -> np.ndarray:
+        """The weighted number of each score: columns x categories."""
+        counts = np.zeros(self.p.shape[:2])
+        for rows in self.sample.blocks(1):
+            for score in self.categories:
+                counts[:, score] += rows.weights @ (rows.answers == score)
+        return counts
 
-        The likelihood does not mind, but proportions and correlations no longer estimate those
-        of the population.
-        """
-        rates, means = self.sample.counts[1] / self.sample.size, self.p @ self.prior
-        partial = rates < 1 - 1e-9
-        if not partial.any():
-            return False
-        total, variance = np.zeros((2, len(rates)))
-        for rows, right, wrong, posterior in self.blocks():
-            products = (right + wrong - rates) * (posterior @ self.p.T - means)
-            total += rows.weights @ products
-            variance += rows.variances @ products**2
-        squares = (total**2 / (variance + 1e-9))[partial]
-        # A few omissions by the weakest are easily detected, yet hardly move a proportion.
-        shifts = total**2 / (self.sample.counts[1] * means * (1 - means))
-        return bool(squares.mean() > 5 + 10 / len(squares) and shifts.mean() > 1)
+    @property
+    def by_item(self) -> "Mixture":
+        """The same mixture with a column for each item."""
+        return self if self.first_step is None else self._folded
+
+    @functools.cached_property
+    def _folded(self) -> "Mixture":
+        assert self.first_step is not None
+        firsts, n_steps = self.first_step[:-1], np.diff(self.first_step)
+        p = np.zeros((len(firsts), n_steps.max() + 1, len(self.prior)))
+        p[:, 0] = 1
+        for step in range(n_steps.max()):
+            items = np.flatnonzero(n_steps > step)
+            p[items, step : step + 2] = p[items, step, None] * self.p[firsts[items] + step]
+        steps = self.sample.answers
+        scores = np.add.reduceat(steps == 1, firsts, axis=1, dtype=np.int8)
+        scores[steps[:, firsts] < 0] = -1
+        return Mixture(Sample(scores, self.sample.weights, self.sample.variances), p, self.prior)
+
+    @property
+    def item_of(self) -> np.ndarray:
+        """The item of each column."""
+        if self.first_step is None:
+            return np.arange(len(self.p))
+        return np.repeat(np.arange(len(self.first_step) - 1), np.diff(self.first_step))
 
 
 @dataclass(frozen=True)
@@ -84,27 +149,114 @@ class Derivatives:
 
     Attributes
     ----------
-    owners : ndarray
-        The item of each item parameter, in rising order.
-    slopes : item parameters x classes
-        The derivative of the owner's probability.
-    pairs, bends : ndarray
-        Pairs of one item's parameters, and the second derivative for each in each class.
-    scores : population parameters x classes
-        The derivative of the log prior.
+    columns : ndarray
+        The column of each item parameter, in rising order.
+    jacobian : item parameters x scores from 1 x classes
+        The derivatives of that column's probabilities. That of score 0 is minus their sum.
+    pairs, hessian : ndarray
+        Pairs of one column's parameters, in both orders, and the second derivatives for each, laid
+        out as `jacobian`. Their part in the information has mean zero, so they may be left empty.
+    population : population parameters x classes
+        The derivatives of the log prior.
     at_bound : ndarray
         Whether each parameter, of either kind, is held by a bound.
     penalty : ndarray
         The information that a prior adds on each item parameter.
+    places : ndarray, optional
+        Where each parameter stands among those of all the groups. A shared item has the same
+        places in each group. Not needed for one group.
     """
 
-    owners: np.ndarray
-    slopes: np.ndarray
+    columns: np.ndarray
+    jacobian: np.ndarray
     pairs: np.ndarray
-    bends: np.ndarray
-    scores: np.ndarray
+    hessian: np.ndarray
+    population: np.ndarray
     at_bound: np.ndarray
     penalty: np.ndarray
+    places: np.ndarray | None = None
+
+    @property
+    def positions(self) -> np.ndarray:
+        """`places`, also where there is one group."""
+        return np.arange(len(self.at_bound)) if self.places is None else self.places
+
+    def of_column(self, column: int) -> slice:
+        """Return the run of a column's parameters."""
+        return slice(*np.searchsorted(self.columns, [column, column + 1]))
+
+    def of_item(self, mixture: Mixture, item: int) -> tuple[slice, np.ndarray]:
+        """Return an item's run of parameters, and their `jacobian` in ``mixture.by_item``."""
+        if mixture.first_step is None:
+            own = self.of_column(item)
+            return own, self.jacobian[own]
+        own = slice(*np.searchsorted(self.columns, mixture.first_step[item : item + 2]))
+        columns, scores = self.columns[own], mixture.by_item.categories[1:, None]
+        step = (columns - mixture.first_step[item])[:, None, None]
+        failed, passed = mixture.p[columns, :1], mixture.p[columns, 1:]
+        relative = (scores > step) / passed - (scores == step) / failed
+        return own, self.jacobian[own] * relative * mixture.by_item.p[item, 1:]
+
+
+def differentiate(
+    probabilities: Callable[[np.ndarray], np.ndarray], parameters: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the derivatives of a batch of items by central differences.
+
+    Parameters
+    ----------
+    probabilities : callable
+        From items x parameters to items x categories x classes.
+    parameters : items x parameters
+
+    Returns
+    -------
+    jacobian : items x parameters x scores from 1 x classes
+    hessian : items x parameters x parameters x scores from 1 x classes
+    """
+    size, n = 1e-4, parameters.shape[1]  # near the fourth root of the rounding error
+    steps = size * np.eye(n)
+
+    def either_side(step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return probabilities(parameters + step)[:, 1:], probabilities(parameters - step)[:, 1:]
+
+    middle = probabilities(parameters)[:, 1:]
+    jacobian = np.empty((len(middle), n, *middle.shape[1:]))
+    hessian = np.empty((len(middle), n, n, *middle.shape[1:]))
+    for first in range(n):
+        above, below = either_side(steps[first])
+        jacobian[:, first] = (above - below) / (2 * size)
+        hessian[:, first, first] = (above + below - 2 * middle) / size**2
+        for second in range(first):
+            along = (np.add(*either_side(steps[first] + steps[second])) - 2 * middle) / size**2
+            mixed = (along - hessian[:, first, first] - hessian[:, second, second]) / 2
+            hessian[:, first, second] = hessian[:, second, first] = mixed
+    return jacobian, hessian
+
+
+class Examinees(NamedTuple):
+    """The examinees of a calibration one by one, before equal rows were merged.
+
+    Attributes
+    ----------
+    labels : pandas.Index
+    answers : int8, examinees x the bank's items
+        Scores from 0, and -1 where missing.
+    weights : ndarray or None
+        As they were given.
+    sampling : bool
+        Whether those are sampling weights, and not frequencies.
+    group : ndarray or None
+        Each examinee's position in `groups`.
+    groups : pandas.Index or None
+    """
+
+    labels: pd.Index
+    answers: np.ndarray
+    weights: np.ndarray | None = None
+    sampling: bool = False
+    group: np.ndarray | None = None
+    groups: pd.Index | None = None
 
 
 class Quantities(NamedTuple):

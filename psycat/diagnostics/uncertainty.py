@@ -1,12 +1,14 @@
 """The information matrix, and the standard errors that follow from it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from .mixture import Block, Derivatives, Mixture, Quantities, check_size
+from .information import Scores, weighted_square
+from .mixture import Derivatives, Mixture, Quantities, check_size
 
 METHODS = ("observed", "opg", "opg_items", "opg_by_item")
 
@@ -18,9 +20,9 @@ class Covariance(NamedTuple):
     unknown: np.ndarray  # parameters x directions
     scale: np.ndarray
 
-    def of(self, gradients: np.ndarray, parameters: np.ndarray | slice) -> np.ndarray:
+    def of(self, gradients: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         """Return the covariance of functions of some parameters; NaN for the unidentified."""
-        covariance = gradients @ self.matrix[parameters][:, parameters] @ gradients.T
+        covariance = gradients @ self.matrix[np.ix_(parameters, parameters)] @ gradients.T
         scaled = gradients * self.scale[parameters]
         outside = np.linalg.norm(scaled @ self.unknown[parameters], axis=1)
         lost = outside > 1e-3 * np.linalg.norm(scaled, axis=1)
@@ -28,81 +30,49 @@ class Covariance(NamedTuple):
         return covariance
 
 
-def find_covariance(mixture: Mixture, derivatives: Derivatives, method: str) -> Covariance:
+def find_covariance(
+    mixtures: Sequence[Mixture], derivatives: Sequence[Derivatives], method: str
+) -> Covariance:
     """Return the covariance of the free parameters; see ``Calibration.standard_errors``."""
-    n_item, size = len(derivatives.owners), len(derivatives.at_bound)
+    size = 1 + max(each.positions.max(initial=-1) for each in derivatives)
     check_size(size * size, "standard errors")
-    sampling = not np.array_equal(mixture.sample.weights, mixture.sample.variances)
-    outer, middle, crossed = np.zeros((3, size, size))
-    for block in mixture.blocks(size):
-        scores = _row_scores(block, mixture, derivatives)
-        outer += _weighted_square(scores, block.sample.weights)
-        if sampling:
-            middle += _weighted_square(scores, block.sample.variances)
+    sampling = not all(np.array_equal(m.sample.weights, m.sample.variances) for m in mixtures)
+    outer, middle, crossed = sums = np.zeros((3, size, size))
+    columns, held, penalty = -1 - np.arange(size), np.zeros(size, bool), np.zeros(size)
+    for mixture, own in zip(mixtures, derivatives, strict=True):
+        scores, places = Scores(mixture, own), own.positions
+        local = sums if own.places is None else np.zeros((3, scores.size, scores.size))
+        for block in mixture.blocks(scores.size):
+            rows = scores.of_rows(block)
+            local[0] += weighted_square(rows, block.sample.weights)
+            if sampling:
+                local[1] += weighted_square(rows, block.sample.variances)
+            if method == "observed":
+                scores.add_item_pairs(block, local[2])
         if method == "observed":
-            _add_item_pairs(block, mixture, derivatives, crossed)
+            scores.add_curvature(local[2])
+        if own.places is not None:
+            sums[:, places[:, None], places] += local
+        held[places] |= own.at_bound
+        columns[places[: len(own.columns)]] = own.columns
+        penalty[places[: len(own.columns)]] = own.penalty
 
-    owners = np.concatenate([derivatives.owners, -1 - np.arange(size - n_item)])
-    same_item = owners[:, None] == owners
+    same_item = columns[:, None] == columns
     if method == "observed":
-        _add_curvature(mixture, derivatives, crossed)
         # At a bound the likelihood has no peak, so such a parameter is taken by itself.
-        inside, held = ~derivatives.at_bound, derivatives.at_bound
-        information = (outer - crossed) * np.outer(inside, inside)
+        information = (outer - crossed) * np.outer(~held, ~held)
         information += outer * (same_item & np.outer(held, held))
     elif method == "opg":
         information = outer
     else:
-        information = outer * (same_item if method == "opg_by_item" else owners >= 0)
-        information[n_item:] = 0
-    information[range(n_item), range(n_item)] += derivatives.penalty
+        information = outer * (same_item if method == "opg_by_item" else columns >= 0)
+        information[columns < 0] = 0
+    information[np.diag_indices(size)] += penalty
     covariance = _invert(information)
     if sampling:
-        middle[range(n_item), range(n_item)] += derivatives.penalty
+        middle[np.diag_indices(size)] += penalty
         return covariance._replace(matrix=covariance.matrix @ middle @ covariance.matrix)
     return covariance
-
-
-def _weighted_square(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    scaled = rows * np.sqrt(weights)[:, None]
-    return scaled.T @ scaled
-
-
-def _row_scores(block: Block, mixture: Mixture, derivatives: Derivatives) -> np.ndarray:
-    """Return the gradient of each row's log-likelihood: rows x parameters."""
-    owners, slopes = derivatives.owners, derivatives.slopes
-    p = mixture.p[owners]
-    gain = block.right[:, owners] * (block.posterior @ (slopes / p).T)
-    loss = block.wrong[:, owners] * (block.posterior @ (slopes / (1 - p)).T)
-    return np.hstack([gain - loss, block.posterior @ derivatives.scores.T])
-
-
-def _add_item_pairs(
-    block: Block, mixture: Mixture, derivatives: Derivatives, total: np.ndarray
-) -> None:
-    """Add the likelihood's relative second derivatives in the parameters of two items."""
-    for c in np.flatnonzero(block.posterior.max(axis=0) > 1e-10):
-        rows, p = np.flatnonzero(block.posterior[:, c] > 1e-10), mixture.p[:, c]
-        residuals = block.right[rows] / p - block.wrong[rows] / (1 - p)
-        products = _weighted_square(residuals, (block.sample.weights * block.posterior[:, c])[rows])
-        np.fill_diagonal(products, 0)
-        moving = np.flatnonzero(derivatives.slopes[:, c])
-        slopes, owners = derivatives.slopes[moving, c], derivatives.owners[moving]
-        total[np.ix_(moving, moving)] += products[owners][:, owners] * np.outer(slopes, slopes)
-
-
-def _add_curvature(mixture: Mixture, derivatives: Derivatives, total: np.ndarray) -> None:
-    """Add those within an item, and between an item and the population.
-
-    Those within the population are zero if it is saturated, and otherwise zero on average.
-    """
-    (right, wrong), owners = mixture.counts, derivatives.owners
-    residuals = right / mixture.p - wrong / (1 - mixture.p)
-    first, second = derivatives.pairs.T
-    total[first, second] += (derivatives.bends * residuals[owners[first]]).sum(axis=1)
-    between = (derivatives.slopes * residuals[owners]) @ derivatives.scores.T
-    total[: len(owners), len(owners) :] += between
-    total[len(owners) :, : len(owners)] += between.T
 
 
 def _invert(information: np.ndarray) -> Covariance:

@@ -1,0 +1,127 @@
+"""M2, the test of a whole model's fit to the margins of single items and of pairs.
+
+The moments are the share of each score above 0 and the mean product of each pair's scores. That
+is M2 (Maydeu-Olivares and Joe 2006) for dichotomous items, and C2 (Cai and Monroe 2014) for others.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy
+
+from ..models.sample import Sample
+from .margins import Margins
+from .mixture import Derivatives, Mixture, check_size
+
+MOST_MOMENTS = 6000
+
+
+def count_moments(margins: Margins) -> int:
+    """Return the number of moments of one group."""
+    return len(_single_moments(margins)[0]) + len(margins.first)
+
+
+def _single_moments(margins: Margins) -> tuple[np.ndarray, np.ndarray]:
+    """Return the item and the score of each share."""
+    (mixture,) = margins.mixtures
+    possible = (mixture.p[:, :, 0] > 0) & mixture.observed.any(axis=1)[:, None]
+    return np.nonzero(possible & (possible.cumsum(axis=1) > 1))
+
+
+def m2(
+    mixtures: Sequence[Mixture], margins: Sequence[Margins], derivatives: Sequence[Derivatives]
+) -> tuple[float, int]:
+    """Return M2, NaN without degrees of freedom, and those. Each argument has one entry a group."""
+    sizes = [count_moments(each) for each in margins]
+    n_parameters = 1 + max(each.positions.max(initial=-1) for each in derivatives)
+    check_size(sum(sizes) * n_parameters, "M2")
+    residuals, jacobian = np.zeros(sum(sizes)), np.zeros((sum(sizes), n_parameters))
+    for group, end in enumerate(np.cumsum(sizes)):
+        whitened = _whiten(mixtures[group], margins[group], derivatives[group])
+        rows = slice(end - sizes[group], end)
+        residuals[rows], jacobian[rows, derivatives[group].positions] = whitened[:, 0], whitened[:, 1:]
+    lengths = np.linalg.norm(jacobian, axis=0)
+    jacobian = jacobian[:, lengths > 1e-6] / lengths[lengths > 1e-6]
+    basis = scipy.linalg.orth(jacobian, rcond=1e-11) if jacobian.size else jacobian
+    df = len(residuals) - basis.shape[1]
+    residuals = residuals - basis @ (basis.T @ residuals)
+    return float(residuals @ residuals) if df > 0 else np.nan, df
+
+
+def _whiten(steps: Mixture, margins: Margins, derivatives: Derivatives) -> np.ndarray:
+    """Return the residuals beside their Jacobian, in units that make the residuals independent."""
+    mixture = steps.by_item
+    p, prior, n_items = mixture.p, mixture.prior, len(mixture.p)
+    items, scores = _single_moments(margins)
+    # A share is taken as a product with one more item, on which everybody scores 1.
+    first = np.concatenate([items, margins.first])
+    second = np.concatenate([np.full(len(items), n_items), margins.second])
+    means = np.vstack([mixture.expected_scores, np.ones(len(prior)), p[items, scores]])
+    leading = np.concatenate([n_items + 1 + np.arange(len(items)), margins.first])
+    values = np.tile(mixture.categories.astype(float), (len(first), 1))
+    values[: len(items)] = mixture.categories == scores[:, None]
+
+    shares = mixture.observed[items, scores] / mixture.observed.sum(axis=1)[items]
+    expected = np.concatenate([p[items, scores] @ prior, margins.moments[1, 2]])
+    residuals = np.concatenate([shares, margins.moments[0, 2]]) - expected
+
+    covariance = np.zeros((len(first), len(first)))
+    jacobian = np.zeros((len(first), len(derivatives.at_bound)))
+    for start in range(0, len(prior), 1024):  # between the classes
+        part = slice(start, start + 1024)
+        by_class = means[leading, part] * means[second, part]
+        spread = (by_class - expected[:, None]) * np.sqrt(prior[part])
+        covariance += spread @ spread.T
+        slopes = derivatives.population[:, part] * prior[part]
+        jacobian[:, len(derivatives.columns) :] += by_class @ slopes.T
+
+    # Within a class, two moments covary through the item that they share.
+    noise = (p * (mixture.categories[:, None] - means[:n_items, None]) ** 2).sum(axis=1)
+    pairs = np.arange(len(items), len(first))
+    covariance[pairs, pairs] += ((noise * prior) @ noise.T)[margins.first, margins.second]
+    for item in range(n_items):
+        moments = np.flatnonzero((first == item) | (second == item))
+        partners, own_values = means[first[moments] + second[moments] - item], values[moments, 1:]
+        own, slopes = derivatives.of_item(steps, item)
+        block, slope_block = 0, 0
+        for score, above in enumerate(p[item, 1:]):
+            weighted = partners * own_values[:, score, None] * prior
+            deviations = own_values[:, score, None] - own_values @ p[item, 1:]
+            block += (weighted * above) @ (partners * deviations).T
+            slope_block += weighted @ slopes[:, score].T
+        covariance[np.ix_(moments, moments)] += block
+        jacobian[moments, own] = slope_block
+    covariance *= _overlaps(mixture.sample, first, second)
+    covariance[np.diag_indices(len(first))] *= 1 + 1e-10
+
+    factor = scipy.linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+    return scipy.linalg.solve_triangular(factor, np.c_[residuals, jacobian], lower=True)
+
+
+def _overlaps(sample: Sample, first: np.ndarray, second: np.ndarray) -> np.ndarray | float:
+    """Return what turns one examinee's covariance of two moments into that of their means.
+
+    Each moment is a mean over those who answered its items, so two share only some examinees.
+    """
+    if sample.answers.min() >= 0:
+        return float(sample.variances.sum()) / sample.size**2
+    seen = np.column_stack([sample.answers >= 0, np.ones(len(sample.answers), bool)])
+    weights, variances = (Sample.merge(seen, each) for each in (sample.weights, sample.variances))
+    booklets = Sample(weights.answers, weights.weights, variances.weights)
+    shared, sizes = np.zeros((len(first), len(first))), np.zeros(len(first))
+    for rows in booklets.blocks(len(first)):
+        present = (rows.answers[:, first] & rows.answers[:, second]).astype(float)
+        sizes += rows.weights @ present
+        present *= np.sqrt(rows.variances)[:, None]
+        shared += present.T @ present
+    return shared / sizes / sizes[:, None]
+
+
+def rmsea(m2: float, df: int, n: float) -> tuple[float, float, float]:
+    """Return RMSEA2 and the ends of its 90% interval."""
+    if np.isnan(m2):
+        return np.nan, np.nan, np.nan
+    central = scipy.special.chdtr(df, m2)
+    ends = [scipy.special.chndtrinc(m2, df, side) if central > side else 0 for side in (0.95, 0.05)]
+    estimate, lower, upper = np.sqrt(np.array([max(m2 - df, 0), *ends]) / (n * df)).tolist()
+    return estimate, lower, upper
