@@ -33,11 +33,11 @@ class Accuracy(NamedTuple):
 
 def find_accuracy(view: DiagnosticView) -> Accuracy:
     """Return the accuracy that the sample's posteriors imply."""
-    patterns, (kept, mixture) = view.items.patterns, view.by_pattern
+    patterns, (kept, mixture) = view.items.patterns, view.by_pattern(0)
     alpha, small = patterns.alpha[kept].astype(float), len(patterns) <= _MOST_CONFUSED_PATTERNS
     hits, sizes = np.zeros((2, len(patterns)))
     agreeing, confusion = np.zeros(alpha.shape[1]), np.zeros((len(patterns) * small, len(kept)))
-    for rows, _, _, posterior in mixture.blocks():
+    for rows, _, posterior in mixture.blocks():
         modes = (posterior >= posterior.max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)
         weighted = posterior * rows.weights[:, None]
         hits += np.bincount(kept[modes], weighted[np.arange(len(modes)), modes], len(patterns))

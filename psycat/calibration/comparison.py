@@ -5,7 +5,7 @@ import pandas as pd
 import scipy
 
 from .._util.labels import locate
-from ..diagnostics.model_fit import holm
+from ..diagnostics.significance import adjusted
 from ..diagnostics.uncertainty import Covariance
 from ..models.item_models import MODELS
 from .ability import IRT_MODELS
@@ -19,10 +19,10 @@ def wald_tests(view: DiagnosticView, covariance: Covariance, labels: pd.Index) -
     """Test each simpler model of each G-DINA item (de la Torre and Lee 2013)."""
     rows = []
     for item in np.flatnonzero(view.free).tolist():
-        shape, p = view.item(item)
+        shape, p = view.item(item, 0)
         if shape.model != "gdina":
             continue
-        own = np.flatnonzero(view.derivatives.owners == item)
+        own = np.flatnonzero(view.derivatives[0].columns == item)
         for model in (*TWO_GROUPS, *ADDITIVE):
             restrictions = scipy.linalg.null_space(_design(model, shape).T).T
             if len(restrictions):
@@ -33,7 +33,7 @@ def wald_tests(view: DiagnosticView, covariance: Covariance, labels: pd.Index) -
                 rows.append((labels[item], model, statistic, len(gap)))
     table = pd.DataFrame(rows, columns=["item", "model", "statistic", "df"])
     table["p"] = scipy.special.chdtrc(*table[["df", "statistic"]].to_numpy(float).T)
-    table["p_adjusted"] = holm(table["p"].to_numpy())
+    table["p_adjusted"] = adjusted(table["p"].to_numpy())
     return table.set_index(["item", "model"])
 
 

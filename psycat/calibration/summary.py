@@ -1,22 +1,12 @@
 """A calibration in brief, as text for a terminal and as HTML for a notebook."""
 
-from __future__ import annotations
-
 import html
 import textwrap
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..diagnostics.mixture import TooLargeError
-from .views import DiagnosticView
-
-if TYPE_CHECKING:
-    from .result import Calibration
-
 _MOST_ROWS = 60
-_QUICK_MOMENTS = 2000  # M2 takes under a second
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,55 +53,8 @@ def _number(value: float) -> str:
     return f"{value:.3f}"
 
 
-def summarise(fit: Calibration) -> Summary:
-    """Return the summary of `fit`, and of its model of ability if it has both kinds."""
-    sections: dict[str, pd.DataFrame | list[str]] = {}
-    notes = list(fit.notes)
-    for part in [fit] if len(fit._views) == 1 else [fit, fit.irt]:
-        try:
-            _add_part(part, sections, notes)
-        except TooLargeError as error:
-            notes.append(f"some figures are left out: {error}")
-    sections["Items"] = fit.bank.to_frame()
-    if notes:
-        sections["Notes"] = list(dict.fromkeys(notes))
-    state = "converged" if fit.converged else "NOT CONVERGED"
-    return Summary(f"{len(fit.bank):,} items, {fit.n:,.0f} examinees; {state}", sections)
-
-
-def _add_part(
-    fit: Calibration, sections: dict[str, pd.DataFrame | list[str]], notes: list[str]
-) -> None:
-    view = fit._view
-    lines = [
-        f"log-likelihood {fit.loglik:.2f} with {fit.n_parameters:,} parameters; "
-        f"AIC {fit.aic:.1f}, BIC {fit.bic:.1f}"
-    ]
-    if fit.n_parameters > fit.n:
-        notes.append(
-            "there are more parameters than examinees, so the estimates follow the noise: try a "
-            "simpler item model, a hierarchy or a higher-order distribution"
-        )
-    if isinstance(view, DiagnosticView):
-        population = view.model.population.name.replace("_", "-")
-        sections[f"Diagnostic model, {population} distribution"] = lines
-        notes += fit.completeness().notes
-        accuracy = fit.accuracy()
-        lines.append(f"{accuracy.pattern:.1%} of the patterns are expected to be classified right")
-        sections["Attributes"] = pd.concat([view.attributes(), accuracy.attributes], axis=1)
-    else:
-        estimate = view.estimate
-        sections["Rasch model" if estimate.model == "rasch" else estimate.model.upper()] = lines
-        lines.append(
-            f"ability has mean {estimate.mean:.2f} and SD {estimate.sd:.2f}; "
-            f"reliability {view.reliability():.2f}"
-        )
-    figures, reason = fit._model_fit(_QUICK_MOMENTS)
-    lines += _fit_lines(figures)
-    notes += [reason] if reason else []
-
-
-def _fit_lines(figures: pd.Series) -> list[str]:
+def describe_fit(figures: pd.Series) -> list[str]:
+    """Put the figures of ``model_fit`` in words."""
     lines = []
     if pd.notna(figures["m2"]):
         lines.append(

@@ -72,8 +72,8 @@ def validate(
     """Return the validation of the rows of `q` that were `used` in the fit."""
     n_items, n_attributes = view.items.q.shape
     check_size(n_items << n_attributes + 3, "validating this Q-matrix")
-    kept, mixture = view.by_pattern
-    right, wrong = mixture.counts
+    kept, mixture = view.by_pattern(0)
+    wrong, right = mixture.counts.transpose(1, 0, 2)
     counts = np.zeros((2, 1 << n_attributes, n_items))
     counts[:, view.items.patterns.codes[kept]] = right.T, (right + wrong).T
     counts /= mixture.sample.counts[1]

@@ -42,11 +42,10 @@ class DiagnosticView:
     def __init__(self, estimate: DiagnosticEstimate) -> None:
         self.estimate, self.model = estimate, estimate.model
         self.items, self.sample = estimate.model.items, estimate.model.sample
-        self.free = self.items.free
+        self.free, self.samples = self.items.free, [self.sample]
 
-    @functools.cached_property
-    def pattern_prior(self) -> np.ndarray:
-        """The unsmoothed probability of each permitted pattern."""
+    def pattern_prior(self, group: int = 0) -> np.ndarray:
+        """Return the unsmoothed probability of each permitted pattern."""
         return self.model.population.pattern_prior(self.estimate.population)
 
     @functools.cached_property
@@ -59,21 +58,22 @@ class DiagnosticView:
         return kept, np.maximum(prior[kept], LEAST_MASS), groups
 
     @functools.cached_property
-    def mixture(self) -> Mixture:
+    def mixtures(self) -> list[Mixture]:
         """The mixture over classes."""
         _, prior, groups = self._classes
-        return Mixture(self.sample, self.estimate.p[groups], prior)
+        return [Mixture.dichotomous(self.sample, self.estimate.p[groups], prior)]
 
-    @functools.cached_property
-    def by_pattern(self) -> tuple[np.ndarray, Mixture]:
-        """The positions of the patterns with any mass, and the mixture over those."""
-        kept = np.flatnonzero(self.pattern_prior > 1e-14)
+    def by_pattern(self, group: int = 0) -> tuple[np.ndarray, Mixture]:
+        """Return the positions of the patterns with any mass, and the mixture over those."""
+        kept = np.flatnonzero(self.pattern_prior() > 1e-14)
         check_size(len(self.free) * len(kept), "checking this fit")
         groups = self.items.groups_at(self.items.patterns.alpha[kept])
-        return kept, Mixture(self.sample, self.estimate.p[groups], self.pattern_prior[kept])
+        return kept, Mixture.dichotomous(
+            self.sample, self.estimate.p[groups], self.pattern_prior()[kept]
+        )
 
     @functools.cached_property
-    def derivatives(self) -> Derivatives:
+    def derivatives(self) -> list[Derivatives]:
         """The derivatives in each free item's effects, and in the population's parameters."""
         kept, prior, groups = self._classes
         check_size(self.items.n_parameters * len(kept), "the derivatives of this fit")
@@ -102,17 +102,18 @@ class DiagnosticView:
         else:
             limits = np.abs(point) > 0.99 * population.upper
             at_bound.append(limits[:: 2 if population.name == "independent" else 1])
-        return Derivatives(
-            np.array(owners, int), np.vstack(slopes), np.vstack(pairs), np.vstack(bends),
+        return [Derivatives(
+            np.array(owners, int), np.vstack(slopes)[:, None], np.vstack(pairs),
+            np.vstack(bends)[:, None],
             population.scores(point, kept), np.concatenate(at_bound), np.zeros(len(owners)),
-        )  # fmt: skip
+        )]  # fmt: skip
 
-    def item(self, item: int) -> tuple[Shape, np.ndarray]:
+    def item(self, item: int, group: int = 0) -> tuple[Shape, np.ndarray]:
         """Return an item's shape, and its groups' probabilities."""
         start, end = self.items.starts[item : item + 2]
         return self.items.shapes[item], self.estimate.p[start:end]
 
-    def item_quantities(self, item: int) -> Quantities:
+    def item_quantities(self, item: int, group: int = 0) -> Quantities:
         """Return a free item's parameters: guess and slip, or any effects and each probability."""
         shape, p = self.item(item)
         if shape.model in TWO_GROUPS:
@@ -131,13 +132,13 @@ class DiagnosticView:
             np.arange(len(effects) + len(p)) >= len(effects),
         )
 
-    def population_quantities(self) -> Quantities:
+    def population_quantities(self, group: int = 0) -> Quantities:
         """Return each attribute's share of masters, and the distribution's own parameters."""
         population, patterns = self.model.population, self.items.patterns
         kept, prior, _ = self._classes
-        class_slopes = (self.derivatives.scores * prior).T
+        class_slopes = (self.derivatives[0].population * prior).T
         names = [f"masters of {name}" for name in patterns.attributes]
-        values = [self.pattern_prior @ patterns.alpha]
+        values = [self.pattern_prior() @ patterns.alpha]
         if self.model.saturated:
             shares = np.array([np.bincount(population.class_of, held) for held in patterns.alpha.T])
             gradients = [(shares / population.sizes)[:, kept] @ class_slopes, class_slopes]
@@ -148,7 +149,7 @@ class DiagnosticView:
             scores = POPULATIONS[population.name](patterns, each).scores(
                 self.estimate.population, each
             )
-            gradients = [patterns.alpha.T @ (scores * self.pattern_prior).T]
+            gradients = [patterns.alpha.T @ (scores * self.pattern_prior()).T]
             if population.name == "higher_order":
                 terms = "intercept", "slope"
                 names += [f"{term} of {name}" for name in patterns.attributes for term in terms]
@@ -160,7 +161,7 @@ class DiagnosticView:
     def attributes(self) -> pd.Series:
         """Return each attribute's share of masters."""
         patterns = self.items.patterns
-        return pd.Series(self.pattern_prior @ patterns.alpha, patterns.attributes, name="masters")
+        return pd.Series(self.pattern_prior() @ patterns.alpha, patterns.attributes, name="masters")
 
 
 class AbilityView:
@@ -168,17 +169,18 @@ class AbilityView:
 
     def __init__(self, estimate: AbilityEstimate) -> None:
         self.estimate, self.sample, self.free = estimate, estimate.sample, estimate.free[:, 0]
+        self.samples = [self.sample]
         self.grid, self.weights = normal_grid(estimate.spacing)
         self.nodes = estimate.mean + estimate.sd * self.grid
 
     @functools.cached_property
-    def mixture(self) -> Mixture:
+    def mixtures(self) -> list[Mixture]:
         """The mixture over the nodes of ability."""
         p, _ = three_parameter(self.estimate.curves, self.nodes)
-        return Mixture(self.sample, np.clip(p, 1e-12, 1 - 1e-12), self.weights)
+        return [Mixture.dichotomous(self.sample, np.clip(p, 1e-12, 1 - 1e-12), self.weights)]
 
     @functools.cached_property
-    def derivatives(self) -> Derivatives:
+    def derivatives(self) -> list[Derivatives]:
         """The derivatives in the free intercepts, slopes, guesses, mean and spread."""
         curves, free = self.estimate.curves, self.estimate.free
         slopes = three_parameter_slopes(curves, self.nodes)
@@ -197,12 +199,13 @@ class AbilityView:
         at_bound = np.concatenate([bounded[free], np.zeros(len(scores), bool)])
         penalty = np.zeros(free.shape)
         penalty[free[:, 2], 2] = beta_information(curves[free[:, 2], 2], self.estimate.guess_prior)
-        return Derivatives(
-            np.nonzero(free)[0], slopes[free], pairs, bends, scores / self.estimate.sd, at_bound,
+        return [Derivatives(
+            np.nonzero(free)[0], slopes[free][:, None], pairs, bends[:, None],
+            scores / self.estimate.sd, at_bound,
             penalty[free],
-        )  # fmt: skip
+        )]  # fmt: skip
 
-    def item_quantities(self, item: int) -> Quantities:
+    def item_quantities(self, item: int, group: int = 0) -> Quantities:
         """Return those of a free item's a, b and c that were estimated."""
         (intercept, a, c), free = self.estimate.curves[item], self.estimate.free[item]
         gradients = np.array([[0, 1, 0], [-1 / a, intercept / a**2, 0], [0, 0, 1]])
@@ -210,7 +213,7 @@ class AbilityView:
         values = np.array([a, -intercept / a, c])[shown]
         return Quantities(["abc"[i] for i in shown], values, gradients[shown][:, free], shown == 2)
 
-    def population_quantities(self) -> Quantities:
+    def population_quantities(self, group: int = 0) -> Quantities:
         """Return the mean and the standard deviation of ability, as far as they are estimated."""
         shown = np.flatnonzero(self.estimate.free_moments)
         names = [("theta_mean", "theta_sd")[i] for i in shown]
@@ -219,7 +222,7 @@ class AbilityView:
 
     def reliability(self) -> float:
         """Return the share of the variance of ability that the posterior means explain."""
-        blocks = self.mixture.blocks()
+        blocks = self.mixtures[0].blocks()
         squares = sum(rows.weights @ (posterior @ self.grid) ** 2 for rows, *_, posterior in blocks)
         return float(squares / self.sample.size)
 

@@ -39,7 +39,10 @@ def m2(
     for group, end in enumerate(np.cumsum(sizes)):
         whitened = _whiten(mixtures[group], margins[group], derivatives[group])
         rows = slice(end - sizes[group], end)
-        residuals[rows], jacobian[rows, derivatives[group].positions] = whitened[:, 0], whitened[:, 1:]
+        residuals[rows], jacobian[rows, derivatives[group].positions] = (
+            whitened[:, 0],
+            whitened[:, 1:],
+        )
     lengths = np.linalg.norm(jacobian, axis=0)
     jacobian = jacobian[:, lengths > 1e-6] / lengths[lengths > 1e-6]
     basis = scipy.linalg.orth(jacobian, rcond=1e-11) if jacobian.size else jacobian

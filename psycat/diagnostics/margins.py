@@ -74,7 +74,9 @@ class Margins:
             joint = ((by_class * mixture.prior) @ by_class.T)[pair]
             expected = np.array([mean[first], mean[second], joint, square[first], square[second]])
             alone = len(self.mixtures) == 1
-            moments[1] += expected * (self._together if alone else _together(mixture, "weights")[pair])
+            moments[1] += expected * (
+                self._together if alone else _together(mixture, "weights")[pair]
+            )
         return moments / self._together
 
     @functools.cached_property
@@ -163,9 +165,13 @@ def selectively_answered(mixtures: Sequence[Mixture]) -> np.ndarray:
         seen, means = mixture.observed.sum(axis=1), mixture.expected_scores @ mixture.prior
         rates = seen / mixture.sample.size
         partial |= (rates > 0) & (rates < 1 - 1e-9)
-        spread += seen * (mixture.p @ mixture.prior @ mixture.categories.astype(float) ** 2 - means**2)
+        spread += seen * (
+            mixture.p @ mixture.prior @ mixture.categories.astype(float) ** 2 - means**2
+        )
         for rows, _, posterior in mixture.blocks():
-            products = ((rows.answers >= 0) - rates) * (posterior @ mixture.expected_scores.T - means)
+            products = ((rows.answers >= 0) - rates) * (
+                posterior @ mixture.expected_scores.T - means
+            )
             total += rows.weights @ products
             variance += rows.variances @ products**2
     squares = total**2 / (variance + 1e-9) * partial

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import expit, softmax
 
 import psycat
-from psycat.calibration import CalibrationWarning, compare_fits, result
+from psycat.calibration import CalibrationWarning, compare_fits, fit_checks
 from psycat.diagnostics import mixture
 
 from ..calibration.helpers import Q, all_q_vectors, curves, draw, hessian, joint, make_bank
@@ -109,8 +109,8 @@ def test_m2_is_withheld_with_a_reason(answers, fit, monkeypatch):
     with pytest.warns(CalibrationWarning, match="no degrees of freedom"):
         figures = psycat.calibrate(answers[list("abc")], irt="2pl").model_fit()
     assert figures[["m2", "p", "rmsea2"]].isna().all()
-    monkeypatch.setattr(result, "MOST_MOMENTS", 20)
-    with pytest.warns(CalibrationWarning, match="21 items and pairs"):
+    monkeypatch.setattr(fit_checks, "MOST_MOMENTS", 20)
+    with pytest.warns(CalibrationWarning, match="21 moments, and the limit is 20"):
         assert np.isfinite(fit.model_fit()["srmsr"])
 
 

@@ -1,0 +1,78 @@
+"""Standard errors of a calibration's parameters."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+
+from .._util.checks import check_choice
+from ..diagnostics.uncertainty import METHODS, Covariance, find_covariance, with_intervals
+from .fitted import FittedModel, check_level
+
+
+class StandardErrors(FittedModel):
+    """The methods of a calibration that rest on the information matrix."""
+
+    def standard_errors(self, method: str = "observed", level: float = 0.95) -> pd.DataFrame:
+        """Return the estimated item parameters, with standard errors and intervals.
+
+        Parameters
+        ----------
+        method : {"observed", "opg", "opg_items", "opg_by_item"}
+            The observed information, or the outer product of the examinees' gradients: in all
+            parameters, in the item parameters alone, or in one item's at a time. Those three are
+            types 3, 2 and 1 of R's GDINA. They need many more examinees than parameters.
+        level : float
+            The coverage of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `estimate`, `se`, `lower` and `upper` by item and parameter. The `se` is NaN where
+            the answers do not identify the parameter.
+        """
+        level, covariance, view = check_level(level), self._covariance(method), self._view
+        rows, quantities, variances = [], [], []
+        for column in np.flatnonzero(view.free).tolist():
+            places = [each.positions[each.of_column(column)] for each in view.derivatives]
+            shared = all(np.array_equal(own, places[0]) for own in places[1:])
+            for group, own in enumerate(places[:1] if shared else places):
+                quantities.append(view.item_quantities(column, group))
+                variances.append(np.diag(covariance.of(quantities[-1].gradients, own)))
+                rows += [(column, -1 if shared else group)] * len(variances[-1])
+        columns, groups = np.reshape(rows, (-1, 2)).T.astype(int)
+        index = self._columns[columns].to_frame(index=False)
+        if self._groups is not None and (groups >= 0).any():
+            index["group"] = np.array([*self._groups, "all"], object)[groups]
+        index["parameter"] = [name for own in quantities for name in own.names]
+        return with_intervals(quantities, variances, level, pd.MultiIndex.from_frame(index))
+
+    def population(self, method: str = "observed", level: float = 0.95) -> pd.DataFrame:
+        """Return the parameters of the population, as :meth:`standard_errors` does the items'.
+
+        These are each attribute's share of masters, then the size of each class (named by its
+        first pattern) or the higher-order curves; or the mean and spread of ability.
+        With groups, the rows are by group and parameter.
+        """
+        level, covariance = check_level(level), self._covariance(method)
+        tables = []
+        for group, derivatives in enumerate(self._view.derivatives):
+            quantities = self._view.population_quantities(group)
+            own = derivatives.positions[len(derivatives.columns) :]
+            variances = np.diag(covariance.of(quantities.gradients, own))
+            index = pd.Index(quantities.names, name="parameter")
+            tables.append(with_intervals([quantities], [variances], level, index))
+        if self._groups is None:
+            return tables[0]
+        return pd.concat(tables, keys=self._groups, names=["group"])
+
+    @functools.cached_property
+    def _covariances(self) -> dict[str, Covariance]:
+        return {}
+
+    def _covariance(self, method: str) -> Covariance:
+        method = check_choice(method, METHODS, "method")
+        if method not in self._covariances:
+            view = self._view
+            self._covariances[method] = find_covariance(view.mixtures, view.derivatives, method)
+        return self._covariances[method]

@@ -1,0 +1,152 @@
+"""How well a calibration's model fits the answers."""
+
+import functools
+import warnings
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from .._util.checks import name_some
+from .._util.types import Label
+from ..diagnostics import item_fit
+from ..diagnostics.m2 import MOST_MOMENTS, count_moments, m2, rmsea
+from ..diagnostics.margins import Margins, selectively_answered
+from .fitted import CalibrationWarning, FittedModel
+
+
+class FitChecks(FittedModel):
+    """The methods of a calibration that set the answers against the model."""
+
+    def model_fit(self) -> pd.Series:
+        """Return the fit of the whole model.
+
+        Returns
+        -------
+        pandas.Series
+            `loglik`, `n_parameters`, `aic` and `bic`; `m2` with its `df` and `p`; `rmsea2` and
+            the ends of its 90% interval; `srmsr`; and the numbers of item `pairs` used and of
+            `skipped_pairs`, which fewer than ten examinees answered. A figure that cannot be had
+            is NaN, with a warning that says why.
+        """
+        figures, reason = self._model_fit(MOST_MOMENTS)
+        if reason:
+            warnings.warn(reason, CalibrationWarning, stacklevel=2)
+        return figures
+
+    def _model_fit(self, most_moments: int) -> tuple[pd.Series, str]:
+        margins, reason, view = self._margins(), "", self._view
+        statistic, df, srmsr = np.nan, 0, np.nan
+        if self._selection:
+            reason = f"there is no M2 or SRMSR: {self._selection}"
+        else:
+            srmsr = margins.srmsr()
+            by_group = [self._margins_of((group,)) for group in self._chosen_groups(None)]
+            n_moments = max(map(count_moments, by_group))
+            if n_moments > MOST_MOMENTS:
+                reason = (
+                    f"there is no M2: the items and their pairs have {n_moments:,} moments, and "
+                    f"the limit is {MOST_MOMENTS:,}"
+                )
+            elif max(n_moments, self.n_parameters) > most_moments:
+                reason = "M2 would be slow at this size, and is left to model_fit()"
+            else:
+                statistic, df = m2(view.mixtures, by_group, view.derivatives)
+                reason = "" if df else "there is no M2: the model leaves no degrees of freedom"
+        figures = self._criteria() | {"m2": statistic, "df": df or np.nan}
+        figures["p"] = scipy.special.chdtrc(df, statistic)
+        # With G groups the RMSEA is multiplied by the root of G (Steiger 1998).
+        size = self.n / self._design_effect / len(view.mixtures)
+        names = "rmsea2", "rmsea2_lower", "rmsea2_upper"
+        figures |= zip(names, rmsea(statistic, df, size), strict=True)
+        figures |= {"srmsr": srmsr, "pairs": len(margins.first), "skipped_pairs": margins.n_skipped}
+        return pd.Series(figures, dtype=float, name="model_fit"), reason
+
+    def item_fit(self, group: Label | None = None) -> pd.DataFrame:
+        """Return the fit of each item.
+
+        Parameters
+        ----------
+        group : label, optional
+            Check one group's answers alone. By default the groups are pooled.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `n` answers; the `observed` and `expected` mean score and their `z`; `rmsd`, the
+            gap between the observed and fitted probabilities over the classes; the largest
+            residual among the item's pairs, `max_z_r` and `max_z_log_odds`; and for complete data
+            `s_x2` with its `df` and `p`. Adaptive-test data give `n`, `observed` and `rmsd` only.
+        """
+        margins = self._margins(group)
+        table = margins.item_table().assign(rmsd=item_fit.rmsd(margins.mixtures))
+        if self._selection:
+            return table[["n", "observed", "rmsd"]].set_axis(self._items)
+        pairs = margins.pair_table()
+        for name in ("z_r", "z_log_odds"):
+            largest = np.full(len(table), np.nan)
+            for side in (margins.first, margins.second):
+                np.fmax.at(largest, side, np.abs(pairs[name].to_numpy()))
+            table[f"max_{name}"] = largest
+        if all(map(item_fit.has_total_scores, margins.mixtures)):
+            table = table.join(item_fit.s_x2(margins.mixtures, self._count_parameters(group)))
+        return table.set_axis(self._items)
+
+    def _count_parameters(self, group: Label | None) -> np.ndarray:
+        """Return the number of each item's parameters that bear on these groups."""
+        derivatives = [self._view.derivatives[each] for each in self._chosen_groups(group)]
+        places = np.concatenate([each.positions[: len(each.columns)] for each in derivatives])
+        columns = np.concatenate([each.columns for each in derivatives])
+        items = self._view.mixtures[0].item_of[columns[np.unique(places, return_index=True)[1]]]
+        return np.bincount(items, minlength=len(self._items))
+
+    def pair_fit(self, group: Label | None = None) -> pd.DataFrame:
+        """Return the fit of each pair of items that ten or more examinees answered.
+
+        Parameters
+        ----------
+        group : label, optional
+            Check one group's answers alone. By default the groups are pooled.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `n`; the observed and expected correlation `r` and `log_odds`; and for each of those
+            two a `z` and a `p` that is adjusted by Holm's method. ``attrs["skipped_pairs"]``
+            counts the other pairs.
+        """
+        if self._selection:
+            raise ValueError(f"pairs cannot be checked: {self._selection}. Use item_fit()")
+        margins = self._margins(group)
+        sides = self._items[margins.first], self._items[margins.second]
+        table = margins.pair_table().set_axis(
+            pd.MultiIndex.from_arrays(sides, names=["item", "other"])
+        )
+        table.attrs["skipped_pairs"] = margins.n_skipped
+        return table
+
+    @functools.cached_property
+    def _selection(self) -> str:
+        """Why the margins say nothing of fit, if they do not."""
+        items = selectively_answered([mixture.by_item for mixture in self._view.mixtures])
+        if not len(items):
+            return ""
+        return (
+            f"those who answered item {name_some(self._items[items], 3)} differ in what they know "
+            "from those who did not, so the observed means and correlations cannot be set against "
+            "the model's. That comes of an adaptive test, of skipped items, or of booklets given "
+            "to unequal groups, which groups= allows for"
+        )
+
+    def _margins(self, group: Label | None = None) -> Margins:
+        return self._margins_of(tuple(self._chosen_groups(group)))
+
+    @functools.cached_property
+    def _known_margins(self) -> dict[tuple[int, ...], Margins]:
+        return {}
+
+    def _margins_of(self, groups: tuple[int, ...]) -> Margins:
+        if groups not in self._known_margins:
+            mixtures = [self._view.mixtures[group].by_item for group in groups]
+            self._known_margins[groups] = Margins(mixtures)
+        return self._known_margins[groups]

@@ -1,0 +1,152 @@
+"""What every check of a calibration works from."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from .._util.checks import check_number, name_some
+from .._util.labels import locate
+from .._util.types import Label
+from ..diagnostics.mixture import Examinees
+from ..models.bank import ItemBank
+from .views import AbilityView, DiagnosticView, View
+
+
+class CalibrationWarning(UserWarning):
+    """Something about the data or the fit that needs a look."""
+
+
+class FittedModel:
+    """The bank and the maximum-likelihood fit behind it.
+
+    Parameters
+    ----------
+    bank : ItemBank
+    views : sequence of View, or a function that returns one
+        The diagnostic model, if any, then that of ability. A function is called when a figure of
+        maximum likelihood is first asked for.
+    used : ndarray
+        Whether each item of the bank entered the likelihood.
+    unestimated : pandas.Index
+    notes : list of str
+    examinees : Examinees
+    """
+
+    def __init__(
+        self,
+        bank: ItemBank,
+        views: Sequence[View] | Callable[[], Sequence[View]],
+        used: np.ndarray,
+        unestimated: pd.Index,
+        notes: list[str],
+        examinees: Examinees | None = None,
+    ) -> None:
+        self.bank, self.unestimated, self.notes = bank, unestimated, notes
+        self._source, self._used, self._examinees = views, used, examinees
+
+    @functools.cached_property
+    def _views(self) -> Sequence[View]:
+        return self._source() if callable(self._source) else self._source
+
+    @property
+    def _view(self) -> View:
+        return self._views[0]
+
+    @functools.cached_property
+    def irt(self) -> Self:
+        """The same result, with the figures and checks of the model of ability."""
+        if not isinstance(self._views[-1], AbilityView):
+            raise ValueError('no model of ability was fitted: call calibrate with irt="2pl"')
+        given = self._used, self.unestimated, self.notes, self._examinees
+        return type(self)(self.bank, self._views[-1:], *given)
+
+    @property
+    def loglik(self) -> float:
+        """The marginal log-likelihood at the unsmoothed maximum."""
+        return float(self._view.estimate.loglik)
+
+    @property
+    def converged(self) -> bool:
+        """Whether EM converged, for every model fitted."""
+        return all(view.estimate.converged for view in self._views)
+
+    @property
+    def n(self) -> float:
+        """The number of examinees with any answer, or their total frequency."""
+        return sum(sample.size for sample in self._view.samples)
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of estimated parameters."""
+        return self._view.estimate.n_parameters
+
+    @property
+    def n_iter(self) -> int:
+        """The EM steps from the best start."""
+        return self._view.estimate.n_steps
+
+    @property
+    def n_starts(self) -> int:
+        """The starts that were tried."""
+        return getattr(self._view.estimate, "n_starts", 1)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion."""
+        return 2 * self.n_parameters - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion."""
+        return math.log(self.n) * self.n_parameters - 2 * self.loglik
+
+    @property
+    def _design_effect(self) -> float:
+        """Kish's: 1 without sampling weights."""
+        return sum(float(sample.variances.sum()) for sample in self._view.samples) / self.n
+
+    @functools.cached_property
+    def _items(self) -> pd.Index:
+        return self.bank.items[self._used]
+
+    @functools.cached_property
+    def _columns(self) -> pd.Index:
+        """The items, or (item, step) where some have several steps."""
+        mixture = self._view.mixtures[0]
+        if mixture.first_step is None:
+            return self._items
+        items = mixture.item_of
+        steps = 1 + np.arange(len(items)) - mixture.first_step[items]
+        return pd.MultiIndex.from_arrays([self._items[items], steps], names=["item", "step"])
+
+    @property
+    def _groups(self) -> pd.Index | None:
+        return None if self._examinees is None else self._examinees.groups
+
+    def _chosen_groups(self, group: Label | None) -> list[int]:
+        """Return the position of `group`, or those of all."""
+        if group is None:
+            return list(range(len(self._view.samples)))
+        if self._groups is None:
+            raise ValueError("this fit has no groups: pass groups= to calibrate")
+        (position,) = locate([group], self._groups)
+        if position < 0:
+            raise ValueError(f"unknown group {group!r}; the groups are {name_some(self._groups)}")
+        return [int(position)]
+
+    def _diagnostic(self, what: str) -> DiagnosticView:
+        if not isinstance(self._view, DiagnosticView):
+            raise ValueError(f"{what} needs a diagnostic model, and this fit is of ability alone")
+        return self._view
+
+    def _criteria(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in ("loglik", "n_parameters", "aic", "bic")}
+
+
+def check_level(level: float) -> float:
+    """Return the coverage of an interval."""
+    return check_number(level, "level", 0, 0.999999, above=True)
