@@ -124,7 +124,7 @@ def run_chains(
     kept = (
         np.empty(shape, model.dtype),
         np.empty((len(assignments), *shape), assignments.dtype),
-        np.empty((3, len(students), *shape), np.float32),
+        np.empty((3, *shape, len(students)), np.float32),  # so that a sweep writes in one run
     )
     seeds = rng.integers(2**63, size=plan.n_chains)
     streams = [np.random.Generator(np.random.SFC64(seed)) for seed in seeds]
@@ -143,4 +143,4 @@ def run_chains(
             schedules = [(chain, begin, end, thin) for chain in range(plan.n_chains)]
             list(thread_map(advance, schedules, plan.n_jobs))
             bar.update(end - begin)
-    return Draws(*kept, units, sweeps.stop), states
+    return Draws(*kept[:2], np.moveaxis(kept[2], 3, 1), units, sweeps.stop), states

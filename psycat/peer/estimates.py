@@ -121,7 +121,7 @@ def summarise_draws(
         shift[a] = 0.0
         for begin in range(first, last, rows):
             block = slice(begin, min(begin + rows, last))
-            score = draws.students[0, block]
+            score = draws.students[0, block].copy()
             score *= unit / sd
             score += float(draws.units[0][a] - mean) / sd
             expected = score
@@ -144,8 +144,7 @@ def summarise_draws(
             found["score"][block] = mean + sd * point
             found["lower"][block], found["upper"][block] = mean + sd * ends
             found["sd"][block] *= sd
-            score *= sd
-            score += mean
+            draws.students[0, block] = mean + sd * score
         shift[a] *= sd / np.count_nonzero(course.received[students])
         draws.students[1, students] *= unit
         draws.students[2, students] /= unit**2

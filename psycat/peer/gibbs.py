@@ -195,6 +195,6 @@ def keep_draw(
     for a in range(len(assignments)):
         by_assignment[a, chain, draw] = assignments[a]
     for s in range(len(students)):
-        by_student[0, s, chain, draw] = students[s].score
-        by_student[1, s, chain, draw] = students[s].bias
-        by_student[2, s, chain, draw] = students[s].reliability
+        by_student[0, chain, draw, s] = students[s].score
+        by_student[1, chain, draw, s] = students[s].bias
+        by_student[2, chain, draw, s] = students[s].reliability
