@@ -28,7 +28,9 @@ def versus_numpy(n=284):
         mastery = truth["mastery"].to_series() if model == "pg8" else None
         call = partial(peer.grade, reviews, model=model, mastery=mastery, scale=(1, 100), rng=0)
         values = {k: v for k, v in call().attrs.items() if k not in ("model", "level")}
-        grades = Grades(course := build_course(load_reviews(reviews), None, mastery, (1, 100)))
+        grades = Grades(
+            course := build_course(load_reviews(reviews)[None], None, mastery, (1, 100))
+        )
         plan, who = Plan(**PAPER, thin=1), (course.grader, course.gradee)
         if model == "bounded":
             ours = partial(sample_bounded, grades, [], plan, rng)

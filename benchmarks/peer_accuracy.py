@@ -1,7 +1,7 @@
 """Accuracy of the peer-grading models: python -m benchmarks.peer_accuracy [STUDY ...].
 
-The studies are coverage, real, splits, mastery and checking. "real" and "splits" need the SC-PA
-grades.
+The studies are coverage, real, splits, mastery, checking and workflow. "real", "splits" and
+"workflow" need the SC-PA grades.
 """
 
 import sys
@@ -33,6 +33,13 @@ CLASSES = {
 }
 
 
+def evaluate(result, truth):
+    """As peer.evaluate, for a simulated class whose own standard is the true one."""
+    if "class_lower" in result:
+        result = result.assign(lower=result["class_lower"], upper=result["class_upper"])
+    return peer.evaluate(result, truth)
+
+
 def pooled(figures):
     """Combine the results of peer.evaluate over submissions."""
     table = pd.DataFrame(figures)
@@ -56,7 +63,7 @@ def coverage(n_classes=100):
             teacher = truth["score"].to_series().head(k) if k else None
             for model, found in figures.items():
                 result = peer.grade(reviews, teacher, model=model, scale=(0, 10), rng=seed, **QUICK)
-                found.append(peer.evaluate(result, truth["score"]))
+                found.append(evaluate(result, truth["score"]))
         rows[name] = pooled(figures["bounded"]) | {"mean's rmse": pooled(figures["mean"])["rmse"]}
     return pd.DataFrame(rows).T.drop(columns="max_error")
 
@@ -130,41 +137,83 @@ def mastery(n_classes=20):
             for name, (model, given) in runs.items():
                 if ratio == 3 or not given:
                     result = peer.grade(reviews, model=model, hyperparameters=given, **options)
-                    figures[name].append(peer.evaluate(result, truth["score"]))
+                    figures[name].append(evaluate(result, truth["score"]))
         for figure in ("rmse", "coverage"):
             columns[ratio, figure] = {n: pooled(f)[figure] for n, f in figures.items() if f}
     return pd.DataFrame(columns)
 
 
+def two_steps(reviews, teacher, n_repeats, rng):
+    """Errors on the unchecked work, before and after five suggested or five random checks."""
+    options = {"scale": (0, 10), "rng": rng} | QUICK
+    first, rows = peer.grade(reviews, **options), []
+    for _ in range(n_repeats):
+        ways = {
+            "suggested": peer.suggest(first, 5, rng=rng).index,
+            "random": rng.choice(teacher.index, 5, replace=False),
+        }
+        for way, chosen in ways.items():
+            rest = teacher.drop(chosen)
+            row = peer.evaluate(peer.grade(reviews, teacher.loc[chosen], **options), rest)
+            before = first[["score", "peer_mean"]].to_dataframe().sub(rest, axis=0).pow(2).mean()
+            squares = {"after": row["rmse"] ** 2, "before": before["score"]}
+            rows.append({"way": way, **row, **squares, "mean": before["peer_mean"]})
+    return pd.DataFrame(rows)
+
+
+def compare_ways(classes, n_repeats):
+    rng = np.random.default_rng(0)
+    runs = pd.concat(
+        [two_steps(*each, n_repeats, rng) for each in classes], keys=range(len(classes))
+    )
+    runs = runs.rename_axis(["class", "run"]).assign(worse=lambda t: t["after"] > t["before"])
+    means = runs.groupby(["way", "class"]).mean()
+    n = means["n"]
+
+    def average(values):
+        return (values * n).groupby("way").sum() / n.groupby("way").sum()
+
+    rmse = average(means["after"]) ** 0.5
+    variance = runs.groupby(["way", "class"])["after"].var() / n_repeats
+    figures = {
+        "rmse": rmse,
+        "its standard error": (average(variance * n) / n.groupby("way").sum()) ** 0.5 / rmse / 2,
+        "first step's": average(means["before"]) ** 0.5,
+        "plain mean's": average(means["mean"]) ** 0.5,
+        "mean error": average(means["mean_error"]),
+        "largest bias of a class": means["mean_error"].abs().groupby("way").max(),
+        "coverage": average(means["coverage"]),
+        "classes worse on average": (means["after"] > means["before"]).groupby("way").sum(),
+        "classes worse in one run": means["worse"].groupby("way").sum(),
+        "classes worse than the mean": (means["after"] > means["mean"]).groupby("way").sum(),
+    }
+    return pd.DataFrame(figures).T, means
+
+
 def checking(n_classes=100):
-    """RMSE on the rest after 6 teacher grades: random ones, or two rounds of 3 suggested ones."""
+    """The two steps in simulated classes, whose teacher spreads the grades more than the peers."""
+    classes = []
+    for seed in range(n_classes):
+        rng = np.random.default_rng(seed)
+        reviews, truth = peer.simulate_class(step=1, shift=rng.normal(0.5, 0.7), rng=rng)
+        score = truth["score"].to_series()
+        teacher = 7 + rng.uniform(1, 1.6) * (score - 7) + rng.normal(0, 0.8, len(score))
+        classes.append((reviews, teacher.clip(0, 10)))
+    return compare_ways(classes, 4)[0]
 
-    def simulated():
-        for seed in range(n_classes):
-            shift = np.random.default_rng(seed).normal(0.7, 0.7)
-            reviews, truth = peer.simulate_class(step=1, shift=shift, rng=seed)
-            yield reviews, truth["score"].to_series()
 
-    sources, rows = {"simulated": simulated()}, {}
-    if SHARED.is_dir():
-        sources["real"] = list(real_assignments()) * 6
-    for name, classes in sources.items():
-        figures = {"random": [], "suggested": []}
-        for seed, (reviews, teacher) in enumerate(classes):
-            options = {"scale": (0, 10), "rng": seed} | QUICK
-            result = peer.grade(reviews, teacher.sample(6, random_state=seed), **options)
-            figures["random"].append(peer.evaluate(result, teacher))
-            result, checked = peer.grade(reviews, **options), []
-            for _ in range(2):
-                checked.extend(peer.suggest(result, 3).index)
-                result = peer.grade(reviews, teacher.loc[checked], **options)
-            figures["suggested"].append(peer.evaluate(result, teacher))
-        rows[name] = {way: pooled(found)["rmse"] for way, found in figures.items()}
-    return pd.DataFrame(rows).T
+def workflow(n_repeats=60):
+    """The two steps in the real classes."""
+    table, means = compare_ways(list(real_assignments()), n_repeats)
+    by_class = means[["after", "before", "mean"]] ** 0.5
+    print(by_class.join(means["mean_error"]).unstack("way").round(2).to_string())
+    return table
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    studies = {study.__name__: study for study in (coverage, real, splits, mastery, checking)}
+    studies = {
+        study.__name__: study for study in (coverage, real, splits, mastery, checking, workflow)
+    }
     for name in sys.argv[1:] or studies:
         print(f"\n{name}\n{studies[name]().round(3).to_string()}", flush=True)

@@ -3,20 +3,21 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import ndtr
 
-from .._util.checks import check_count, name_some
+from .._util.checks import Seed, check_count, name_some
 from .course import ByStudent, as_series
-from .gibbs import LOG_DEPARTURE_MEAN, LOG_SLOPE_SD
 from .reading import id_keys
-from .results import submission_table
+from .results import check_result, submission_table
+from .rubric import split_teacher
 
 
-def suggest(result: xr.Dataset, n: int = 5) -> pd.DataFrame:
-    """Choose the submissions whose teacher grades would most reduce the whole class's error.
+def suggest(result: xr.Dataset, n: int = 5, *, rng: Seed = None) -> pd.DataFrame:
+    """Draw the submissions that the teacher should grade: at random, from low scores to high.
 
-    While the class's shift is unknown, those are submissions that the peers agree on, away from
-    the ends of the scale. Later they are the most doubtful ones. Work without any grade is first.
+    This is a systematic sample of the unchecked submissions in the order of their scores. Each has
+    the same chance, so the teacher's grades estimate the class's shift without bias, whatever the
+    peers got wrong. Work that nobody graded comes first. Several assignments share the checks by
+    their sizes and by how many they have had.
 
     Parameters
     ----------
@@ -24,53 +25,57 @@ def suggest(result: xr.Dataset, n: int = 5) -> pd.DataFrame:
         From :func:`grade`.
     n : int
         The number to choose; fewer are returned if fewer are left.
+    rng : int or numpy.random.Generator, optional
+        The source of randomness.
 
     Returns
     -------
     pandas.DataFrame
-        Their score, interval and number of reviews, the most useful first.
+        Their score, interval and number of reviews, in random order. With a rubric, each row is a
+        whole submission, with its total for a score.
+
+    Examples
+    --------
+    >>> from psycat import peer
+    >>> result = peer.grade(peer.simulate_class(20, rng=0)[0], rng=0)
+    >>> peer.suggest(result, 4, rng=0).shape
+    (4, 4)
     """
     check_count(n, "n", low=0)
-    table = submission_table(result)
-    several = table.index.nlevels > 1
-    group = (
-        pd.factorize(table.index.get_level_values(1))[0] if several else np.zeros(len(table), int)
-    )
-    width = (table["high"] - table["low"]).where(lambda width: width > 0, 1.0)
-    spread = (table["peer_mean"].groupby(group).transform("std") / width).fillna(0.0)
-    sd = (table["sd"] / width).fillna(spread).clip(lower=1e-6)
+    table, generator = submission_table(result), np.random.default_rng(rng)
+    if "criterion" in result.dims:
+        work = table.groupby(level=table.index.names[:-1], sort=False)
+        table = work.agg({"total": "first", "n_reviews": "max", "teacher": "count"})
+        done = table["teacher"].where(table["teacher"] == result.sizes["criterion"])
+        table = table.assign(score=table["total"], teacher=done, lower=np.nan, upper=np.nan)
+    score, checked = table["score"].to_numpy(), table["teacher"].notna().to_numpy()
+    group = np.zeros(len(table), dtype=int)
+    if table.index.nlevels > 1:
+        group = pd.factorize(table.index.get_level_values(1))[0]
 
-    # The errors are taken as own[i] + exposure[i] * shift, in fractions of the scale.
-    # Near an end of the scale, sd is small only because the end hides the shift too.
-    usual = sd.groupby(group).transform("quantile", 0.75)
-    above, below = table["score"] - table["low"], table["high"] - table["score"]
-    exposure = ndtr(above / width / usual / 2) + ndtr(below / width / usual / 2) - 1
-    if "shift_sd" in table:
-        shared = (table["shift_sd"] / width).fillna(0.0) ** 2
-        own = np.maximum(sd**2 - shared * exposure**2, sd**2 / 4)
-    else:
-        shared = spread**2
-        distance = (table["score"] - table["score"].groupby(group).transform("mean")) / width
-        own = sd**2 + shared * np.exp(2 * LOG_DEPARTURE_MEAN) + (LOG_SLOPE_SD * distance) ** 2
-    own, exposed = own.to_numpy(), exposure.fillna(0.0).to_numpy() ** 2
-    shift_variance = shared.groupby(group).first().to_numpy(copy=True)
-
-    chosen = list(np.flatnonzero(table["score"].isna())[:n])
-    left = (table["teacher"].isna() & table["score"].notna()).to_numpy(copy=True)
-    while len(chosen) < n and left.any():
-        shift = shift_variance[group]
-        others = np.bincount(group, exposed * left)[group] - exposed
-        variance = own + shift * exposed
-        gain = variance + shift**2 * exposed * others / variance
-        best = int(np.where(left, gain, -np.inf).argmax())
-        shift_variance[group[best]] *= own[best] / variance[best]
-        left[best] = False
-        chosen.append(best)
+    chosen = list(np.flatnonzero(np.isnan(score))[:n])
+    left = generator.permutation(np.flatnonzero(~checked & ~np.isnan(score)))
+    left = left[np.lexsort((score[left], group[left]))]
+    size = np.bincount(group[left], minlength=group.max() + 1)
+    # An assignment's k-th check lowers the sum of its squared errors by about size / (k (k + 1)).
+    first = (size.cumsum() - size)[group[left]]
+    k = np.arange(len(left)) - first + 1 + np.bincount(group, checked)[group[left]]
+    best = np.argsort(k * (k + 1) / size[group[left]], kind="stable")[: n - len(chosen)]
+    sample: list[int] = []
+    for a, count in zip(*np.unique(group[left[best]], return_counts=True), strict=True):
+        ranks = (np.arange(count) * size[a] + generator.integers(size[a])) // count
+        sample.extend(left[size[:a].sum() + ranks])
+    chosen.extend(generator.permutation(np.array(sample, dtype=int)))
     return table.iloc[chosen][["score", "lower", "upper", "n_reviews"]]
 
 
 def pair_with_teacher(result: xr.Dataset, teacher: ByStudent) -> pd.DataFrame:
     """Return the scored submissions that `teacher` grades and the model did not see graded."""
+    if "criterion" in check_result(result).dims:
+        labels = list(result.indexes["criterion"])
+        pairs = zip(labels, split_teacher(teacher, labels), strict=True)
+        parts = [(result.sel(criterion=c), m) for c, m in pairs if m is not None and len(m)]
+        return pd.concat([pair_with_teacher(*part) for part in parts])
     table, marks = submission_table(result), as_series(teacher, "gradee")
     if marks.index.nlevels > table.index.nlevels:
         if "assignment" in result.coords:
@@ -113,14 +118,23 @@ def evaluate(result: xr.Dataset, teacher: ByStudent) -> pd.Series:
     pandas.Series
         ``rmse``, ``max_error``, ``mean_error`` (above 0 if the scores are too high), the share of
         the teacher's grades that the intervals hold (``coverage``), and their number ``n``.
+        The coverage is NaN for a result without intervals. A rubric's criteria are pooled.
+
+    Examples
+    --------
+    >>> from psycat import peer
+    >>> reviews, truth = peer.simulate_class(20, rng=0)
+    >>> int(peer.evaluate(peer.grade(reviews, {0: 7.5}, rng=0), truth["score"])["n"])
+    19
     """
     paired = pair_with_teacher(result, teacher)
     error = paired["score"] - paired["teacher"]
+    bounded = paired.dropna(subset="lower")
     figures = {
         "rmse": np.sqrt((error**2).mean()),
         "max_error": error.abs().max(),
         "mean_error": error.mean(),
-        "coverage": paired["teacher"].between(paired["lower"], paired["upper"]).mean(),
+        "coverage": bounded["teacher"].between(bounded["lower"], bounded["upper"]).mean(),
         "n": len(paired),
     }
     return pd.Series(figures, name=result.attrs.get("model"))

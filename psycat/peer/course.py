@@ -19,8 +19,10 @@ from .._util.storage import FilePath
 from .reading import Ids, Reviews, id_keys, read_mastery, read_teacher, warn
 
 ByStudent: TypeAlias = pd.Series | pd.DataFrame | xr.DataArray | Mapping[Any, float] | FilePath
-Scale = tuple[float, float] | Mapping[Any, tuple[float, float]] | None
+Scale: TypeAlias = tuple[float, float] | Mapping[Any, Any] | None
 _DIGITS = re.compile(r"[0-9]+")
+# The result is a table of persons x assignments. Beyond this size, a tenth of it must be in use.
+_MOST_SPARSE_CELLS = 2_000_000
 _NO_MARKS = pd.Series(dtype=float)
 
 
@@ -105,8 +107,12 @@ def as_series(values: ByStudent, role: str) -> pd.Series:
     elif isinstance(values, Mapping):
         values = pd.Series(values, dtype=object)
     if not isinstance(values, pd.Series):
-        return read(values)
+        values = read(values)
+        if "criterion" not in values.index.names:
+            return values
     index = values.index
+    if "criterion" in index.names:
+        raise ValueError("the teacher's grades name criteria, but the reviews do not")
     if index.nlevels > 2:
         raise ValueError(f"{name} must be indexed by {role}, or by {role} and assignment")
     if values.empty:
@@ -210,12 +216,30 @@ def check_scale(scale: Any) -> tuple[float, float]:
     return low, check_number(scale[1], "the high end of the scale", low, above=True)
 
 
+def _plausible_range(marks: np.ndarray) -> tuple[float, float]:
+    """Return the range of `marks` without the few, such as a 999, that no scale of the rest holds.
+
+    They are at most a tenth, and lie beyond the others by twice the others' range from 0.
+    """
+    marks = np.sort(marks[~np.isnan(marks)])
+    if not len(marks):
+        return np.nan, np.nan
+
+    def last(ordered: np.ndarray, floor: float) -> float:
+        rest = np.arange(max(len(ordered) - 2 - len(ordered) // 10, 0), len(ordered) - 1)
+        top = np.maximum(ordered[rest], 0)
+        far = (ordered[rest + 1] - top > 2 * (top - floor)) & (top > floor) & (rest >= 3)
+        return float(ordered[rest[far][0]] if far.any() else ordered[-1])
+
+    few = min(len(marks) // 10 + 1, len(marks) - 1)
+    return -last(-marks[::-1], min(-marks[-1 - few], 0)), last(marks, min(marks[few], 0))
+
+
 def _set_scale(course: Course, scale: Scale, tasks: pd.Index | None) -> None:
     if scale is None:
         teacher = np.split(course.teacher, course.starts[1:-1])
         for a, grades in enumerate(course.grades_by_assignment):
-            known = np.concatenate([grades, teacher[a], [np.nan]])
-            course.low[a], course.high[a] = np.fmin.reduce(known), np.fmax.reduce(known)
+            course.low[a], course.high[a] = _plausible_range(np.append(grades, teacher[a]))
     elif isinstance(scale, Mapping) and tasks is not None:
         pairs = dict(zip(id_keys(pd.Index(list(scale))), scale.values(), strict=True))
         if absent := [task for task in tasks if task not in pairs]:
@@ -225,11 +249,14 @@ def _set_scale(course: Course, scale: Scale, tasks: pd.Index | None) -> None:
         course.low[:], course.high[:] = check_scale(scale)
 
 
-def _check_on_scale(course: Course, reviews: Reviews, where: np.ndarray) -> None:
+def _check_on_scale(course: Course, reviews: Reviews, where: np.ndarray, stated: bool) -> None:
     def outside(values: np.ndarray, assignment: np.ndarray) -> tuple[np.ndarray, str]:
         beyond = (values < course.low[assignment]) | (values > course.high[assignment])
         a = assignment[beyond.argmax()]
-        return beyond, f"is outside the scale, {course.low[a]:g} to {course.high[a]:g}"
+        ends = f"{course.low[a]:g} to {course.high[a]:g}"
+        if stated:
+            return beyond, f"is outside the scale, {ends}"
+        return beyond, f"is far from the other grades, {ends}. If it is meant, give the scale"
 
     beyond, problem = outside(reviews.score, where)
     reviews.table.check(~beyond, reviews.score_column, problem)
@@ -271,6 +298,11 @@ def build_course(
 
     order = np.argsort(grader * len(students) + gradee[done])
     low, high = np.empty((2, 1 if tasks is None else len(tasks)))
+    if n * len(low) > max(_MOST_SPARSE_CELLS, 10 * len(students)):
+        raise ValueError(
+            f"the reviews name {n:,} students and {len(low):,} assignments, and most students take "
+            "few of them: grade each class or course by itself"
+        )
     course = Course(
         persons=persons,
         assignments=assignments,
@@ -286,7 +318,7 @@ def build_course(
         high=high,
     )
     _set_scale(course, scale, tasks)
-    _check_on_scale(course, reviews, where)
+    _check_on_scale(course, reviews, where, scale is not None)
     if mastery is not None:
         course.mastery = _match_mastery(course, as_series(mastery, "grader"), keys, tasks)
     return course

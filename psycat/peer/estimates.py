@@ -158,15 +158,20 @@ def summarise_draws(
 
 
 def settle(course: Course, estimates: Estimates, *, modelled: bool) -> None:
-    """Apply the rules that no model overrides: the scale, the teacher's word, and no guessing."""
+    """Apply the rules that no model overrides: the scale, the teacher's word, and no guessing.
+
+    An interval that no teacher's grade informs is not one of marks, and gets another name.
+    """
     found, marked = estimates.submissions, ~np.isnan(course.teacher)
     score, lower, upper, sd = (found[name] for name in ("score", "lower", "upper", "sd"))
+    informed = course.varied[course.assignment] & (modelled and course.checked.any())
     for a in np.flatnonzero(~course.varied):
-        students = course.assignment == a
+        students = slice(*course.starts[a : a + 2])
         score[students] = lower[students] = upper[students] = course.peer_mean[students]
         sd[students] = 0.0
-        if modelled and (marked & students).any():  # the peers say nothing, so the teacher says all
-            marks = course.teacher[marked & students]
+        marks = course.teacher[students][marked[students]]
+        if modelled and len(marks):  # the peers say nothing, so the teacher says all
+            informed[students] = True
             score[students], sd[students] = marks.mean(), marks.std()
             lower[students], upper[students] = -np.inf, np.inf
     for values in (score, lower, upper):
@@ -175,6 +180,9 @@ def settle(course: Course, estimates: Estimates, *, modelled: bool) -> None:
     np.maximum(upper, score, out=upper)
     for values in found.values():
         values[course.received == 0] = np.nan
+    if not informed.all():
+        found["class_lower"], found["class_upper"] = np.where(informed, np.nan, [lower, upper])
+        lower[~informed] = upper[~informed] = np.nan
     score[marked] = lower[marked] = upper[marked] = course.teacher[marked]
     sd[marked] = 0.0
     if estimates.score is not None:

@@ -35,7 +35,7 @@ def _diagnose(draws: np.ndarray, centred: np.ndarray, r_hat: np.ndarray, ess: np
                 row[t] -= mean
             total += mean
             squares += mean * mean
-        spread = _autocovariance(centred, np.int64(0))
+        spread = _autocovariance(centred, length - length)  # a literal 0 would compile it anew
         within = spread * length / (length - 1)
         if not within > 0.0:
             r_hat[variable] = ess[variable] = math.nan

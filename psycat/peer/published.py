@@ -161,7 +161,7 @@ def build_published(name: str, grades: Grades, values: Mapping[str, float]) -> l
             students.previous >= 0,
             course.assignment - course.assignment[students.previous],
         )
-        students.bias_precision[later] = values["omega0"] / gap[later]
+        students["bias_precision"][later] = values["omega0"] / gap[later]
     return list(tables)
 
 

@@ -1,7 +1,7 @@
 """Reading and checking the tables of peer grades, teacher grades and mastery."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._util.labels import label_key
+from .._util.checks import name_some
+from .._util.labels import check_unique, label_key, locate
 from ..io.table import Source, Table, read_table
 
 _STUDENT = ["student", "student id", "student name", "examinee"]
@@ -35,10 +36,22 @@ _REVIEWS = {
     ],
     "score": _SCORE,
     "assignment": _ASSIGNMENT,
+    "criterion": ["criteria", "criterion name", "rubric item", "aspect"],
 }
 _TEACHER = _REVIEWS | {
     "teacher": ["teacher score", "teacher grade", "teacher mark", "instructor grade"]
 }
+# In a table that psycat wrote, these columns hold nothing of the teacher's.
+_WRITTEN = (
+    "gradee",
+    "assignment",
+    "criterion",
+    "score",
+    "lower",
+    "upper",
+    "peer_mean",
+    "n_reviews",
+)
 _MASTERY = {
     "grader": [*_GRADER, *_STUDENT, "name", "id"],
     "mastery": ["delta"],
@@ -73,6 +86,7 @@ class Reviews(NamedTuple):
     score: np.ndarray
     table: Table
     score_column: Hashable
+    rows: np.ndarray  # the mask of those that belong to this criterion
 
 
 def id_keys(labels: pd.Index) -> pd.Index:
@@ -121,15 +135,57 @@ def _assignments(table: Table, name: Hashable | None = None) -> Ids | None:
     return None if column is None else _read_ids(table, column)
 
 
-def load_reviews(source: Source, names: dict[str, Any] | None = None, **options: Any) -> Reviews:
-    """Read and check reviews; `names` maps a role to the column that the user chose for it."""
+def _criteria(
+    table: Table, criteria: Sequence[Hashable] | None, name: Hashable | None = None
+) -> dict[Hashable, np.ndarray | None]:
+    """Return the mask of each criterion's rows, or None for one that has a column of its own."""
+    wanted = pd.Index(
+        [criteria] if isinstance(criteria, str) else [] if criteria is None else criteria
+    )
+    check_unique(wanted, "among the criteria, this one")
+    if (column := table.find("criterion", name)) is None:
+        return dict.fromkeys(wanted)
+    ids = _read_ids(table, column)
+    if criteria is None and len(ids.labels) == 1:
+        return {}
+    labels = wanted if len(wanted) else ids.labels
+    if (position := locate(labels, ids.labels)).max() < 0:
+        table.fail(f"it has the criteria {name_some(ids.labels)}, not {name_some(labels)}")
+    return {label: ids.codes == k for label, k in zip(labels, position, strict=True)}
+
+
+def load_reviews(
+    source: Source,
+    names: dict[str, Any] | None = None,
+    criteria: Sequence[Hashable] | None = None,
+    **options: Any,
+) -> dict[Hashable, Reviews]:
+    """Read and check reviews by criterion; without a rubric, the one key is None.
+
+    `names` maps a role to the column that the user chose for it.
+    """
     names = {role: name for role, name in (names or {}).items() if name is not None}
     usual = _REVIEWS | {role: [str(name)] for role, name in names.items()}
     table = read_table(source, usual, what="the reviews", **options)
+    rubric = _criteria(table, criteria, names.get("criterion"))
+    if "score" in names and any(rows is None for rows in rubric.values()):
+        raise ValueError("name either the column of the score or those of the criteria, not both")
+    found = {}
+    for criterion, rows in (rubric or {None: None}).items():
+        if rows is not None and not rows.any():
+            table.fail(f"no row has the criterion {criterion!r}")
+        own = {"score": criterion} if rubric and rows is None else {}
+        found[criterion] = _check_reviews(table, names | own, rows)
+    return found
+
+
+def _check_reviews(table: Table, names: dict[str, Any], rows: np.ndarray | None) -> Reviews:
     by, of, mark = (table.require(role, names.get(role)) for role in ("grader", "gradee", "score"))
     grader, gradee = _read_ids(table, by, allow_missing=True), _read_ids(table, of)
     assignment = _assignments(table, names.get("assignment"))
     score = table.numbers(mark, allow_missing=True)
+    rows = np.ones(len(table), dtype=bool) if rows is None else rows
+    score[~rows] = np.nan
     table.check((grader.codes >= 0) | np.isnan(score), by, "is missing")
     table.check(~(np.abs(score) > 1e12), mark, "is too large for a grade")
 
@@ -137,13 +193,13 @@ def load_reviews(source: Source, names: dict[str, Any] | None = None, **options:
     own = np.flatnonzero((as_gradee == gradee.codes) & ~np.isnan(score))
     _warn_rows(table, own, "a student's grade of their own work is left out")
     score[own] = np.nan
-    fix = "grader and gradee. Keep one of them, or tell them apart in an assignment column"
+    fix = "grader and gradee. Keep one of them, or tell them apart by assignment or criterion"
     repeats = _find_repeats(table, [assignment, grader, gradee], score, fix)
     _warn_rows(table, repeats, "a repeat of an earlier row is left out")
     score[repeats] = np.nan
     if np.isnan(score).all():
         table.fail("there is no grade that one student gave to another")
-    return Reviews(grader, gradee, assignment, score, table, mark)
+    return Reviews(grader, gradee, assignment, score, table, mark, rows)
 
 
 def read_reviews(
@@ -153,6 +209,8 @@ def read_reviews(
     gradee: Hashable | None = None,
     score: Hashable | None = None,
     assignment: Hashable | None = None,
+    criterion: Hashable | None = None,
+    criteria: Sequence[Hashable] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
@@ -165,8 +223,10 @@ def read_reviews(
     ----------
     path : path or DataFrame
         A CSV, TSV or xlsx file.
-    grader, gradee, score, assignment : str, optional
-        The columns, where their names are not usual ones. The assignment may be absent.
+    grader, gradee, score, assignment, criterion : str, optional
+        The columns, where their names are not usual ones. The last two may be absent.
+    criteria : list of str, optional
+        A rubric's criteria: the columns that hold their marks, or labels in the criterion column.
     sheet, encoding : str, optional
         The sheet of a workbook; the encoding of a text file that is not Unicode.
 
@@ -176,12 +236,16 @@ def read_reviews(
         Those columns, indexed by the line in the file. A review that was not done has no score.
     """
     names = {"grader": grader, "gradee": gradee, "score": score, "assignment": assignment}
-    reviews = load_reviews(path, names, sheet=sheet, encoding=encoding)
-    columns = {"grader": reviews.grader.column().array, "gradee": reviews.gradee.column().array}
-    columns["score"] = reviews.score
-    if reviews.assignment is not None:
-        columns["assignment"] = reviews.assignment.column().array
-    return pd.DataFrame(columns, index=reviews.table.lines)
+    names["criterion"], frames = criterion, []
+    rubric = load_reviews(path, names, criteria, sheet=sheet, encoding=encoding)
+    for label, reviews in rubric.items():
+        columns = {"grader": reviews.grader.column().array, "gradee": reviews.gradee.column().array}
+        columns["score"] = reviews.score
+        if reviews.assignment is not None:
+            columns["assignment"] = reviews.assignment.column().array
+        frame = pd.DataFrame(columns, index=reviews.table.lines)
+        frames.append(frame if label is None else frame.assign(criterion=label)[reviews.rows])
+    return pd.concat(frames)
 
 
 def _read_series(table: Table, role: str, column: Hashable, name: str) -> pd.Series:
@@ -195,10 +259,29 @@ def _read_series(table: Table, role: str, column: Hashable, name: str) -> pd.Ser
     return pd.Series(values, index, name=name).dropna()
 
 
+def _teacher_column(table: Table, name: Hashable | None) -> Any:
+    if name is None and "n_reviews" in table.columns:  # a table of psycat's, with marks added
+        added = [c for c in table.columns if c not in _WRITTEN and any(table.distinct(c)[1])]
+        numeric = [c for c in added if any(text[:1].isdigit() for text in table.distinct(c)[1])]
+        added = numeric or added  # a column of comments may stand beside the marks
+        if len(added) != 1:
+            table.fail(
+                "this is psycat's own table, so the teacher's grades must be in the one column "
+                f"that was filled in, and there are {name_some(added) or 'none'}. Or name their "
+                "column, with --column teacher=NAME or read_teacher(score=NAME)"
+            )
+        return added[0]
+    column = table.find("teacher", name)
+    if column is None:  # beside a grader column, a plain score is a peer's
+        column = table.require("score" if table.find("grader") is None else "teacher")
+    return column
+
+
 def read_teacher(
     path: Source,
     *,
     score: Hashable | None = None,
+    criteria: Sequence[Hashable] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> pd.Series:
@@ -208,22 +291,31 @@ def read_teacher(
     ----------
     path : path or DataFrame
         A table with the columns gradee and score, and perhaps assignment. The table of reviews
-        will do if it has a column such as ``teacher`` or ``teacher_score``.
+        will do if it has a column such as ``teacher`` or ``teacher_score``, and so will one that
+        psycat wrote, with the teacher's grades added.
     score : str, optional
         The column of the teacher's grades, where its name is not a usual one.
-    sheet, encoding : str, optional
+    criteria, sheet, encoding : optional
         As in :func:`read_reviews`.
 
     Returns
     -------
     pandas.Series
-        The grades by gradee, or by gradee and assignment. Empty cells are left out.
+        The grades by gradee, then any assignment and any criterion. Empty cells are left out.
     """
     table = read_table(path, _TEACHER, what="the teacher's grades", sheet=sheet, encoding=encoding)
-    column = table.find("teacher", score)
-    if column is None:  # beside a grader column, a plain score is a peer's
-        column = table.require("score" if table.find("grader") is None else "teacher")
-    return _read_series(table, "gradee", column, "teacher")
+    if not (rubric := _criteria(table, criteria)):
+        return _read_series(table, "gradee", _teacher_column(table, score), "teacher")
+    parts = {}
+    for label, rows in rubric.items():
+        if rows is None and (score is not None or table.find("grader") is not None):
+            table.fail("the teacher's marks need a column for each criterion, and no grader column")
+        column = table.require("score", label) if rows is None else _teacher_column(table, score)
+        if rows is None or rows.any():
+            part = table if rows is None else table.take(rows)
+            parts[label] = _read_series(part, "gradee", column, "teacher")
+    marks = pd.concat(parts, names=["criterion"])
+    return marks.reorder_levels([*marks.index.names[1:], "criterion"])
 
 
 def read_mastery(

@@ -13,8 +13,10 @@ _DRAWS = "_draws"
 _SAMPLE = ("chain", "draw")
 _DESCRIPTIONS = {
     "score": "estimated grade",
-    "lower": "lower end of the score's interval",
-    "upper": "upper end of the score's interval",
+    "lower": "lower end of the interval for the teacher's grade",
+    "upper": "upper end of the interval for the teacher's grade",
+    "class_lower": "lower end of the interval on the class's own standard, not the teacher's",
+    "class_upper": "upper end of the interval on the class's own standard, not the teacher's",
     "sd": "standard deviation of the score",
     "n_reviews": "peer grades received",
     "peer_mean": "mean of the peer grades received",
@@ -91,7 +93,7 @@ class _Axis:
 
 
 def build_result(
-    course: Course, estimates: Estimates, attrs: dict[str, Any], *, keep_draws: bool
+    course: Course, estimates: Estimates, attrs: dict[str, Any], keep_draws: bool
 ) -> xr.Dataset:
     """Label the estimates."""
     gradees = _Axis(course, course.submitted, "gradee")
@@ -165,6 +167,13 @@ def posterior(result: xr.Dataset) -> xr.Dataset:
         ``score``, ``bias``, ``reliability`` and the learned hyperparameters, by chain and draw.
         With several assignments, scores lie along ``submission`` and the graders' variables along
         ``marking``, whose coordinates name the student and the assignment.
+
+    Examples
+    --------
+    >>> from psycat import peer
+    >>> result = peer.grade(peer.simulate_class(20, rng=0)[0], keep_draws=True, rng=0)
+    >>> peer.posterior(result)["score"].dims
+    ('chain', 'draw', 'gradee')
     """
     names = [str(name) for name in check_result(result) if str(name).endswith(_DRAWS)]
     if not names:
@@ -177,7 +186,7 @@ def submission_table(result: xr.Dataset) -> pd.DataFrame:
     """Return every variable by submission, with one row for each that exists."""
     dims = set(check_result(result)["score"].dims)
     names = [name for name, variable in result.items() if set(variable.dims) <= dims]
-    order = [dim for dim in ("gradee", "assignment") if dim in dims]
+    order = [dim for dim in ("gradee", "assignment", "criterion") if dim in dims]
     table = result[names].reset_coords(drop=True).to_dataframe(order)
     return table[table["submitted"]] if "submitted" in table else table
 
@@ -194,14 +203,28 @@ def tables(result: xr.Dataset) -> dict[str, pd.DataFrame]:
     -------
     dict of DataFrame
         ``"grades"`` has a row for each submission and ``"graders"`` one for each grader, whose
-        ``noise`` is the reliability as a standard deviation in marks.
+        ``noise`` is the reliability as a standard deviation in marks. With a rubric they have a row
+        for each criterion too, and ``"totals"`` has a column for each and their sum.
+
+    Examples
+    --------
+    >>> from psycat import peer
+    >>> result = peer.grade(peer.simulate_class(20, rng=0)[0], rng=0)
+    >>> list(peer.tables(result)["graders"])
+    ['bias', 'bias_sd', 'reliability', 'noise', 'rubber_stamp', 'n_given']
     """
     grades = submission_table(result)[
         ["score", "lower", "upper", "n_reviews", "peer_mean", "teacher"]
     ]
     if grades["teacher"].isna().all():
         grades = grades.drop(columns="teacher")
-    names = [name for name, variable in result.items() if variable.dims == ("grader",)]
-    graders = result[names].reset_coords(drop=True).to_dataframe()
+    dims = ("grader", "criterion") if "criterion" in result.dims else ("grader",)
+    names = [name for name, variable in result.items() if variable.dims == dims]
+    graders = result[names].reset_coords(drop=True).to_dataframe(dims)
     graders.insert(names.index("reliability") + 1, "noise", graders["reliability"] ** -0.5)
-    return {"grades": grades, "graders": graders.dropna(axis="columns", how="all")}
+    found = {"grades": grades, "graders": graders.dropna(axis="columns", how="all")}
+    if "criterion" in result.dims:
+        scores = grades["score"].unstack(sort=False).rename_axis(columns=None)
+        scores.insert(scores.shape[1], "total", scores.sum(axis=1, skipna=False), True)
+        found["totals"] = scores
+    return found

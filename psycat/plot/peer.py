@@ -24,17 +24,37 @@ def _size(n: int) -> float:
     return float(np.clip(60 / np.sqrt(n), 1.0, 4.5))
 
 
+def _select(result: xr.Dataset, **labels: Hashable | None) -> xr.Dataset:
+    """Return the part of `result` with these labels; each of its dimensions needs one."""
+    for dim, label in labels.items():
+        if dim in check_result(result).dims:
+            names = result.indexes[dim]
+            (position,) = locate([label], names)
+            if position < 0:
+                raise ValueError(f"{dim} must be one of {name_some(names)}, not {label!r}")
+            result = result.isel({dim: position})
+        elif label is not None and dim not in result.coords:
+            raise ValueError(f"the result names no {dim}")
+    return result
+
+
 def peer_scores(
-    result: xr.Dataset, *, assignment: Hashable | None = None, ax: Axes | None = None
+    result: xr.Dataset,
+    *,
+    assignment: Hashable | None = None,
+    criterion: Hashable | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw each submission's score and interval, in order, beside its mean peer grade.
+    """Draw each submission's score, in order, beside its mean peer grade.
+
+    Once the teacher has graded some, the scores have intervals.
 
     Parameters
     ----------
     result : xarray.Dataset
         From :func:`psycat.peer.grade`.
-    assignment : optional
-        The assignment to show, if there are several.
+    assignment, criterion : optional
+        The one to show, if there are several.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default, in a new figure.
 
@@ -43,18 +63,14 @@ def peer_scores(
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    if "assignment" in check_result(result).dims:
-        names = result.indexes["assignment"]
-        (position,) = locate([assignment], names)
-        if position < 0:
-            raise ValueError(f"assignment must be one of {name_some(names)}, not {assignment!r}")
-        result = result.isel(assignment=position)
+    result = _select(result, assignment=assignment, criterion=criterion)
     table = tables(result)["grades"].dropna(subset="score").sort_values("score")
     ax, rank, size = get_axes(ax, (7.5, 4.0)), np.arange(1, len(table) + 1), _size(len(table))
     dense = len(table) > _MOST_VECTOR_POINTS
     label = f"{100 * result.attrs['level']:g}% interval"
     ends = table["lower"], table["upper"]
-    ax.vlines(rank, *ends, color=COLORS[3], alpha=0.6, lw=1.2, label=label, rasterized=dense)
+    if (table["lower"] < table["upper"]).any():
+        ax.vlines(rank, *ends, color=COLORS[3], alpha=0.6, lw=1.2, label=label, rasterized=dense)
     series = [("peer_mean", "Mean peer grade", "x", GREY), ("score", "Score", "o", COLORS[0])]
     for name, label, marker, color in series:
         ax.plot(rank, table[name], marker, color=color, ms=size, label=label, rasterized=dense)
@@ -69,7 +85,9 @@ def peer_scores(
     return ax
 
 
-def peer_graders(result: xr.Dataset, *, n: int = 5, ax: Axes | None = None) -> Axes:
+def peer_graders(
+    result: xr.Dataset, *, n: int = 5, criterion: Hashable | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw each grader's noise against their bias, and name those who stray the most.
 
     Parameters
@@ -78,6 +96,8 @@ def peer_graders(result: xr.Dataset, *, n: int = 5, ax: Axes | None = None) -> A
         From :func:`psycat.peer.grade`, with any model but the mean and the median.
     n : int
         The number of graders to name.
+    criterion : optional
+        The one to show, if there are several.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default, in a new figure.
 
@@ -87,7 +107,7 @@ def peer_graders(result: xr.Dataset, *, n: int = 5, ax: Axes | None = None) -> A
         The axes drawn on.
     """
     check_count(n, "n", low=0)
-    table = tables(result)["graders"]
+    table = tables(_select(result, criterion=criterion))["graders"]
     if "noise" not in table:
         raise ValueError("this result has no reliabilities: they need a model, and unequal grades")
     ax, dense = get_axes(ax), len(table) > _MOST_VECTOR_POINTS

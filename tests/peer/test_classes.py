@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from psycat import peer
 
@@ -64,22 +65,34 @@ def test_simulated_grades_follow_the_truth():
 def test_evaluate_leaves_out_what_the_model_was_told():
     reviews = pd.DataFrame({"grader": 9, "gradee": [1, 2, 3], "score": [4, 6, 8], "task": "x"})
     result = peer.grade(reviews, {1: 5}, model="mean", scale=(4, 9))
-    expected = {"rmse": 5**0.5, "max_error": 3, "mean_error": 1, "coverage": 0.5, "n": 2}
-    assert peer.evaluate(result, {1: 5, "2": 3, 3: 9}).to_dict() == pytest.approx(expected)
+    expected = {"rmse": 5**0.5, "max_error": 3, "mean_error": 1, "coverage": np.nan, "n": 2}
+    assert peer.evaluate(result, {1: 5, "2": 3, 3: 9}).to_dict() == pytest.approx(
+        expected, nan_ok=True
+    )
     teacher = {(2, "x"): 3, (3, "x"): 9, (3, "y"): 0}
-    assert peer.evaluate(result, teacher).to_dict() == pytest.approx(expected)
+    assert peer.evaluate(result, teacher).to_dict() == pytest.approx(expected, nan_ok=True)
     with pytest.raises(ValueError, match="nothing to compare"):
         peer.evaluate(result, {1: 5})
     with pytest.raises(ValueError, match="name assignments"):
         peer.evaluate(result.drop_vars("assignment"), teacher)
 
 
-def test_suggestions_go_from_the_sure_to_the_doubtful(grade):
-    reviews = peer.simulate_class(12, 4, mean=5, rng=0)[0]
+def test_every_submission_has_the_same_chance_of_a_check():
+    reviews = peer.simulate_class(12, 4, step=1, rng=0)[0]
     reviews = reviews.drop(reviews.index[reviews["gradee"] == 3][1:])
-    result = grade(reviews, scale=(0, 10), model="mean")
-    order = peer.suggest(result, 99).index.tolist()
-    assert sorted(order) == list(range(12))
-    assert order[0] != 3
-    result["shift_sd"] = 0.01
-    assert peer.suggest(result, 1).index.tolist() == [3]
+    result, rng = peer.grade(reviews, {0: 5}, model="mean"), np.random.default_rng(0)
+    assert sorted(peer.suggest(result, 99).index) == list(range(1, 12))
+    samples = np.array([peer.suggest(result, 3, rng=rng).index for _ in range(150)])
+    assert stats.chisquare(np.bincount(samples.ravel())[1:]).pvalue > 0.01
+    scores = np.sort(result["score"].values[samples], axis=1)
+    ordered = np.sort(result["score"].values[1:])
+    assert (scores[:, 0] <= ordered[3]).all()
+    assert (scores[:, 2] >= ordered[7]).all()
+    assert peer.suggest(result, rng=1).equals(peer.suggest(result, rng=1))
+
+
+def test_checks_go_first_to_the_assignments_that_lack_them():
+    reviews = peer.simulate_class(10, n_assignments=3, rng=0)[0]
+    result = peer.grade(reviews, {(g, 1): 5 for g in range(3)}, model="mean")
+    counts = peer.suggest(result, 9, rng=0).index.get_level_values("assignment").value_counts()
+    assert counts.to_dict() == {0: 4, 1: 1, 2: 4}

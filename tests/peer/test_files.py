@@ -93,6 +93,31 @@ def test_command_writes_a_workbook(folder, capsys):
     assert "Graded 3 submissions from 5 peer grades" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("column", ["teacher", "my mark"])
+def test_the_sheet_to_check_comes_back_filled_in(folder, column):
+    assert main(["grade", "reviews.csv", "--out", "g.xlsx", "--suggest", "2", *QUICK]) == 0
+    form = pd.read_excel("g.xlsx", "to check", dtype={"gradee": str})
+    assert "score" not in form
+    form.assign(**{column: [1, 2]}, note=["fine", ""]).to_csv("filled.csv", index=False)
+    assert peer.read_teacher("filled.csv").to_dict() == dict(
+        zip(form["gradee"], [1, 2], strict=True)
+    )
+
+
+def test_psycats_own_scores_are_never_taken_for_the_teachers(folder):
+    table = peer.suggest(peer.grade("reviews.csv", model="mean"))
+    assert peer.read_teacher(table.assign(**{"my mark": [1, 2, 3]})).tolist() == [1, 2, 3]
+    for added, message in [({}, "are none"), ({"a": 1, "b": 2}, "are 'a', 'b'")]:
+        with pytest.raises(ValueError, match=message):
+            peer.read_teacher(table.assign(**added))
+
+
+def test_command_draws_the_figures(folder, capsys):
+    assert main(["grade", "reviews.csv", "--figures", "plots", *QUICK]) == 0
+    assert sorted(p.name for p in (folder / "plots").iterdir()) == ["graders.png", "scores.png"]
+    assert "lower" not in capsys.readouterr().out.splitlines()[0]
+
+
 def test_command_prints_or_writes_text(folder, capsys):
     (folder / "odd.csv").write_text(CLEAN.replace("gradee", "pupil"))
     command = ["grade", "odd.csv", "--column", "gradee=pupil", "--model", "mean", "--suggest", "0"]
@@ -127,6 +152,7 @@ def test_command_with_mastery_or_earlier_answers(folder):
         (["--out", "a.csv", "--graders", "a.csv"], "overwritten"),
         (["--out", "nowhere/a.csv"], "does not exist"),
         (["--out", "a.pdf"], "end its name"),
+        (["--figures", "mine.csv"], "needs a folder"),
         (["--column", "pupil"], "ROLE=NAME"),
         (["--column", "teacher=mine"], "--teacher"),
         (["--scale", "0", "5"], "outside the scale"),

@@ -25,8 +25,9 @@ def test_every_model_keeps_to_the_scale_in_any_unit(grade, reviews, model):
         np.testing.assert_allclose(hundreds[name], 10 * tens[name] + 5, atol=1e-3)
     np.testing.assert_allclose(hundreds["bias"], 10 * tens["bias"], atol=1e-3)
     np.testing.assert_allclose(hundreds["reliability"], tens["reliability"] / 100, rtol=1e-4)
-    ordered = [tens[name] for name in ("low", "lower", "score", "upper", "high")]
-    assert (np.diff(np.broadcast_arrays(*ordered), axis=0) >= 0).all()
+    ends = "class_" if model in ("mean", "median") else ""
+    ordered = [tens[name] for name in ("low", f"{ends}lower", "score", f"{ends}upper", "high")]
+    assert (np.diff(np.broadcast_arrays(*ordered), axis=0)[:, 1:] >= 0).all()
     assert [tens[name].sel(gradee=0) for name in ("lower", "score", "upper")] == [6, 6, 6]
     assert tens["score"].dims == ("gradee",)
     assert tens["bias"].dims == ("grader",)
@@ -57,7 +58,7 @@ def test_mean_and_median(grade):
     assert grade(reviews, model="Median")["score"].values.tolist() == [3, 5, 9]
     assert mean["bias"].values.tolist() == [-3, -1.5, 4.5]
     interval = stats.t.interval(0.9, 2, 4, stats.sem([2, 3, 7]))
-    assert (mean["lower"][0], mean["upper"][0]) == pytest.approx(interval)
+    assert (mean["class_lower"][0], mean["class_upper"][0]) == pytest.approx(interval)
 
 
 @pytest.mark.parametrize("model", ["bounded", "mean", "pg3", "pg7"])
@@ -84,7 +85,7 @@ def test_odd_submissions(grade, model):
 def test_all_grades_equal(grade, reviews, model, scale):
     with pytest.warns(UserWarning, match="all peer grades are equal"):
         result = grade(reviews.assign(score=10), model=model, scale=scale, mastery=MASTERY)
-    assert (result[["score", "lower", "upper"]].to_array() == 10).all()
+    assert (result[["score", "class_lower", "class_upper"]].to_array() == 10).all()
     assert (result["bias"] == 0).all()
     assert len(peer.suggest(result)) == 5
 
@@ -102,7 +103,7 @@ def test_the_teacher_says_all_when_the_peers_say_nothing(grade, reviews):
 )
 def test_extreme_marks_give_finite_scores(grade, reviews, model, marks):
     result = grade(reviews.assign(score=marks), model=model, mastery=MASTERY)
-    assert np.isfinite(result[["score", "lower", "upper", "sd"]].to_array()).all()
+    assert np.isfinite(result[["score", "class_lower", "class_upper", "sd"]].to_array()).all()
     assert np.isfinite(result[["bias", "reliability"]].to_array()).all()
 
 
@@ -235,6 +236,38 @@ def test_partial_matches_are_reported(grade, reviews):
         grade(table(("Ann", "bo", 5), ("bo", "ann", 6)), model="mean")
 
 
+@pytest.mark.parametrize("model", ["bounded", "mean", "pg6"])
+def test_bounds_in_marks_wait_for_the_teacher(grade, reviews, model):
+    alone = grade(reviews, model=model)
+    assert peer.tables(alone)["grades"][["lower", "upper"]].isna().all(axis=None)
+    assert (alone["class_lower"] < alone["class_upper"]).all()
+    checked = grade(reviews, {0: 7}, model=model)
+    assert checked["lower"].count() == (1 if model == "mean" else 10)
+
+
+@pytest.mark.parametrize("typo", [999, 77, -99])
+def test_a_wild_grade_needs_a_scale(grade, reviews, typo):
+    with pytest.raises(ValueError, match=f"teacher's grade of 3, {typo}, is far from the other"):
+        grade(reviews, {3: typo})
+    reviews.loc[4, "score"] = typo
+    with pytest.raises(ValueError, match=f"row 4, column 'score': {typo}.0 is far from the other"):
+        grade(reviews)
+    assert grade(reviews, scale=(-99, 999), model="mean")["n_reviews"].sum() == 30
+
+
+@pytest.mark.parametrize("marks", [[0] + [98, 100] * 14 + [95], [0] * 29 + [10], range(-15, 15)])
+def test_rare_but_possible_grades_need_no_scale(reviews, marks):
+    result = peer.grade(reviews.assign(score=list(marks)), model="mean")
+    assert (result["low"], result["high"]) == (min(marks), max(marks))
+
+
+def test_thousands_of_separate_classes_are_refused():
+    person = np.arange(8000)
+    columns = {"grader": person, "gradee": person ^ 1, "score": person % 7, "task": person // 2}
+    with pytest.raises(ValueError, match="8,000 students and 4,000 assignments"):
+        peer.grade(pd.DataFrame(columns))
+
+
 def test_clipped_mean():
     draws = np.random.default_rng(0).normal(9, 3, 400_000).clip(4, 10)
     assert clipped_mean(np.array(9.0), 3.0, 4, 10) == pytest.approx(draws.mean(), abs=0.01)
@@ -277,6 +310,7 @@ class TestAccuracy:
         for seed in range(n_classes):
             reviews, truth = peer.simulate_class(**simulated, rng=seed)
             result = peer.grade(reviews, mastery=truth["mastery"], n_draws=300, rng=0, **options)
+            result = result.assign(lower=result["class_lower"], upper=result["class_upper"])
             rows.append(peer.evaluate(result, truth["score"]))
         return pd.DataFrame(rows).mean()
 
@@ -305,7 +339,7 @@ class TestAccuracy:
         reviews = peer.simulate_class(200, step=1, mean=10, spread=2, noise=2, rng=0)[0]
         result = peer.grade(reviews, rng=0)
         assert float(result["score"].mean()) == pytest.approx(reviews["score"].mean(), abs=0.08)
-        assert result["upper"].max() == 10
+        assert result["class_upper"].max() == 10
 
     @pytest.mark.parametrize("model", ["bounded", "pg1", "pg6"])
     def test_a_few_teacher_grades_anchor_the_class(self, model):

@@ -134,7 +134,7 @@ def test_pg1_with_known_reliability_matches_the_exact_normal_posterior():
     sd = np.sqrt(np.diag(covariance))
     np.testing.assert_allclose(np.r_[result["score"], result["bias"]], mean, atol=0.08)
     np.testing.assert_allclose(result["sd"], sd[:8], rtol=0.015)
-    np.testing.assert_allclose(result["upper"], mean[:8] + 1.6449 * sd[:8], atol=0.15)
+    np.testing.assert_allclose(result["class_upper"], mean[:8] + 1.6449 * sd[:8], atol=0.15)
 
 
 @pytest.mark.parametrize("shape", [0.2, 1.0, 7.5])
