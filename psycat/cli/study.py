@@ -1,7 +1,7 @@
 """Run a Monte Carlo study from a TOML design.
 
-The folder gets result.nc, summary.csv, timing.csv and the figures. Cells are stored as they finish,
-so after an interruption the same command goes on, and ends with the same numbers.
+The folder gets result.nc, tables for a spreadsheet and for a paper, and figures. Cells are stored
+as they finish, so after an interruption the same command goes on where it stopped.
 """
 
 import argparse
@@ -11,6 +11,13 @@ from pathlib import Path
 from typing import Any
 
 _DRAWN = ("pmr", "rmse", "chi2")
+_DRAWN_BY = {
+    "attribute": "amr",
+    "pattern": "pmr",
+    "ability": "rmse",
+    "test_length": "share",
+    "n_required": "share",
+}
 _FORMATS = ("png", "pdf")
 
 
@@ -63,6 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
         kept = int(error.result["replications"].sum())
         print(f"psycat: {kept:,} of {study.n_cells:,} cells are kept in {folder}", file=sys.stderr)
         return 1
+    _tabulate(result, folder)
     if not arguments.no_figures:
         _draw(result, folder)
     if not arguments.quiet:
@@ -73,9 +81,24 @@ def run(arguments: argparse.Namespace) -> int:
 def _functions_in(path: str) -> dict[str, Any]:
     import runpy
 
+    from ..models.item_model import ItemModel
+
     sys.path.append(str(Path(path).resolve().parent))  # for the modules beside it
     names = runpy.run_path(path)
-    return {k: v for k, v in names.items() if callable(v) and not isinstance(v, type)}
+    models = {v.name: v for v in names.values() if isinstance(v, ItemModel)}
+    return {k: v for k, v in names.items() if callable(v) and not isinstance(v, type)} | models
+
+
+def _tabulate(result: Any, folder: Path) -> None:
+    from ..study.paper_table import paper_table
+
+    try:
+        table = paper_table(result, [name for name in _DRAWN if name in result])
+    except ValueError as error:
+        warnings.warn(f"paper_table is left out: {error}", stacklevel=1)
+        return
+    for suffix in ("tex", "html"):
+        table.save(folder / f"paper_table.{suffix}")
 
 
 def _draw(result: Any, folder: Path) -> None:
@@ -86,12 +109,12 @@ def _draw(result: Any, folder: Path) -> None:
     from ..plot.study import curves, tradeoff
 
     plt.switch_backend("agg")
-    varied = [dim for dim in result["chi2"].dims if result.sizes[dim] > 1]
-    others = [dim for dim in varied if dim != "rule"]
-    x = "length" if "length" in varied else others[-1] if others else "method"
     figures: dict[str, Any] = {
-        name: (curves, {"metric": name, "x": x}) for name in _DRAWN if name in result
+        name: (curves, {"metric": name}) for name in _DRAWN if name in result
     }
+    for by, metric in _DRAWN_BY.items():
+        if f"{metric}_by_{by}" in result:
+            figures[f"{metric}_by_{by}"] = curves, {"metric": metric, "x": by}
     for name, (draw, options) in (figures | {"tradeoff": (tradeoff, {})}).items():
         try:
             figure = np.ravel(draw(result, **options))[0].figure

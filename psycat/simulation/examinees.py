@@ -99,6 +99,12 @@ class Examinees:
         others.theta = None if self.theta is None else self.theta[rows]
         return others
 
+    def on(self, bank: ItemBank) -> Self:
+        """Return the same examinees as they would answer if `bank` were the true one."""
+        others = copy.copy(self)
+        others.bank = bank
+        return others
+
     def answers(self, rows: slice) -> np.ndarray:
         """Return these examinees' scores on every item; -1 where a real one gave none.
 

@@ -28,7 +28,7 @@ Measures: TypeAlias = Measure | Sequence[Measure] | Mapping[str, Measure]
 BUILT_IN = {f"by_{name}": name for name in BREAKDOWNS}
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _ENTRY = re.compile(r"(\w+)_by_(\w+)\[(.*)\]")
-_TAKEN = {*METRICS, "seconds", "converged", "replications", "method", "rule"}
+_TAKEN = {*METRICS, "seconds", "converged", "set_aside", "replications", "method", "rule"}
 
 
 class Entry(NamedTuple):

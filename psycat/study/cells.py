@@ -4,13 +4,14 @@ import contextlib
 import threading
 import time
 import traceback
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .. import __version__
+from ..simulation.further_metrics import measure
 from ..simulation.metrics import evaluate
 from ..simulation.simulate import design_for, run_tests
-from .samples import Sample, Settings, draw_sample
-from .settings import TEST
+from .samples import Sample, draw_sample
+from .settings import TEST, Settings
 
 _WARM_UP_EXAMINEES = 4
 _warm: set[tuple[str, ...]] = set()
@@ -52,7 +53,7 @@ def run_task(task: Task, stopped: threading.Event | None = None) -> list[Outcome
         if stopped and stopped.is_set():
             break
         try:
-            outcomes.append(_run_cell(sample, {name: settings[name] for name in TEST}))
+            outcomes.append(_run_cell(sample, settings))
         except Exception as error:
             outcomes.append(Failure.of(error))
     return outcomes
@@ -67,17 +68,18 @@ def run_sent_task(message: bytes, version: str) -> list[Outcome]:
     return run_task(cloudpickle.loads(message))
 
 
-def _run_cell(sample: Sample, test: dict[str, Any]) -> dict[str, float]:
-    design = design_for(sample.assumed, test.pop("method"), test, 1)
-    kinds = (type(part).__name__ for part in (design.stop, design.exposure, design.constraints))
+def _run_cell(sample: Sample, settings: Settings) -> dict[str, float]:
+    examinees, test = sample.examinees, {name: settings[name] for name in TEST}
+    design = design_for(examinees.on(sample.bank), test.pop("method"), test, 1)
+    kinds = (type(value).__name__ for value in test.values())
     if (kind := (str(design.method), *kinds)) not in _warm:
         # Loading the compiled code must not count as a rule's time. A fault shows again below.
         with contextlib.suppress(Exception):
-            run_tests(design, sample.real.resample(_WARM_UP_EXAMINEES, 0), False, False, 1, False)
+            run_tests(design, examinees.resample(_WARM_UP_EXAMINEES, 0), False, False, 1, False)
         _warm.add(kind)
     start = time.thread_time()
-    run = run_tests(design, sample.real, False, False, 1, False)
-    figures = {"seconds": (time.thread_time() - start) / sample.real.n}
-    if sample.converged is not None:
-        figures["converged"] = float(sample.converged)
-    return {str(name): float(value) for name, value in evaluate(run, se=True).items()} | figures
+    run = run_tests(design, examinees, False, False, 1, False)
+    figures = {"seconds": (time.thread_time() - start) / examinees.n, **sample.figures}
+    usual = evaluate(run, se=True, exposure_limits=settings["exposure_limits"])
+    further = measure(settings["metrics"] or {}, run, sample.bank, strict=False)
+    return {str(name): float(value) for name, value in usual.items()} | figures | further

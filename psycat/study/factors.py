@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .._util.checks import plain
-from .settings import DEFAULTS, RANDOM_BANK, SETTINGS, Reader, Value, blame, setting_name
+from .reading import Reader, Value, errors_at, is_one_value
+from .settings import DEFAULTS, REPORT, setting_name
 
 MAX_CONDITIONS = 100_000
 
@@ -43,7 +45,7 @@ def read_settings(given: Mapping[str, Any], reader: Reader, *others: str) -> dic
         name = setting_name(key, *others)
         if name in settings or name in others:
             raise ValueError(f"{key}: write this key once, as {name}")
-        with blame(name):
+        with errors_at(name):
             settings[name] = reader.read(name, value)
     return settings
 
@@ -55,7 +57,7 @@ def read_factors(given: Any, fixed: Mapping[str, Value], reader: Reader) -> Fact
     factors: Factors = {}
     varied: dict[str, str] = {}
     for key, levels in given.items():
-        with blame(f"factors.{key}"):
+        with errors_at(f"factors.{key}"):
             name, found = _read_factor(key, levels, reader)
             if name in fixed:
                 raise ValueError(f"{name} is also set for the whole study")
@@ -69,14 +71,14 @@ def read_factors(given: Any, fixed: Mapping[str, Value], reader: Reader) -> Fact
 
 
 def _read_factor(key: Any, levels: Any, reader: Reader) -> tuple[str, list[Level]]:
-    if key in ("replications", "rng"):
+    if key in ("replications", "rng", *REPORT):
         raise ValueError(f"{key} cannot be a factor; in a TOML file it goes above [factors]")
-    named = isinstance(levels, Mapping) and "type" not in levels
+    named = isinstance(levels, Mapping) and not is_one_value(levels)
     try:
         name = setting_name(key)
     except ValueError:
         if not named or not all(
-            isinstance(v, Mapping) and "type" not in v for v in levels.values()
+            isinstance(v, Mapping) and not is_one_value(v) for v in levels.values()
         ):
             raise
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", str(key)):
@@ -86,7 +88,7 @@ def _read_factor(key: Any, levels: Any, reader: Reader) -> tuple[str, list[Level
         return name, [Level(plain(k), {name: reader.read(name, v)}) for k, v in levels.items()]
     if isinstance(levels, set | frozenset):
         raise ValueError("list the levels in order; a set has none")
-    several = isinstance(levels, Iterable) and not isinstance(levels, str | Mapping)
+    several = isinstance(levels, Iterable) and not isinstance(levels, str | Mapping | pd.DataFrame)
     values = [reader.read(name, level) for level in (levels if several else [levels])]
     return name, [Level(value.label, {name: value}) for value in values]
 
@@ -109,7 +111,7 @@ def factors_as_data(factors: Factors) -> dict[str, Any]:
     """Return `factors` as a design file would hold them."""
     data: dict[str, Any] = {}
     for name, levels in factors.items():
-        if name not in SETTINGS:
+        if name not in DEFAULTS:
             data[name] = {k: {s: v.data for s, v in settings.items()} for k, settings in levels}
         elif all(str(label) == str(settings[name].data) for label, settings in levels):
             data[name] = [settings[name].data for _, settings in levels]
@@ -130,7 +132,4 @@ def cross(factors: Factors, fixed: Mapping[str, Value]) -> Iterator[Condition]:
         for level in levels:
             given |= level.settings
         name = ", ".join(f"{f}={level.label}" for f, level in zip(factors, levels, strict=True))
-        if "bank" in given and given["bank"].value is not None:
-            for clash in sorted(given.keys() & RANDOM_BANK):
-                raise ValueError(f"{clash}: it describes a random bank, and cannot go with bank")
         yield Condition(name, given)

@@ -27,6 +27,8 @@ from .._util.checks import plain
 from .._util.settings import Setting
 from ..models.bank import ItemBank
 
+# SciPy's distributions refer to it, and any draw anywhere changes it.
+_GLOBAL_GENERATOR = np.random.mtrand._rand
 # Python's own entries in a class, which say nothing about what it computes.
 _BOOKKEEPING = {
     *("__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__"),
@@ -44,6 +46,12 @@ def own_modules(value: Any) -> set[types.ModuleType]:
     walk = _Walk()
     walk.describe(value)
     return {sys.modules[name] for name in walk.modules if name in sys.modules}
+
+
+def own_models(bank: ItemBank) -> list[Any]:
+    """Return the user's item models in `bank`, whose fingerprint has only their names."""
+    parts = (bank.contents.diagnosis, bank.contents.ability)
+    return [model for part in parts if part for _, model in sorted(part.own.items())]
 
 
 def _hash(content: bytes) -> str:
@@ -140,7 +148,11 @@ class _Walk:
         if isinstance(value, pd.Series | pd.DataFrame):
             return self._each("frame", *(axis.tolist() for axis in value.axes), value.to_numpy())
         if isinstance(value, ItemBank):
-            return ["bank", value.fingerprint]
+            return ["bank", value.fingerprint, *map(self.describe, own_models(value))]
+        if type(value).__module__.startswith("scipy.") and hasattr(value, "icdf"):
+            return ["distribution", repr(value)]  # its state holds whatever it has worked out
+        if value is _GLOBAL_GENERATOR:
+            return ["global generator"]
         if isinstance(value, Setting) and type(value) in Setting.kinds.values():
             fields = dataclasses.fields(value)  # type: ignore[arg-type]
             return self._each(type(value).__name__, *(getattr(value, f.name) for f in fields))

@@ -30,6 +30,7 @@ METRICS = {
     "sd_length": ("SD of length", "SD of test length"),
     "unscored": ("Unscored", "Share without an answer"),
     "seconds": ("Seconds", "Seconds an examinee"),
+    "set_aside": ("Set aside", "Items that the calibration took out of use"),
     "converged": ("Converged", "Share of calibrations that converged"),
     "replications": ("Replications", "Replications"),
     "share": ("Share", "Share"),

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _OF_THE_RUN = {
     "seconds": "processor seconds for each examinee",
+    "set_aside": "number of items that the calibration took out of use",
     "converged": "share of calibrations that converged",
 }
 METRICS = metrics.METRICS | _OF_THE_RUN

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Mapping
+import warnings
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._util.checks import name_some
 from .._util.progress import progress_bar
+from ..simulation.further_metrics import Entry
 from .cells import Failure
 from .plan import Plan
 from .results import Cells
@@ -48,12 +50,16 @@ def run_cells(
     failures: dict[int, Failure] = {}
     counts = {"total": cells.done.size, "initial": int(cells.done.sum())}
     with (
+        warnings.catch_warnings(),  # the cells silence those of calibrations
         progress_bar(progress, "study", "cells", None, **counts) as bar,
         contextlib.closing(run_tasks(plan, ~cells.done, n_jobs, client)) as finished,
     ):
         for task, outcomes in finished:
             sound = {}
             for position, outcome in zip(task.positions, outcomes, strict=True):
+                if not isinstance(outcome, Failure) and (name := _clash(outcome, plan.factors)):
+                    text = f"ValueError: {name!r} names both a factor and one of the metrics"
+                    outcome = Failure(text, text)
                 if isinstance(outcome, Failure):
                     failures.setdefault(position, outcome)
                 else:
@@ -63,6 +69,12 @@ def run_cells(
                 store.add(task.replication, sound)
             bar.update(len(outcomes))
     return failures
+
+
+def _clash(figures: Mapping[str, float], factors: Collection[str]) -> str | None:
+    """Return a name that a cell's `figures` would take in the result, and a factor has."""
+    names = (entry.by if (entry := Entry.parse(name)) else name for name in figures)
+    return next((name for name in names if name in factors), None)
 
 
 def failure_report(

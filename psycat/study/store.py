@@ -23,7 +23,7 @@ from .results import Cells, breakdowns_in, condition_columns, summarize
 if TYPE_CHECKING:
     import xarray as xr
 
-VERSION = 1
+VERSION = 2
 _OUTPUTS = (
     "result.nc",
     "summary.csv",
@@ -66,6 +66,14 @@ class Store:
         record = add_header({**record, "conditions": digest(self._keys)}, "study", VERSION)
         if self._record.exists():
             old = check_header(read_json(self._record), "study", VERSION, self._record)
+            if old.get("psycat") != record["psycat"] and (
+                outputs or any(self._cells.glob("*.json"))
+            ):
+                raise ValueError(
+                    f"{self.folder} holds a study that differs in the version of psycat: cells of "
+                    f"{old.get('psycat')} are never mixed with those of {record['psycat']}. Its "
+                    f"result.nc still opens with xarray.load_dataset. {_ELSEWHERE}"
+                )
             belongs = all(self._load(file, cells) for file in self._cells.glob("[!.]*.json"))
             if old != record and (not belongs or (outputs and not cells.done.any())):
                 with reading(self._record):
@@ -140,7 +148,7 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     def flatten(record: Mapping[str, Any]) -> dict[str, Any]:
         design = dict(record["design"])
         factors = {f"factors.{name}": levels for name, levels in design.pop("factors").items()}
-        return design | factors | {"the version of psycat": record["psycat"]}
+        return design | factors
 
     before, after = flatten(old), flatten(new)
     names = [name for name in before | after if before.get(name) != after.get(name)]

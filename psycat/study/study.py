@@ -15,21 +15,22 @@ import numpy as np
 
 from .. import __version__
 from .._util.checks import Seed, check_count, name_some
-from .._util.settings import function_name
 from .._util.storage import FilePath, add_header
 from .._util.threads import count_workers
-from .factors import cross, factors_as_data, labels_of, read_factors, read_settings
+from ..models.item_model import ItemModel
+from .factors import factors_as_data, labels_of, read_factors, read_settings
 from .plan import Plan
+from .reading import Reader, errors_at, name_of
 from .results import RESERVED, Cells, to_dataset
 from .running import failure_report, run_cells
-from .settings import Reader, blame
 from .store import VERSION, Store
 
 if TYPE_CHECKING:
     import xarray as xr
 
 MAX_CELLS = 10_000_000
-Functions = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
+Own = Callable[..., Any] | ItemModel
+Functions = Iterable[Own] | Mapping[str, Own]
 
 
 class Study:
@@ -49,18 +50,29 @@ class Study:
     rng : int or numpy.random.Generator
         The seed. The default makes a study repeatable, as resuming needs.
     **settings
-        The bank: `model` (``"dina+gdina"`` mixes two), `n_attributes`, `n_items`,
-        `max_attributes`, `guess`, `slip` and `hierarchy`, as in :func:`random_bank`; or `bank`,
-        an :class:`ItemBank` or its file.
+        The bank: the arguments of :func:`random_bank`, such as `model` (``"dina+gdina"`` mixes
+        two), `n_items`, `q` and `slip`; or `bank`, an :class:`ItemBank`, its file, or your function
+        of ``rng`` that makes one.
 
-        The examinees: `n` (1,000) and `population`, as in :func:`simulate`.
+        The examinees: `n` (1,000), `population`, `alpha`, `theta` and `respond`, as in
+        :func:`simulate`.
 
         The calibration: `parameters` (``"true"`` or ``"estimated"``), `n_calibration` (3,000),
         `fitted_model` (by default the true one), `irt` (a model of ability to fit, as the dual
-        rules need) and `prior` (``"bank"``, ``"uniform"`` or ``"estimated"``).
+        rules need), `estimation`, `respond_calibration`, `prior` (``"bank"``, ``"uniform"`` or
+        ``"estimated"``) and `true_theta`; or `calibration`, your function of ``(responses, bank,
+        rng)``.
 
-        The test: `method`, `length`, `stop`, `min_length`, `random_start`, `exposure` and
-        `constraints`, as in :func:`simulate`.
+        The test: `method`, `length`, `stop`, `exposure` and the rest, as in :func:`simulate`.
+
+        What is reported: `metrics` and `exposure_limits`, as in :func:`compare`.
+
+        :doc:`/studies` describes each. One that would have no effect in any condition is refused.
+
+    See Also
+    --------
+    compare : Several rules on one bank, without replications.
+    summarize, paired_differences, paper_table, psycat.plot.curves : What to do with the result.
 
     Examples
     --------
@@ -92,13 +104,13 @@ class Study:
         ----------
         design : mapping
             The arguments of :class:`Study`.
-        functions : list or mapping of callables
-            Your own indices and stopping rules, which the design gives by name.
+        functions : list or mapping
+            Your own functions and item models, which the design gives by name.
         folder : path
             Where the design's file names start from.
         """
         if not isinstance(functions, Mapping):
-            functions = {function_name(function): function for function in functions}
+            functions = {name_of(function): function for function in functions}
         study = cls.__new__(cls)
         study._read(design, Reader(functions, Path(folder)))
         return study
@@ -111,14 +123,14 @@ class Study:
         ----------
         path : path
             The file. Reading it runs no code.
-        functions : list or mapping of callables
-            Your own indices and stopping rules, which the file gives by name.
+        functions : list or mapping
+            Your own functions and item models, which the file gives by name.
         **changes
             Values in place of the file's, such as ``replications=2`` for a trial.
         """
         path = Path(path).expanduser()
         content = path.read_bytes()
-        with blame(str(path)):
+        with errors_at(str(path)):
             design = tomllib.loads(content.decode("utf-8-sig"))
             return cls.from_dict(design | changes, functions, folder=path.parent)
 
@@ -131,7 +143,9 @@ class Study:
         self.seed = check_count(rng, "rng", 0)
         self._fixed = read_settings(settings, reader, "factors", "replications", "rng")
         self._factors = read_factors({} if factors is None else factors, self._fixed, reader)
-        if taken := sorted(RESERVED & self._factors.keys()):
+        metrics = self._fixed["metrics"].value or () if "metrics" in self._fixed else ()
+        reserved = RESERVED | {name.removeprefix("by_") for name in metrics}
+        if taken := sorted(reserved & self._factors.keys()):
             raise ValueError(f"factors: {name_some(taken)} is a name in the result; choose another")
         if self.n_cells > MAX_CELLS:
             raise ValueError(
@@ -140,7 +154,7 @@ class Study:
         self._plan()
 
     def _plan(self) -> Plan:
-        return Plan(list(cross(self._factors, self._fixed)), self.seed)
+        return Plan(self._factors, self._fixed, self.seed)
 
     @property
     def factors(self) -> dict[str, list[Any]]:

@@ -8,8 +8,9 @@ import pytest
 
 import psycat
 from psycat.study.fingerprint import digest
+from psycat.study.reading import Reader
 from psycat.study.samples import source_number
-from psycat.study.settings import DEFAULTS, Reader
+from psycat.study.settings import DEFAULTS
 
 # Each defines f, and does something else with 2 in place of 1.
 SOURCES = {

@@ -35,7 +35,7 @@ def test_means_errors_and_differences_follow_from_the_replications(result):
 
 def test_a_cell_is_the_simulation_of_its_sample():
     bank = psycat.random_bank(2, 9, rng=0)
-    sample = draw_sample(DEFAULTS | {"bank": bank, "n": 12}, 0, 0).real
+    sample = draw_sample(DEFAULTS | {"bank": bank, "n": 12}, 0, 0).examinees
     answers = sample.answers(EVERYONE)
     alpha = sample.truth(EVERYONE, answers)["true_alpha"]
     run = psycat.simulate(bank, responses=answers, alpha=alpha, length=3)
@@ -73,16 +73,20 @@ def test_threads_give_the_same_numbers(result):
 
 
 def test_estimates_are_used_but_the_truth_answers():
-    settings = SMALL | {"irt": "2pl", "population": psycat.HigherOrder()}
+    settings = SMALL | {
+        "irt": "2pl",
+        "true_theta": "calibrated",
+        "population": psycat.HigherOrder(),
+    }
     true, estimated = (
         draw_sample(settings | {"parameters": kind}, 0, 0) for kind in ("true", "estimated")
     )
-    answers = true.real.answers(EVERYONE)
-    assert (estimated.real.answers(EVERYONE) == answers).all()
-    assert true.assumed.bank == true.real.bank
-    assert not np.allclose(estimated.assumed.bank.guess, true.real.bank.guess)
-    theta = psycat.score(estimated.assumed.bank, answers)["theta"]
-    assert estimated.real.truth(EVERYONE, answers)["true_theta"] == pytest.approx(theta.values)
+    answers = true.examinees.answers(EVERYONE)
+    assert (estimated.examinees.answers(EVERYONE) == answers).all()
+    assert true.bank == true.examinees.bank
+    assert not np.allclose(estimated.bank.guess, true.examinees.bank.guess)
+    theta = psycat.score(estimated.bank, answers)["theta"]
+    assert estimated.examinees.truth(EVERYONE, answers)["true_theta"] == pytest.approx(theta.values)
 
 
 @pytest.mark.parametrize("parameters", ["true", "estimated"])
@@ -91,7 +95,7 @@ def test_the_prior_is_the_one_asked_for(parameters):
     bank = psycat.random_bank(2, 9, rng=0).with_prior(prior).with_metadata(area="x")
     settings = DEFAULTS | {"bank": bank, "n": 2, "n_calibration": 80, "parameters": parameters}
     own, uniform, estimated = (
-        draw_sample(settings | {"prior": kind}, 0, 0).assumed.bank
+        draw_sample(settings | {"prior": kind}, 0, 0).bank
         for kind in ("bank", "uniform", "estimated")
     )
     assert own.prior.tolist() == pytest.approx(prior)
@@ -103,13 +107,13 @@ def test_the_prior_is_the_one_asked_for(parameters):
 
 def test_the_fitted_model_may_be_wrong():
     sample = draw_sample(SMALL | {"parameters": "estimated", "fitted_model": "dina"}, 0, 0)
-    assert (set(sample.real.bank.models), set(sample.assumed.bank.models)) == ({"gdina"}, {"dina"})
+    assert (set(sample.examinees.bank.models), set(sample.bank.models)) == ({"gdina"}, {"dina"})
 
 
 def test_estimates_of_ability_items_are_put_on_the_true_scale():
     bank = psycat.ItemBank.irt(a=0.1, b=np.linspace(40, 60, 6), theta_mean=50, theta_sd=10)
     settings = DEFAULTS | {"bank": bank, "n": 2, "n_calibration": 300, "parameters": "estimated"}
-    used = draw_sample(settings, 0, 0).assumed.bank
+    used = draw_sample(settings, 0, 0).bank
     assert (used.theta_mean, used.theta_sd) == (50, 10)
     assert [used.a.mean(), used.b.mean()] == pytest.approx([0.1, 50], rel=0.25)
 

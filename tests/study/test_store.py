@@ -172,7 +172,7 @@ def test_a_study_in_which_everything_fails_writes_no_result(tmp_path, monkeypatc
 
 
 def test_the_stored_formats_are_still_read(tmp_path, started):
-    shutil.copytree(SAMPLES / "finished", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(SAMPLES / "finished-2", tmp_path, dirs_exist_ok=True)
     stored = xr.load_dataset(tmp_path / "result.nc")
     record = json.loads((tmp_path / "study.json").read_text())
     assert (stored.attrs["version"], record["version"]) == (store.VERSION, store.VERSION)
@@ -182,6 +182,32 @@ def test_the_stored_formats_are_still_read(tmp_path, started):
         resumed = psycat.Study.from_dict(record["design"]).run(tmp_path)
     assert not started
     xr.testing.assert_allclose(resumed, stored)
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_cells_of_the_first_version_are_never_mixed_with_new_ones(finished, tmp_path):
+    shutil.copytree(SAMPLES / "finished", tmp_path, dirs_exist_ok=True)
+    if not finished:
+        for file in (*tmp_path.glob("*.csv"), *tmp_path.glob("*.nc"), *tmp_path.glob("cells/1-*")):
+            file.unlink()
+    before = contents(tmp_path)
+    study = psycat.Study.from_dict(json.loads((tmp_path / "study.json").read_text())["design"])
+    with pytest.raises(ValueError, match=r"cells of 0\.1\.0 are never mixed"):
+        study.run(tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_a_result_of_the_first_version_still_opens():
+    stored = xr.load_dataset(SAMPLES / "finished/result.nc")
+    table = pd.read_csv(SAMPLES / "finished/summary.csv")
+    pd.testing.assert_frame_equal(psycat.summarize(stored)[table.columns], table, check_dtype=False)
+    assert psycat.paired_differences(stored)["pmr"].values == pytest.approx(table["pmr_gain"])
+    assert psycat.paper_table(stored).rows == [("Random",), ("Gini",)]
+    # With rules that the new version leaves as they were, its design gives the same numbers.
+    again = psycat.Study.from_dict(json.loads(stored.attrs["design"])).run(n_jobs=1)
+    xr.testing.assert_allclose(
+        again[["pmr", "chi2", "chi2_se"]], stored[["pmr", "chi2", "chi2_se"]]
+    )
 
 
 @pytest.mark.compiled

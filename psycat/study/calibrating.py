@@ -1,0 +1,212 @@
+"""The bank that a replication's tests use: the true one, or an estimate on the true scale."""
+
+import dataclasses
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._util.settings import function_name
+from ..models.ability import Ability
+from ..models.bank import ItemBank
+from ..models.item_model import ItemModel
+from ..models.populations import Prior
+from ..scoring.score import score
+from ..simulation.examinees import generate_responses
+from .settings import Settings, uses_estimates
+
+# Where patterns give the answers, a fit to this many other examinees defines the true ability.
+REFERENCE_SAMPLE = 10_000
+_LOGISTIC = ["rasch", "2pl", "3pl", "4pl"]
+
+
+class Banks(NamedTuple):
+    """The true bank, the one in use, and the figures of the calibration between them."""
+
+    true: ItemBank
+    used: ItemBank
+    figures: dict[str, float]
+
+
+def calibrated_banks(
+    bank: ItemBank, population: Any, settings: Settings, seeds: Mapping[str, Any]
+) -> Banks:
+    """Return the banks of one replication; the true one gains IRT parameters if the other does."""
+    estimated, prior = uses_estimates(settings), settings["prior"]
+    used = bank.with_prior(None) if prior == "uniform" else bank
+    if not estimated and prior != "estimated" and settings["irt"] is None:
+        return Banks(bank, used, {})
+
+    from ..calibration import CalibrationWarning
+
+    # Odd items are part of what a study samples, and the result counts them. Study.run undoes this.
+    warnings.filterwarnings("ignore", category=CalibrationWarning)
+    responses, truth = generate_responses(
+        bank,
+        settings["n_calibration"],
+        population=population,
+        respond=settings["respond_calibration"],
+        rng=seeds["calibration sample"],
+    )
+    fit = _fit(bank, responses, settings, seeds["starts"])
+    found = fit if isinstance(fit, ItemBank) else fit.bank
+    if not found.items.equals(bank.items):
+        found = found.subset(bank.items)
+    figures = {"set_aside": float(np.sum(bank.in_use & ~found.in_use))}
+    if not isinstance(fit, ItemBank):
+        figures["converged"] = float(fit.converged)
+
+    if found.has_irt and not isinstance(fit, ItemBank) and settings["true_theta"] == "reference":
+        bank = bank if bank.has_irt else _with_reference(bank, population, seeds["reference"])
+        found = _linked(found, bank, population, responses, truth)
+    elif found.has_irt and settings["true_theta"] == "calibrated":
+        bank = _with_ability_of(bank, found)
+    elif found.has_irt and not bank.has_irt:
+        bank = _with_reference(bank, population, seeds["reference"])
+    return Banks(bank, _combined(used, found, estimated, prior), figures)
+
+
+def _fit(bank: ItemBank, responses: pd.DataFrame, settings: Settings, seed: Any) -> Any:
+    """Return the user's bank or fit, or the fit of the models that `settings` ask for."""
+    from ..calibration import calibrate
+
+    if own := settings["calibration"]:
+        fit = own(responses, bank, np.random.default_rng(seed))
+        if not isinstance(getattr(fit, "bank", fit), ItemBank):
+            raise ValueError(
+                f"the calibration {function_name(own)} must return an ItemBank or the result of "
+                f"calibrate, not a {type(fit).__name__}"
+            )
+        return fit
+    estimated, irt, model = uses_estimates(settings), settings["irt"], settings["fitted_model"]
+    options: dict[str, Any] = {"rng": seed, "n_jobs": 1, "progress": False}
+    if not bank.has_diagnosis:
+        irt = model or irt
+    elif estimated or settings["prior"] == "estimated":
+        options |= _diagnostic_options(bank, model)
+    if bank.has_irt and estimated:
+        irt = irt or _ability_models(bank)
+    if settings["estimation"] is not None:
+        options["estimation"] = settings["estimation"]
+    return calibrate(responses, irt=irt, **options)
+
+
+def _diagnostic_options(bank: ItemBank, model: Any) -> dict[str, Any]:
+    part, q = bank.diagnosis, bank.q
+    options: dict[str, Any] = {"hierarchy": bank.hierarchy or None}
+    if isinstance(model, ItemModel) or (model is None and part.own):
+        q = pd.DataFrame(part.required, bank.items, bank.attributes)
+        names = part.models[part.first_step[:-1]]
+        model = model or pd.Series([part.own.get(name, name) for name in names], bank.items)
+    elif not part.is_dichotomous:
+        options["sequential"] = True
+    if part.patterns.has_levels:
+        options["levels"] = bank.levels
+    return options | {"q": q, "model": bank.models if model is None else model}
+
+
+def _ability_models(bank: ItemBank) -> Any:
+    """Return the true models. Right-or-wrong items all get the widest that any of them has."""
+    part = bank.ability
+    widest = max(
+        (name for name in part.models if name in _LOGISTIC), key=_LOGISTIC.index, default=""
+    )
+    models = [widest if name in _LOGISTIC else part.own.get(name, name) for name in part.models]
+    return models[0] if len(set(models)) == 1 else pd.Series(models, bank.items)
+
+
+def _with_reference(bank: ItemBank, population: Any, seed: Any) -> ItemBank:
+    """Return a diagnostic bank with a model of ability that no setting of the calibration moves."""
+    from ..calibration import calibrate
+
+    responses, _ = generate_responses(bank, REFERENCE_SAMPLE, population=population, rng=seed)
+    irt = "2pl" if bank.diagnosis.is_dichotomous else "gpcm"
+    return _with_ability_of(bank, calibrate(responses, irt=irt, n_jobs=1, progress=False).bank)
+
+
+def _with_ability_of(bank: ItemBank, fitted: ItemBank) -> ItemBank:
+    if (bank.n_categories != fitted.n_categories).any():
+        item = bank.items[(bank.n_categories != fitted.n_categories).argmax()]
+        raise ValueError(f"nobody in the calibration's sample had some score of item {item!r}")
+    return bank.with_irt(fitted)
+
+
+def _combined(true: ItemBank, found: ItemBank, estimated: bool, prior: str) -> ItemBank:
+    """Return the bank of the tests, from the `true` one with its prior and from the estimate."""
+    if estimated:
+        used = found.with_metadata(true.metadata) if true.metadata.shape[1] else found
+        used = used.replace(standing={**used.contents.standing, **true.contents.standing})
+    else:
+        used = _with_ability_of(true, found) if found.has_irt else true
+    if not (used.has_diagnosis and true.has_diagnosis) or used.is_nonparametric:
+        return used
+    source = found if prior == "estimated" else true
+    return used.with_prior(None if source.diagnosis.prior is None else source.prior)
+
+
+def _linked(
+    found: ItemBank, true: ItemBank, population: Any, responses: pd.DataFrame, truth: Any
+) -> ItemBank:
+    """Return the estimate on the true scale, by the mean and spread of the calibration's sample."""
+
+    def abilities(bank: ItemBank) -> np.ndarray:
+        alone = bank.replace(diagnosis=None, groups={})
+        return np.asarray(score(alone, responses, n_jobs=1)["theta"])
+
+    estimates = abilities(found)
+    if isinstance(truth, pd.Series):  # the fitted prior estimates the distribution of these
+        wanted, mean, sd = truth.to_numpy(), found.theta_mean, found.theta_sd
+    else:
+        wanted, mean, sd = abilities(true), estimates.mean(), estimates.std()
+    known = isinstance(truth, pd.Series) and isinstance(population, Prior)
+    goal = (true.theta_mean, true.theta_sd) if known else (wanted.mean(), wanted.std())
+    if not sd > 0 or not goal[1] > 0:
+        raise ValueError("the calibration's examinees all have one ability, which fixes no scale")
+    scale = np.copysign(goal[1] / sd, np.cov(estimates, wanted)[0, 1])
+    ability = rescaled(found.ability, scale, goal[0] - scale * mean)
+    if not true.has_diagnosis:
+        ability = ability.with_prior(true.theta_mean, true.theta_sd)
+    return found.replace(ability=ability)
+
+
+def rescaled(part: Ability, scale: float, shift: float) -> Ability:
+    """Return the same items as functions of ``scale * theta + shift``."""
+    models, own = part.models.copy(), {k: _Rescaled(m, scale, shift) for k, m in part.own.items()}
+    table = np.pad(part.parameters, [(0, 0), (0, 1)], constant_values=np.nan)
+    for batch in (batch for batch in part.batches if batch.model.name not in own):
+        names, values = batch.names, part.parameters[batch.items, : len(batch.names)]
+        if batch.model.name in ("rasch", "pcm") and scale != 1:  # the slope is no longer 1
+            models[batch.items] = "2pl" if batch.model.name == "rasch" else "gpcm"
+            names, values = ["a", *names], np.insert(values, 0, 1, axis=1)
+        columns = dict(zip(names, values.T, strict=True))
+        for place, name in enumerate(names):
+            column = columns[name]
+            if re.fullmatch(r"c\d+", name):  # a nominal item's intercept
+                column = column - columns[f"a{name[1:]}"] * shift / scale
+            elif name[0] in "ab":
+                column = column / scale if name[0] == "a" else column * scale + shift
+            table[batch.items, place] = column
+    return dataclasses.replace(
+        part,
+        models=models,
+        parameters=table[:, : np.isfinite(table).any(axis=0).sum()],
+        mean=scale * part.mean + shift,
+        sd=abs(scale) * part.sd,
+        own=own,
+    )
+
+
+class _Rescaled(ItemModel):
+    """A user's model, whose parameters' meaning is unknown, on another scale."""
+
+    def __init__(self, model: ItemModel, scale: float, shift: float) -> None:
+        self.name, self._model, self._scale, self._shift = model.name, model, scale, shift
+
+    def start(self, n_categories: int, n_attributes: int) -> Mapping[str, float]:
+        return self._model.start(n_categories, n_attributes)
+
+    def probabilities(self, parameters: np.ndarray, states: np.ndarray) -> np.ndarray:
+        return self._model.probabilities(parameters, (states - self._shift) / self._scale)
