@@ -10,6 +10,7 @@ import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
+from io import TextIOWrapper
 from typing import Any
 
 from .. import __version__
@@ -32,6 +33,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a subcommand and return its exit status; a user's mistake is reported in one line."""
+    _print_any_name()
     arguments = build_parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
@@ -43,6 +45,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("psycat: interrupted", file=sys.stderr)
         return 130
+
+
+def _print_any_name() -> None:
+    """Write UTF-8 to a file or pipe, where Windows would choose a code page without most names."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

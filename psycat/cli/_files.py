@@ -1,6 +1,8 @@
 """The file arguments that several commands share."""
 
 import argparse
+import functools
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -45,11 +47,17 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     """Declare the options of `psycat.read_responses`."""
     add = parser.add_argument_group("reading the responses").add_argument
     repeated: dict[str, Any] = {"action": "append", "default": []}
+    text = "the highest score of all items, or ITEM=SCORE for one; repeatable"
+    add("--max-score", metavar="SCORE", help=text, **repeated)
+    add("--min-score", metavar="SCORE", help="the lowest score, likewise (default 0)", **repeated)
+    add("--reverse", metavar="ITEM", help="an item to reverse; repeatable", **repeated)
+    add("--partial-credit", action="store_true", help="scores such as 0.5 are valid")
     add("--missing", metavar="CODE", help="a code for an item not given; repeatable", **repeated)
     add_beside(add, "key", "score raw choices with this table of item and key")
-    add("--choices", metavar="A,B,...", help="with --key, every valid choice")
+    add("--choices", metavar="A,B,...", help="every valid choice; without --key they stay unscored")
     add_columns(add, _RESPONSE_ROLES)
     add("--ignore", metavar="COLUMN", help="a column that is not an item; repeatable", **repeated)
+    add("--where", metavar="COLUMN=VALUE", help="read only such rows; repeatable", **repeated)
     add("--header", type=int, metavar="LINE", help="the header's line, or 0 if there is none")
     add("--sheet", help="the sheet of a workbook")
     add("--encoding", help="the encoding of text files that are not Unicode, such as cp1252")
@@ -70,25 +78,69 @@ def read_beside(arguments: argparse.Namespace, name: str, read: Callable[..., An
     return read(path or arguments.responses, sheet=sheet, encoding=arguments.encoding)
 
 
+def add_q(add: Callable[..., Any], what: str) -> None:
+    """Declare the Q-matrix and the options of `psycat.read_q`."""
+    add_beside(add, "q", what)
+    text = "the number of levels of all attributes, or ATTRIBUTE=N for one; repeatable"
+    add("--levels", metavar="N", action="append", default=[], help=text)
+
+
+def read_levels(arguments: argparse.Namespace) -> int | dict[str, int] | None:
+    """Return the attributes' numbers of levels, which `add_q` declared."""
+    return _numbers(arguments.levels, "--levels")
+
+
+def read_q(arguments: argparse.Namespace) -> Any:
+    """Return the Q-matrix that `add_q` declared, or None."""
+    from .. import io
+
+    levels = read_levels(arguments)
+    q = read_beside(arguments, "q", functools.partial(io.read_q, levels=levels))
+    if q is None and levels:
+        raise ValueError("--levels is for a Q-matrix, and there is none")
+    return q
+
+
 def layout_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Return the options that locate the table of responses in its file."""
+    """Return the options that locate the responses in their file."""
+    where: dict[str, list[str]] = {}
+    for pair in arguments.where:
+        column, sign, value = pair.partition("=")
+        if not sign:
+            raise ValueError("--where takes COLUMN=VALUE, such as --where wave=1")
+        where.setdefault(column, []).append(value)
     header = False if arguments.header == 0 else arguments.header
-    return {"sheet": arguments.sheet, "header": header, "encoding": arguments.encoding}
+    layout = {"sheet": arguments.sheet, "header": header, "encoding": arguments.encoding}
+    return {"where": where, **layout, **chosen_columns(arguments, _RESPONSE_ROLES)}
 
 
-def read_answers(arguments: argparse.Namespace, also_ignore: str | None = None) -> Any:
-    """Return the responses, read as the options of `add_reading` say."""
+def read_answers(
+    arguments: argparse.Namespace, also_ignore: str | Iterable[str | None] | None = None
+) -> Any:
+    """Return the responses, read as the options of `add_reading` say; a Series if sparse."""
     from ..io import read_responses
 
-    options = ("missing", "key", "key_sheet")
+    others = [also_ignore] if isinstance(also_ignore, str) else also_ignore or ()
+    options = ("missing", "key", "key_sheet", "reverse", "partial_credit")
     return read_responses(
         arguments.responses,
+        max_score=_numbers(arguments.max_score, "--max-score"),
+        min_score=_numbers(arguments.min_score, "--min-score") or 0,
         choices=arguments.choices and arguments.choices.split(","),
-        ignore=[*arguments.ignore, *filter(None, [also_ignore])],
+        ignore=[*arguments.ignore, *filter(None, others)],
         **{name: getattr(arguments, name) for name in options},
-        **chosen_columns(arguments, _RESPONSE_ROLES),
         **layout_options(arguments),
     )
+
+
+def _numbers(given: Sequence[str], option: str) -> int | dict[str, int] | None:
+    """Return the one number of a repeatable option, or its numbers by label."""
+    pairs = [text.rpartition("=") for text in given]
+    whole = all(re.fullmatch(r"-?\d+", number) for *_, number in pairs)
+    if not whole or (len(pairs) > 1 and not all(label for label, *_ in pairs)):
+        raise ValueError(f"{option} takes one whole number, or NAME=NUMBER as often as needed")
+    numbers = {label: int(number) for label, _, number in pairs}
+    return numbers.get("", numbers or None)
 
 
 def add_log_reading(parser: argparse.ArgumentParser) -> None:

@@ -94,9 +94,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _read_models(path: str, encoding: str | None) -> dict[str, str]:
     from ..io import read_table
-    from ..io.matrix import ITEM_NAMES
+    from ..io.names import ITEM
 
-    table = read_table(path, {"item": ITEM_NAMES, "model": ()}, encoding=encoding)
+    table = read_table(path, {"item": ITEM, "model": ()}, encoding=encoding)
     items, models = table.ids(table.require("item"), unique=True), table.ids(table.require("model"))
     return dict(zip(items, models, strict=True))
 

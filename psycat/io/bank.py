@@ -251,7 +251,8 @@ def _read_long(table: Table, q: Any, model: str | None) -> ItemBank:
     codes, labels = table.codes(pattern)
     texts = label_keys(labels)
     table.check(texts.str.fullmatch("[01]+")[codes], pattern, "is not a pattern of 0 and 1")
-    wide = matrix.spread(table, item, pattern, _probabilities(table, p)).set_axis(texts, axis=1)
+    wide = matrix.spread(table, matrix.pairs(table, item, pattern), _probabilities(table, p))
+    wide.columns = texts
     q = q.iloc[item_order(q.index, wide.index, "the Q-matrix")].set_axis(wide.index)
     if len(texts) == 2 ** q.shape[1] and wide.notna().all(axis=None):
         wide.columns = texts.str.zfill(q.shape[1])

@@ -64,6 +64,14 @@ def name_key(name: object) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
+def spelling_key(label: str) -> str:
+    """Return what ``Ann``, ``ANN`` and ``ann.`` share."""
+    # Generated ids, in which case matters, mix capitals and small letters freely.
+    if label in (label.lower(), label.upper(), label.title(), label.capitalize()):
+        return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+    return label
+
+
 def needs_mark(label: str) -> bool:
     """Tell whether a spreadsheet could take `label` for something else than text."""
     return _CONVERTED.fullmatch(label) is not None

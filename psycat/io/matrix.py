@@ -1,4 +1,4 @@
-"""What response tables and Q-matrices share: labelled rows of 0 and 1, in wide or long form."""
+"""What response tables and Q-matrices share: labelled rows of scores, in wide or long form."""
 
 import re
 import warnings
@@ -9,15 +9,10 @@ import numpy as np
 import pandas as pd
 
 from .._util.checks import name_some, plain
+from . import names
 from .cells import MISSING, TRUTH, is_number, name_key, value_key
 from .table import Table
 
-ITEM_NAMES = (
-    *("item id", "item name", "item code", "item no", "item number", "items", "question"),
-    *("question id", "problem", "problem id", "题目", "题号", "试题", "项目", "문항", "문항번호"),
-)
-# What pandas and R call a column of row names that they wrote without a name and read again.
-ROW_NAMES = ("Unnamed: 0", "row names", "index", "X")
 MAX_CELLS = 500_000_000
 
 
@@ -52,6 +47,20 @@ def find_labels(table: Table, role: str, among: Sequence[Any], remarks: Collecti
     return None
 
 
+def repeating_labels(table: Table, role: str, column: Any) -> Any:
+    """Return the column for `role` in a long table, where `column` may just number the rows."""
+    vague = set(map(name_key, (*names.ROW_ID, *names.ROW_NUMBER, "uuid")))
+    if name_key(column) not in vague or len(table) < 3:
+        return column
+    for other in table.find_all(role):
+        if len(table.distinct(other)[1]) < len(table):
+            return other
+    table.fail(
+        f"the column {column!r} has another value in each row, so it could number the rows or be "
+        f"the {role}: say which column is the {role}"
+    )
+
+
 def row_labels(table: Table, column: Hashable | None, name: str) -> pd.Index:
     """Return the labels in `column`; without one, a DataFrame's own index or 0, 1, 2, ..."""
     if column is not None:
@@ -72,15 +81,22 @@ def column_labels(table: Table, columns: Sequence[Any], name: str) -> pd.Index:
 
 
 def drop_remarks(
-    table: Table, columns: Sequence[Any], among: Sequence[Any], usual: Collection[str]
+    table: Table,
+    columns: Sequence[Any],
+    among: Sequence[Any],
+    usual: Collection[str],
+    always: Collection[str] = (),
 ) -> list[Any]:
     """Return `columns` without those that describe a row: free text, or one of the `usual` names.
 
-    Only those in `among` can go, and not if they hold just 0 and 1 or are one of a series.
+    Only those in `among` can go, and not one of a series. One that holds just 0 and 1 stays, unless
+    its name is in `always` or marks a covariate as the Item Response Warehouse does.
     """
-    keys = set(map(name_key, usual))
+    keys, facts = set(map(name_key, usual)), set(map(name_key, always))
 
     def is_remark(column: Any) -> bool:
+        if name_key(column) in facts or (facts and str(column).startswith("cov_")):
+            return True
         texts = [text for text in table.distinct(column)[1] if text not in MISSING]
         if name_key(column) in keys:
             return not all(map(is_answer, texts))
@@ -99,7 +115,7 @@ def drop_remarks(
     if not kept:
         return list(columns)  # reading them gives the better message
     if remarks := [column for column in columns if column in dropped]:
-        message = f"{table.source}: left out {name_some(remarks)}, as not being columns of 0 and 1"
+        message = f"{table.source}: left out {name_some(remarks)}, as describing the rows"
         warnings.warn(message, stacklevel=4)
     return kept
 
@@ -112,30 +128,55 @@ def stack(table: Table, columns: Sequence[Any], read: Callable[[Any], np.ndarray
     return values.T
 
 
-def spread(table: Table, rows: Any, columns: Any, values: np.ndarray) -> pd.DataFrame:
-    """Turn a long table into a wide one, with labels in the order in which they first appear."""
+def pairs(table: Table, rows: Any, columns: Any) -> pd.MultiIndex:
+    """Return the two labels of each row of a long table, in the order of their first appearance."""
     table.check_spelling(rows)
     table.check_spelling(columns)
-    (row, index), (column, names) = table.codes(rows), table.codes(columns)
-    if len(index) * len(names) > MAX_CELLS:
-        table.fail(
-            f"{len(index):,} values of {rows!r} by {len(names):,} of {columns!r} make more than "
-            f"{MAX_CELLS:,} cells"
-        )
-    given = np.flatnonzero(~np.isnan(values))
-    wide = np.full((len(index), len(names)), np.nan)
-    wide[row[given], column[given]] = values[given]
-    clashes = given[wide[row[given], column[given]] != values[given]]
+    codes, levels = zip(table.codes(rows), table.codes(columns), strict=True)
+    return pd.MultiIndex(levels, codes, verify_integrity=False)
+
+
+def distinct_pairs(table: Table, index: pd.MultiIndex, values: np.ndarray) -> np.ndarray | slice:
+    """Return one row for each pair in `index`: one with a value, if any. Two values are refused."""
+    cell = _cells(index)
+    ordered = np.sort(cell)
+    if (ordered[1:] != ordered[:-1]).all():
+        return slice(None)
+    order = np.lexsort([np.isnan(values), cell])
+    is_first = np.append(True, ordered[1:] != ordered[:-1])
+    first = order[is_first][np.cumsum(is_first) - 1]
+    clashes = np.flatnonzero((values[order] != values[first]) & ~np.isnan(values[order]))
     if len(clashes):
-        at = clashes[0]
-        same_cell = (row == row[at]) & (column == column[at])
-        other = given[(same_cell & (values != values[at]))[given]][0]
-        first, second = sorted((at, other))
+        at = clashes[order[clashes].argmin()]
+        one, other = (plain(label) for label in index[order[at]])
         raise ValueError(
-            f"{table.where(second)}: {plain(index[row[at]])!r} and {plain(names[column[at]])!r} "
-            f"have another value on {table.place(first)}; keep one of the two"
+            f"{table.where(order[at])}: {one!r} and {other!r} have another value on "
+            f"{table.place(first[at])}; keep one of the two"
         )
-    return pd.DataFrame(wide, index=index, columns=names, copy=False)
+    return np.sort(order[is_first])
+
+
+def spread(table: Table, index: pd.MultiIndex, values: np.ndarray) -> pd.DataFrame:
+    """Turn the `values` of a long table into a wide one."""
+    rows, columns = index.levels
+    if len(rows) * len(columns) > MAX_CELLS:
+        table.fail(
+            f"{len(rows):,} rows of {len(columns):,} columns would make more than {MAX_CELLS:,} "
+            "cells"
+        )
+    wide, cell = np.full(index.levshape, np.nan), _cells(index)
+    wide.ravel()[cell] = values
+    # Only where a later row has overwritten an earlier one need repeats be looked for.
+    if not np.array_equal(wide.ravel()[cell].view(np.int64), values.view(np.int64)):
+        kept = distinct_pairs(table, index, values)
+        wide.ravel()[cell[kept]] = values[kept]
+    return pd.DataFrame(wide, index=rows, columns=columns, copy=False)
+
+
+def _cells(index: pd.MultiIndex) -> np.ndarray:
+    cell = np.multiply(index.codes[0], index.levshape[1], dtype=np.int64)
+    cell += index.codes[1]
+    return cell
 
 
 def is_answer(text: str) -> bool:

@@ -1,77 +1,87 @@
 """Reading examinees' answers."""
 
-import functools
 import warnings
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._util.checks import name_some, plain
-from .._util.labels import locate, zeros_hint
-from . import matrix
-from .key import Key, KeySource
+from .._util.checks import name_some
+from .._util.labels import label_key, locate
+from .._util.types import Label, Labels
+from . import matrix, names
+from .key import KeySource, read_key
+from .scales import ByItem, Nominal, Rule, Scales
 from .table import Source, Table, read_table
 
-_SCORED = ("correct", "is correct", "score", "scored", "得分", "正误", "점수", "정오")
-_RAW = ("resp", "answer", "choice", "option", "value", "作答", "答案", "응답")
+_EXAMINEE = (*names.EXAMINEE, *names.ROW_ID, *names.PERSON_NAME, *names.ROW_NUMBER)
 _NAMES = {
-    "examinee": (
-        *("examinee id", "student id", "person id", "user id", "subject id", "respondent id"),
-        *("candidate id", "participant id", "idstud", "student", "person", "user", "respondent"),
-        *("candidate", "participant", "learner", "pupil", "学号", "考号", "학번", "수험번호"),
-        *("id", "sid", "pid", "subject", "case", "编号", "name", "student name", "full name"),
-        *("姓名", "学生", "이름", "성명", "학생", *matrix.ROW_NAMES),
-        *("no", "number", "序号", "번호"),
-    ),
-    "item": (*matrix.ITEM_NAMES, "task", "variable"),
-    "correct": (*_SCORED, "response", *_RAW),
-    "response": (*_RAW, *_SCORED),
+    "examinee": _EXAMINEE,
+    "item": (*names.ITEM, "task", "variable"),
+    "correct": (*names.SCORE, *names.CHOICE),
+    "response": (*names.CHOICE, *names.SCORE),
 }
-_BACKGROUND = (
-    *("examinee", *_NAMES["examinee"], "first name", "last name", "email", "class", "group"),
-    *("school", "gender", "sex", "age", "date", "time", "weight", "total", "total score", "score"),
-    *("notes", "comment", "班级", "性别", "总分", "반", "성별", "총점"),
-)
-_HINT = ". Declare it as a missing code, give a key to score it, or ignore the column"
+_REMARKS = (*_EXAMINEE, *names.REMARKS)
+# A long table stays long past this many cells, unless it fills more than this share of them.
+_DENSE_CELLS, _DENSE_SHARE = 20_000_000, 0.1
 
 
 def read_responses(
     path: Source,
     *,
-    missing: Any = (),
+    max_score: int | ByItem | None = None,
+    min_score: int | ByItem = 0,
+    reverse: Label | Labels = (),
+    partial_credit: bool = False,
+    missing: Label | Labels | ByItem = (),
     key: KeySource | None = None,
     key_sheet: str | None = None,
-    choices: Iterable[Any] | None = None,
-    examinee: Hashable | None = None,
-    item: Hashable | None = None,
-    response: Hashable | None = None,
-    items: Iterable[Any] | None = None,
-    ignore: Any = (),
+    choices: Labels | ByItem | None = None,
+    examinee: Label | None = None,
+    item: Label | None = None,
+    response: Label | None = None,
+    items: Labels | None = None,
+    ignore: Label | Labels = (),
+    where: Mapping[str, Any] | None = None,
+    sparse: bool | None = None,
     sheet: str | None = None,
     header: int | bool | None = None,
     encoding: str | None = None,
-) -> pd.DataFrame:
-    """Read right and wrong answers from a CSV, TSV or xlsx file.
+) -> pd.DataFrame | pd.Series:
+    """Read examinees' scores or choices from a file.
 
     A *wide* table has a row for each examinee and a column for each item. A *long* table has a
-    row for each answer, with columns for the examinee, the item and the response.
+    row for each answer, with columns for the examinee, the item and the response. The quiz
+    exports of Moodle, Canvas and ZipGrade are recognised.
+
+    Every cell must be an answer that the options allow, so that a code such as 9 is never taken
+    for a score. By default the answers are 1 and 0, TRUE and FALSE, or yes and no. An empty cell
+    or ``NA`` is an item that was not given.
 
     Parameters
     ----------
     path : path or DataFrame
-        The table. Answers are 1 and 0, TRUE and FALSE, or yes and no. An empty cell or ``NA`` is
-        an item that was not given.
-    missing : value or list of values
+        The table, in any format that `psycat.io.read_table` reads.
+    max_score : int or mapping, optional
+        The highest score, of all items or by item. An item that a mapping leaves out is 0 or 1.
+    min_score : int or mapping
+        The lowest score, such as 1 for a rating scale. The values are kept as they are.
+    reverse : label or list of labels
+        Items that are worded the other way round: x becomes ``min_score + max_score - x``.
+    partial_credit : bool
+        Whether a score may lie between whole numbers, as 0.5 does.
+    missing : value, list of values, or mapping of them by item
         Further codes for an item that was not given, such as ``[9, -1]``.
     key : mapping, Series, DataFrame or path, optional
-        The right choice of each item (or a list of them), by which raw choices are scored. A
-        file has the columns ``item`` and ``key``, or one row under the items' names.
+        The right choice of each item, by which raw choices are scored: one choice, a list, or a
+        mapping from choices to points. A file has the columns ``item`` and ``key``, or one row
+        under the items' names. An item without a key needs a `max_score`.
     key_sheet : str, optional
         The sheet that holds the key: of the workbook `key`, or else of the responses' own.
-    choices : iterable, optional
-        With a `key`, every valid choice, such as ``"ABCD"``. Any other value is refused.
+    choices : iterable or mapping, optional
+        Every valid choice, such as ``"ABCD"``, of all items or by item. Without a `key` the
+        choices are returned unscored, for nominal items or the analysis of distractors.
     examinee : str or False, optional
         The column of ids, if it is not found by its name or content; False if there is none.
     item, response : str, optional
@@ -80,8 +90,13 @@ def read_responses(
         The items to read, in this order. By default, all.
     ignore : str or list of str
         Columns of a wide table that are not items.
+    where : mapping, optional
+        Read only the rows that have these values, as in ``{"wave": 1}`` or ``{"form": ["A"]}``.
+    sparse : bool, optional
+        Whether to return a Series, whose memory is in proportion to the answers. By default only
+        for a long table that would fill under a tenth of more than 20 million cells.
     sheet : str, optional
-        The sheet to read, in a workbook that holds several tables.
+        The sheet of a workbook, or the object in an R file, if there are several tables.
     header : int or bool, optional
         The header's line, from 1, or False if there is none. By default it is looked for.
     encoding : str, optional
@@ -89,121 +104,234 @@ def read_responses(
 
     Returns
     -------
-    DataFrame
-        Examinees x items: 1.0, 0.0, or NaN where the item was not given. Ids from a file are
-        text; without ids, examinees are numbered from 0.
+    DataFrame or Series
+        Examinees x items, with NaN where the item was not given; or a Series by (examinee, item).
+        Ids from a file are text; without ids, examinees are numbered from 0.
 
     Raises
     ------
     ValueError
         If a cell cannot be read, or could be read in two ways. The message gives its place.
+
+    See Also
+    --------
+    read_q, read_bank, calibrate, score
+
+    Examples
+    --------
+    >>> import pandas as pd, psycat
+    >>> table = pd.DataFrame({"id": ["Ann", "Bo"], "E1": [2, 0], "E2": [1, 9]})
+    >>> psycat.read_responses(table, max_score=2, missing=9).to_numpy().tolist()
+    [[2.0, 1.0], [0.0, nan]]
     """
     if key is None and key_sheet is not None:
         key = path
-    if choices is not None and key is None:
-        raise ValueError("choices are for scoring with a key, and there is none")
-    table = read_table(
-        path, _NAMES, what="the responses", sheet=sheet, header=header, encoding=encoding
+    table = _open(path, where, sheet=sheet, header=header, encoding=encoding)
+    scales = Scales(
+        key=None if key is None else read_key(key, sheet=key_sheet, encoding=encoding),
+        choices=choices,
+        min_score=min_score,
+        max_score=max_score,
+        reverse=reverse,
+        partial_credit=partial_credit,
+        missing=missing,
     )
-    right = None if key is None else Key(key, choices, sheet=key_sheet, encoding=encoding)
-    scorer = _Scorer(right, matrix.as_list(missing))
     wanted = None if items is None else matrix.as_list(items)
+    ignored = [table.require("ignored column", name) for name in matrix.as_list(ignore)]
+    role = "response" if key is not None or _keeps_text(scales.common) else "correct"
+    if (columns := _long_columns(table.without(ignored), examinee, item, response, role)) is None:
+        if header is None:
+            _check_header(table, scales)
+        answers = _read_wide(table, examinee, scales, wanted, ignored)
+        return answers.stack().rename("response").dropna() if sparse else answers
+    return _read_long(table, columns, scales, wanted, sparse)
+
+
+def read_by_examinee(
+    path: Source,
+    column: Label,
+    *,
+    numbers: bool = False,
+    examinee: Label | None = None,
+    item: Label | None = None,
+    response: Label | None = None,
+    where: Mapping[str, Any] | None = None,
+    **layout: Any,
+) -> np.ndarray:
+    """Return a column of labels or numbers, such as groups, in the order of `read_responses`."""
+    table = _open(path, where, **layout)
+    column = table.require("column", column)
+    values = table.numbers(column) if numbers else table.ids(column)
+    if numbers:
+        table.check(values >= 0, column, "is negative")
+    if (columns := _long_columns(table, examinee, item, response, "correct")) is None:
+        return values
+    codes, _ = table.codes(columns.examinee)
+    first = values[np.unique(codes, return_index=True)[1]]
+    table.check(values == first[codes], column, "differs from an earlier row of that examinee")
+    return first
+
+
+def read_weights(path: Source, column: Label, **options: Any) -> np.ndarray:
+    """Return a column of case weights, in the order of `read_responses`."""
+    return read_by_examinee(path, column, numbers=True, **options)
+
+
+class _LongColumns(NamedTuple):
+    examinee: Any
+    item: Any
+    response: Any
+
+
+def _open(path: Source, where: Mapping[str, Any] | None, **layout: Any) -> Table:
+    table = read_table(path, _NAMES, what="the responses", **layout)
+    for name, values in (where or {}).items():
+        table = table.having(table.require("column", name), matrix.as_list(values))
+    return table.without([table.require("column", name) for name in where or ()])
+
+
+def _long_columns(
+    table: Table, examinee: Any, item: Any, response: Any, role: str
+) -> _LongColumns | None:
+    """Return the columns of a long table, or None for a wide one."""
     item = table.find("item", item)
-    role = "correct" if key is None else "response"
-    if response is not None or (item is not None and table.find(role) is not None):
-        columns = table.require("examinee", examinee or None), table.require("item", item)
-        answers = _read_long(table, *columns, table.require(role, response), scorer, wanted)
-    elif item not in (None, examinee) and matrix.find_named(table, "item", [item]) is not None:
-        table.fail(
-            f"the column {item!r} lists items, but no column of responses is found. A long table "
-            "needs one, named 'response'; a wide table needs a row for each examinee"
-        )
-    else:
-        answers = _read_wide(table, examinee, scorer, wanted, matrix.as_list(ignore))
-    answers.index.name, answers.columns.name = "examinee", "item"
-    return answers
+    if response is None and (item is None or table.find(role) is None):
+        if item not in (None, examinee) and matrix.find_named(table, "item", [item]) is not None:
+            table.fail(
+                f"the column {item!r} lists items, but no column of responses is found. A long "
+                "table needs one, named 'response'; a wide table needs a row for each examinee"
+            )
+        return None
+    who, item = table.require("examinee", examinee or None), table.require("item", item)
+    if examinee is None:
+        who = matrix.repeating_labels(table, "examinee", who)
+    return _LongColumns(who, item, table.require(role, response))
 
 
-def read_weights(path: Source, column: Hashable, **options: Any) -> np.ndarray:
-    """Return a column of case weights, in the row order of `read_responses` for a wide table."""
-    table = read_table(path, _NAMES, what="the responses", **options)
-    if table.find("item") is not None:
-        table.fail("weights need a wide table, with one row for each examinee")
-    column = table.require("weight", column)
-    weights = table.numbers(column)
-    table.check(weights >= 0, column, "is negative")
-    return weights
+def _check_header(table: Table, scales: Scales) -> None:
+    """Refuse a first row such as 0, 2, 1, which may be the first examinee's scores."""
+    if table.from_file and table.has_header and table.find("examinee") is None:
+        rule, top = scales.common, table.columns[1:]
+        if top and _is_declared(scales) and rule.admits(top):
+            table.fail(
+                f"its first row, {name_some(table.columns, 4)}, could be names or data: pass "
+                "header=True or header=False"
+            )
 
 
-class _Scorer:
-    """Turns a column into 1, 0 and NaN."""
+def _is_declared(scales: Scales) -> bool:
+    return scales.key is None and (scales.has_maximum or scales.is_raw)
 
-    def __init__(self, key: Key | None, missing: list[Any]) -> None:
-        self.key, self._missing = key, missing
 
-    def __call__(self, table: Table, column: Any, item: Any) -> np.ndarray:
-        if self.key is None:
-            return table.booleans(column, allow_missing=True, missing=self._missing, hint=_HINT)
-        return table.convert(column, functools.partial(self.key.score, item), self._missing)
-
-    def check_keyed(self, table: Table, items: Iterable[Any]) -> None:
-        if lacking := [item for item in items if self.key is not None and item not in self.key]:
-            hint = zeros_hint(lacking, self.key.right if self.key else ())
-            hint = hint or ". Ignore a column that is not an item"
-            table.fail(f"the key lacks {name_some(lacking)}{hint}")
+def _keeps_text(rule: Rule) -> bool:
+    return isinstance(rule.kind, Nominal) and rule.kind.is_text
 
 
 def _read_wide(
-    table: Table, examinee: Any, scorer: _Scorer, wanted: list[Any] | None, ignore: list[Any]
+    table: Table, examinee: Any, scales: Scales, wanted: list[Any] | None, ignored: list[Any]
 ) -> pd.DataFrame:
-    ignored = [table.require("ignored column", name) for name in ignore]
     columns = [column for column in table.columns if column not in ignored]
     chosen = None if wanted is None else [table.require("item", name) for name in wanted]
 
     def unclaimed() -> list[Any]:
         named = set(chosen or ())
-        return [c for c in columns if c not in named and c not in (scorer.key or ())]
+        return [c for c in columns if c not in named and label_key(c) not in scales.named]
 
     if examinee is None:
-        examinee = matrix.find_labels(table, "examinee", unclaimed(), _BACKGROUND)
+        examinee = _find_examinee(table, unclaimed(), scales)
     else:
         examinee = table.find("examinee", examinee)
     columns = [column for column in columns if column != examinee]
     if chosen is None:
-        chosen = matrix.drop_remarks(table, columns, unclaimed(), _BACKGROUND)
+        suspects = unclaimed()
+        if _keeps_text(scales.common):  # words such as "agree" are then no free text
+            suspects = [c for c in suspects if not _holds_choices(table, c, scales.common)]
+        chosen = matrix.drop_remarks(table, columns, suspects, _REMARKS, names.BACKGROUND)
     items = matrix.column_labels(table, chosen, "item")
-    scorer.check_keyed(table, items)
-    named = dict(zip(chosen, items, strict=True))
-    values = matrix.stack(table, chosen, lambda column: scorer(table, column, named[column]))
-    gaps = table.lines[-1] - table.lines[0] + 1 - len(table) if table.from_file else 0
-    if examinee is None and gaps and np.isnan(values).any():
+    rules = dict(zip(chosen, scales.rules(table, items), strict=True))
+    values = matrix.stack(table, chosen, lambda column: rules[column].read(table, column))
+    if examinee is None and table.n_empty and np.isnan(values).any():
         warnings.warn(
-            f"{table.source}: empty rows ({gaps:,}) were left out. If they are "
+            f"{table.source}: empty rows ({table.n_empty:,}) were left out. If they are "
             "examinees without answers, the others' numbers have moved: add a column of ids",
             stacklevel=3,
         )
     labels = matrix.row_labels(table, examinee, "examinee")
-    if scorer.key is not None and examinee is not None:
+    if scales.is_raw and examinee is not None:
         is_key = labels.astype(str).str.fullmatch("(?i)(answer ?)?key")
         table.check(~is_key, examinee, "is the key, not an examinee: delete this row")
-    return pd.DataFrame(values, labels, items, copy=False)
+    return _with_choices(pd.DataFrame(values, labels, items, copy=False), rules.values(), scales)
+
+
+def _find_examinee(table: Table, among: Sequence[Any], scales: Scales) -> Any:
+    column = matrix.find_labels(table, "examinee", among, (*_REMARKS, *names.BACKGROUND))
+    guessed = column is not None and column not in table.find_all("examinee")
+    if guessed and _is_declared(scales) and scales.common.admits(table.distinct(column)[1]):
+        table.fail(
+            f"the column {column!r} could hold ids or answers: name the examinee's column, or "
+            "pass examinee=False"
+        )
+    return column
+
+
+def _holds_choices(table: Table, column: Any, rule: Rule) -> bool:
+    return any(text and rule.admits([text]) for text in table.distinct(column)[1][:100])
 
 
 def _read_long(
-    table: Table, examinee: Any, item: Any, response: Any, scorer: _Scorer, wanted: list[Any] | None
-) -> pd.DataFrame:
-    codes, items = table.codes(item)
-    chosen = np.arange(len(items)) if wanted is None else locate(wanted, items)
-    if wanted is not None and (chosen < 0).any():
-        table.fail(f"there is no item {name_some(np.array(wanted, dtype=object)[chosen < 0])}")
-    scorer.check_keyed(table, items[chosen])
-    values = np.full(len(table), np.nan)
-    if scorer.key is None:
-        rows = np.isin(codes, chosen)
-        values[rows] = scorer(table.take(rows), response, None)
-    else:
-        rows_of = pd.Series(codes).groupby(codes).indices
-        for code in chosen:
-            values[rows_of[code]] = scorer(table.take(rows_of[code]), response, plain(items[code]))
-    answers = matrix.spread(table, examinee, item, values)
-    return answers if wanted is None else answers.iloc[:, chosen]
+    table: Table,
+    columns: _LongColumns,
+    scales: Scales,
+    wanted: list[Any] | None,
+    sparse: bool | None,
+) -> pd.DataFrame | pd.Series:
+    table.check_spelling(columns.examinee)
+    table.check_spelling(columns.item)
+    (row, examinees), (column, items) = table.codes(columns.examinee), table.codes(columns.item)
+    if wanted is not None:
+        chosen = locate(wanted, items)
+        if (chosen < 0).any():
+            table.fail(f"there is no item {name_some(np.array(wanted, dtype=object)[chosen < 0])}")
+        column = locate(items, wanted)[column]
+        kept = column >= 0
+        table, row, column, items = table.take(kept), row[kept], column[kept], items[chosen]
+    rules = scales.rules(table, items)
+    values = _read_by_rule(table, columns.response, rules, column)
+    index = pd.MultiIndex(
+        [examinees, items], [row, column], names=["examinee", "item"], verify_integrity=False
+    )
+    if sparse is None:
+        sparse = len(examinees) * len(items) > max(_DENSE_CELLS, len(table) / _DENSE_SHARE)
+    if not sparse:
+        return _with_choices(matrix.spread(table, index, values), rules, scales)
+    rows = matrix.distinct_pairs(table, index, values)
+    values, index = values[rows], index[rows]
+    if scales.texts:
+        is_text = np.array(list(map(_keeps_text, rules)))[index.codes[1]]
+        values = np.where(is_text, scales.labelled(np.where(is_text, values, np.nan)), values)
+    return pd.Series(values, index, name="response", dtype=values.dtype, copy=False)
+
+
+def _read_by_rule(table: Table, response: Any, rules: list[Rule], item: np.ndarray) -> np.ndarray:
+    numbers: dict[Rule, int] = {}
+    of_item = np.array([numbers.setdefault(rule, len(numbers)) for rule in rules], np.int32)
+    if len(numbers) == 1:
+        return rules[0].read(table, response)
+    values, distinct = np.empty(len(table)), list(numbers)
+    for number, rows in pd.Series(item).groupby(of_item[item]).indices.items():
+        values[rows] = distinct[number].read(table.take(rows), response)
+    return values
+
+
+def _with_choices(answers: pd.DataFrame, rules: Iterable[Rule], scales: Scales) -> pd.DataFrame:
+    """Put the labels of choices that are text in the place of their numbers."""
+    is_text = np.array(list(map(_keeps_text, rules)))
+    if not is_text.any():
+        return answers
+    values = answers.to_numpy()
+    texts = scales.labelled(values[:, is_text])
+    parts = [
+        pd.DataFrame(texts, answers.index, answers.columns[is_text], dtype=object),
+        answers.loc[:, ~is_text],
+    ]
+    return pd.concat(parts, axis=1)[answers.columns]

@@ -15,7 +15,6 @@ into what it should hold, and report a bad cell by its file, line and column::
 import functools
 import os
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TypeAlias
 
@@ -33,6 +32,7 @@ from .layout import SAMPLE_ROWS
 
 Source: TypeAlias = FilePath | pd.DataFrame
 UsualNames = Mapping[str, Sequence[str]]
+_LISTS = {list, tuple, set, np.ndarray}
 
 
 class Table:
@@ -67,6 +67,7 @@ class Table:
         self.source, self.from_file, self.has_header = source, from_file, has_header
         self.columns: list[Any] = list(frame.columns)
         self.lines = frame.index
+        self.n_empty = 0  # rows between the first and the last that were left out
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -201,12 +202,9 @@ class Table:
         codes, labels = self.codes(column, allow_missing=True)
         seen: dict[str, str] = {}
         for position, label in enumerate(labels.tolist()):
-            # Generated ids, in which case matters, mix capitals and small letters freely.
-            if label in (label.lower(), label.upper(), label.title(), label.capitalize()):
-                key = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-                if seen.setdefault(key, label) != label:
-                    problem = f"is nearly {seen[key]!r}: spell them alike, or more differently"
-                    self.check(codes != position, column, problem)
+            if (first := seen.setdefault(cells.spelling_key(label), label)) != label:
+                problem = f"is nearly {first!r}: spell them alike, or more differently"
+                self.check(codes != position, column, problem)
 
     def distinct(self, column: Hashable) -> tuple[np.ndarray, list[str]]:
         """Return the stripped texts of a column's values, and each row's position among them."""
@@ -260,8 +258,19 @@ class Table:
         """Return the table of some rows, given by a mask or by position; they keep their lines."""
         return self._holding(self._frame.iloc[rows])
 
+    def having(self, column: Hashable, values: Collection[Any]) -> "Table":
+        """Return the table of the rows in which `column` has one of `values`."""
+        codes, texts = self.distinct(column)
+        wanted = {cells.value_key(str(value).strip()) for value in values}
+        rows = np.array([cells.value_key(text) in wanted for text in texts])[codes]
+        if not rows.any():
+            self.fail(f"no row has {name_some(values)} in {column!r}, only {name_some(texts)}")
+        return self.take(rows)
+
     def without(self, columns: Collection[Any]) -> "Table":
         """Return the table of the other columns."""
+        if not columns:
+            return self
         return self._holding(self._frame.loc[:, [name not in columns for name in self.columns]])
 
     def _holding(self, frame: pd.DataFrame) -> "Table":
@@ -291,6 +300,8 @@ class Table:
         series = self._frame[column]
         if series.ndim > 1:
             self.fail(f"more than one column is named {column!r}")
+        if not self.from_file and series.dtype == object and _LISTS & set(map(type, series)):
+            return series.map(lambda c: "~~".join(map(label_key, c)) if type(c) in _LISTS else c)
         return series
 
     def _parse(self, parse: Callable, texts: list[str], codes: np.ndarray, column: Hashable) -> Any:
@@ -362,6 +373,7 @@ def read_table(
             has_header=has_header,
             prefer_comma=separator == ";",
         )
+        table.n_empty = len(frame) and frame.index[-1] - frame.index[0] + 1 - len(frame)
     else:
         raise ValueError(f"{what} must be a path or a DataFrame, not a {type(path).__name__}")
     if not len(table):

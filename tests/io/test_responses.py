@@ -134,7 +134,9 @@ def test_columns_that_are_not_items(saved):
     assert_expected(read_responses(path, ignore=["name", "Town", "total"]))
     assert_expected(read_responses(path, items=["E3", "E1"]), EXPECTED[["E3", "E1"]])
     assert read_weights(path, "total").tolist() == [2, 1, 2]
-    with pytest.raises(ValueError, match="weights need a wide table"):
+    long = saved("id,item,resp,w\nb,E1,1,2\na,E1,0,3\nb,E2,1,2\n")
+    assert read_weights(long, "w").tolist() == [2, 3]
+    with pytest.raises(ValueError, match="differs from an earlier row of that examinee"):
         read_weights(saved(LONG), "Correct")
 
 
@@ -188,7 +190,6 @@ def test_keys_of_other_kinds(saved):
         (RAW, {"key": KEY, "choices": "ABC"}, "line 2, column 'E2': 'd' is not a choice"),
         (RAW, {"key": KEY, "choices": "AB"}, "key of the item 'E3' is not one of the choices"),
         (RAW + "KEY,A,B,C\n", {"key": KEY}, "'KEY' is the key, not an examinee"),
-        (RAW, {"choices": "AB"}, "there is none"),
         (RAW.replace(",,", ",9,"), {"key": KEY}, "'9' is not a choice"),
         ("id,E1\na,9\n", {"key": {"E1": 2}}, "'9' is not a choice"),
     ],

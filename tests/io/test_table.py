@@ -210,7 +210,7 @@ def test_lines_are_counted_past_titles_gaps_and_breaks_in_cells(saved, before):
         ("a,b\nx,1\n,\nSource: us,\n", "line 4, 'Source: us', looks like a footnote"),
         ("0,1\n1,1\n", "could be names or data"),
         ("a,b\né,1\n".encode("cp1252"), "line 2 is not UTF-8 text"),
-        (gzip.compress(b"a,b\n1,2\n")[:-9], "is damaged"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-9], "is damaged"),
         (b"PK\x03\x04broken", "not an xlsx workbook"),
         (b"\xd0\xcf\x11\xe0", "save it as plain xlsx"),
     ],

@@ -120,7 +120,7 @@ def test_skills_from_a_table(read):
         "2|5,5|1,1|1|07|0",
         '"2.0"|"5.0","5"|1.0,1.0|1|"07"|0',
         "\ufeff2,,\r\n5, 5,\r\n1,1,\r\n\r\n1,,\r\n07,,\r\n0,,\r\n",
-        gzip.compress(b"2\n5\t5\n1\t1\n1\n07\n0\n"),
+        gzip.compress(b"2\n5\t5\n1\t1\n1\n07\n0\n", mtime=0),
         "2\n5;5\n1;1\n1\n07\n0".encode("utf-16"),
     ],
 )
