@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .._util.checks import check_choice, check_count
+from .._util.checks import check_choice, check_count, name_some
+from .._util.types import Label, Labels
 from ..study.names import Names, Printer
 from .style import COLORS, GUIDE, get_axes, literal, series_style, side_legend, wrapped
 
@@ -25,8 +27,8 @@ __all__ = ["comparison", "exposure", "indices", "item_curves", "item_probabiliti
 _MOST_NAMED = 12
 
 
-def item_probabilities(bank: ItemBank, item: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw an item's probability of a right answer for each pattern of its own attributes.
+def item_probabilities(bank: ItemBank, item: Label, *, ax: Axes | None = None) -> Axes:
+    """Draw an item's probability of a right answer, or of each score, by reduced pattern.
 
     Parameters
     ----------
@@ -38,56 +40,105 @@ def item_probabilities(bank: ItemBank, item: Any, *, ax: Axes | None = None) -> 
     Returns
     -------
     matplotlib.axes.Axes
-        The patterns are ordered by how many attributes they hold.
+        The patterns of the item's own attributes are ordered by how many they hold. A polytomous
+        item's bars are stacked, with the highest score at the bottom.
+
+    See Also
+    --------
+    item_curves, psycat.ItemBank.table
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.ItemBank.dina([[1, 1]], guess=0.2, slip=0.1, items=["sums"])
+    >>> psycat.plot.item_probabilities(bank, "sums").get_title()
+    'sums (DINA)'
     """
-    table = bank.table(item)
-    table = table[::-1].sort_index(key=lambda patterns: patterns.str.count("1"), kind="stable")
+    table, row = bank.table(item), bank.position(item)
+    table = table[::-1].sort_index(key=lambda patterns: patterns.str.count("[1-9]"), kind="stable")
     ax = get_axes(ax)
     positions = np.arange(len(table))
-    bars = ax.bar(positions, table, 0.7, color=COLORS[0])
-    if len(table) <= 16:
-        ax.bar_label(bars, fmt="%.2f", padding=2, fontsize="small")
+    if isinstance(table, pd.Series):
+        bars = ax.bar(positions, table, 0.7, color=COLORS[0])
+        if len(table) <= 16:
+            ax.bar_label(bars, fmt="%.2f", padding=2, fontsize="small")
+        ax.set(ylim=(0, 1.08), ylabel="Probability of a right answer")
+    else:
+        p, labels = table.to_numpy(), bank.coding.categories(row)
+        shades = colormaps["Blues"](np.linspace(0.15, 0.95, len(labels)))
+        for score, label in enumerate(labels):
+            look = {"color": shades[score], "edgecolor": "white", "label": literal(label)}
+            ax.bar(positions, p[:, score], 0.7, p[:, score + 1 :].sum(axis=1), **look)
+        ax.set(ylim=(0, 1), ylabel="Probability of each score")
+        side_legend(ax, "Score")
     every = -(-len(table) // 32)
     ax.set_xticks(positions[::every], table.index[::every], rotation=90 * (len(table) > 8))
-    ax.set(ylim=(0, 1.08), ylabel="Probability of a right answer")
     ax.set_xlabel(literal(f"Mastery of {table.index.name}"))
-    ax.set_title(literal(f"{table.name} ({bank.models.iloc[bank.position(item)]})"))
+    steps = slice(*bank.diagnosis.first_step[row : row + 2])
+    ax.set_title(_item_title(bank.items[row], bank.diagnosis.models[steps]))
     ax.grid(False, axis="x")
     return ax
 
 
-def item_curves(bank: ItemBank, items: Any = None, *, ax: Axes | None = None) -> Axes:
-    """Draw items' probabilities of a right answer against ability.
+def _item_title(item: Label, models: np.ndarray) -> str:
+    return f"{literal(item)} ({', '.join(Printer().levels('model', models).values())})"
+
+
+def item_curves(
+    bank: ItemBank, items: Label | Labels | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw items' response curves against ability.
+
+    Right-or-wrong items show their probability of a right answer. One polytomous item shows that
+    of each score, and several show their expected scores.
 
     Parameters
     ----------
     bank : ItemBank
         With IRT parameters.
     items : label or list of labels, optional
-        By default, all. More than 12 are drawn alike, without a legend.
+        By default, all in use. More than 12 are drawn alike, without a legend.
     ax : matplotlib.axes.Axes, optional
 
     Returns
     -------
     matplotlib.axes.Axes
-    """
-    from scipy.special import expit
 
-    if items is not None:
-        bank = bank.subset(items if pd.api.types.is_list_like(items) else [items])
-    a, b, c, mean, sd = bank.ability
-    theta = mean + sd * np.linspace(-4, 4, 161)
-    curves = c + (1 - c) * expit(a * (theta[:, None] - b))
+    See Also
+    --------
+    item_probabilities, psycat.ItemBank.curves
+
+    Examples
+    --------
+    >>> import psycat
+    >>> len(psycat.plot.item_curves(psycat.ItemBank.grm(1.5, [[-1, 0, 1]])).lines)
+    4
+    """
+    items = bank.items[bank.in_use] if items is None else items
+    bank = bank.subset(items if pd.api.types.is_list_like(items) else [items])  # type: ignore[arg-type]
+    theta = bank.theta_mean + bank.theta_sd * np.linspace(-4, 4, 161)
+    p, highest = bank.ability.probabilities(theta), bank.n_categories.max() - 1
+    by_score = len(bank) == 1 and highest > 1
+    unordered = (bank.ability.models == "nominal") & (bank.n_categories > 2)
+    if unordered.any() and not by_score:
+        raise ValueError(
+            f"item {name_some(bank.items[unordered], 1)} is nominal, and has no expected score: "
+            "draw it alone"
+        )
+    curves = p[0] if by_score else np.arange(highest + 1) @ p
     ax = get_axes(ax)
-    if len(bank) > _MOST_NAMED:
-        ax.plot(theta, curves, color=COLORS[0], linewidth=0.7, alpha=0.35)
+    if len(curves) > _MOST_NAMED and not by_score:
+        ax.plot(theta, curves.T, color=COLORS[0], linewidth=0.7, alpha=0.35)
     else:
-        for position, item in enumerate(bank.items):
+        for position, label in enumerate(bank.coding.categories(0) if by_score else bank.items):
             look = series_style(position, markevery=(3 * position % 20, 20))
-            ax.plot(theta, curves[:, position], label=literal(item), **look)
-        side_legend(ax)
-    ax.set(xlim=theta[[0, -1]], ylim=(0, 1), xlabel="Ability")
-    ax.set_ylabel("Probability of a right answer")
+            ax.plot(theta, curves[position], label=literal(label), **look)
+        side_legend(ax, "Answer" if by_score else None)
+    ax.set(xlim=theta[[0, -1]], ylim=(0, 1 if by_score else highest), xlabel="Ability, θ")
+    if by_score:
+        ax.set(ylabel="Probability", title=_item_title(bank.items[0], bank.ability.models))
+    else:
+        ax.set_ylabel("Expected score" if highest > 1 else "Probability of a right answer")
     return ax
 
 
@@ -113,14 +164,28 @@ def exposure(
     Returns
     -------
     matplotlib.axes.Axes
+
+    See Also
+    --------
+    psycat.exposure_rates, tradeoff
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=30, rng=0)
+    >>> ax = psycat.plot.exposure(psycat.simulate(bank, 100, length=5, rng=0), max_rate=0.3)
     """
     from ..simulation.metrics import exposure_rates
+
+    def in_use(run: xr.Dataset) -> pd.Series:
+        rates = exposure_rates(run)
+        return rates[run["in_use"].to_numpy()] if "in_use" in run else rates
 
     named: Any = runs
     if hasattr(runs, "data_vars") or not isinstance(runs, Mapping):  # a Dataset is a Mapping
         named = {getattr(runs, "attrs", {}).get("method", "rate"): runs}
     rates = {
-        name: np.sort(run.rates if hasattr(run, "begun") else exposure_rates(run))[::-1]
+        name: np.sort(run.rates if hasattr(run, "begun") else in_use(run))[::-1]
         for name, run in named.items()
     }
     ax, printed = get_axes(ax), Printer(names).levels("method", rates)
@@ -161,6 +226,16 @@ def indices(
     -------
     matplotlib.axes.Axes
         The items are in the order of the first index.
+
+    See Also
+    --------
+    psycat.information
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=30, rng=0)
+    >>> ax = psycat.plot.indices(psycat.information(bank, {"I1": 1}, ["gini", "pwkl"]), n=5)
     """
     table = pd.DataFrame(information)
     if table.index.nlevels > 1 or table.index.name == "examinee":
@@ -202,6 +277,16 @@ def comparison(
     Returns
     -------
     matplotlib.axes.Axes
+
+    See Also
+    --------
+    psycat.compare, curves, psycat.paper_table
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=30, rng=0)
+    >>> ax = psycat.plot.comparison(psycat.compare(bank, ["gini", "kl"], 100, length=5, rng=0))
     """
     if not isinstance(table, pd.DataFrame):
         raise ValueError(

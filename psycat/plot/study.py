@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from .._util.checks import check_choice, name_some
 from .._util.types import Label
-from ..study.names import Names, Printer
+from ..study.names import SHARES, Names, Printer, is_object
 from ..study.results import as_table, check_metric, varying
 from .style import GUIDE, new_panels, series_style, wrapped
 
@@ -121,6 +121,8 @@ def curves(
             panel.grid(False, axis="x")
         if (target := 0 if _baseline(result) else _TARGETS.get(metric)) is not None:
             panel.axhline(target, zorder=1, **GUIDE)
+        if metric in SHARES and not _baseline(result):  # bands may reach past what a share can be
+            panel.set_ylim(np.clip(panel.get_ylim(), -0.03, 1.03))
     return grid.finish(title, _label(metric, table, result, printer), hue)
 
 
@@ -193,15 +195,14 @@ def tradeoff(
     along = along or next((f for f in ("exposure", "length") if f in varied and f != hue), None)
     grid = _Grid(table, [name for name in varied if name not in (along, hue)], ax, printer)
     levels = printer.levels(along, table[along]) if along else {}
+    title = printer.factor(along or "")
+    if along and (scale := printer.scale(along, [level for level in levels if level != "none"])):
+        title, levels = scale[0], levels | {k: f"{place:g}" for k, place in scale[1].items()}
     # Long names would hide the points, so they get numbers and a key.
     numbered = max(map(len, levels.values()), default=0) > _LONGEST_MARK
     marks = {k: str(n) if numbered else name for n, (k, name) in enumerate(levels.items(), 1)}
     # Numbers order the points; a line through different kinds would suggest an order.
-    ordered = along and (
-        pd.api.types.is_numeric_dtype(table[along])
-        or len(levels) == 2
-        or printer.scale(along, [level for level in levels if level != "none"])
-    )
+    ordered = along and (scale or len(levels) == 2 or pd.api.types.is_numeric_dtype(table[along]))
     marked: dict[Axes, list[pd.DataFrame]] = {}
     for panel, rows, _, look in grid.series(hue):
         errors = {f"{s}err": 2 * rows.get(f"{m}_se", 0) for s, m in (("x", x), ("y", metric))}
@@ -216,7 +217,7 @@ def tradeoff(
             panel.annotate(marks[level], point, (-4, 3), **beside)
     key = [f"{marks[level]}: {name}" for level, name in levels.items() if numbered]
     if along and not numbered:
-        key = [f"Marks: {printer.factor(along)}"]
+        key = [f"Marks show {title[:1].lower()}{title[1:]}"]
     labels = (_label(name, table, result, printer) for name in (x, metric))
     return grid.finish(next(labels), next(labels), hue, key)
 
@@ -250,9 +251,10 @@ def _label(name: str, table: pd.DataFrame, result: Any, printer: Printer) -> str
         label += " of the items given" if "n_required" in table else " of examinees"
     if baseline := _baseline(result):
         factor = result.attrs.get("factor", "rule").replace("rule", "method")
-        label += f",\nless that of {printer.levels(factor, [baseline])[baseline]}"
+        label = f"{printer.metric(name)} less that of {printer.levels(factor, [baseline])[baseline]}"
     banded = f"{name}_se" in table and table[f"{name}_se"].notna().any()
-    return f"{label} (± 2 SE)" if banded else label
+    space = "\n" if baseline else " "
+    return f"{label}{space}(± 2 SE)" if banded else label
 
 
 class _Grid:
@@ -301,7 +303,7 @@ class _Grid:
             level = {name: names[rows[name].iloc[0]] for name, names in printed.items()}
             parts = [
                 level[name]
-                if name in ("method", "model", "population", "estimator")
+                if name in ("method", "model", "population", "estimator") or is_object(rows[name].iloc[0])
                 else f"{printer.factor(name)}: {level[name]}"
                 for name in self._factors
             ]

@@ -184,18 +184,18 @@ class Examinees:
     ) -> None:
         """Replace, among the `answers` of `rows`, those of the examinees `numbers` to `items`."""
         assert self.respond is not None
-        cells, shown = (
-            (numbers - rows.start, items),
-            [x.view() for x in (numbers, items, given, scores)],
-        )
-        for array in shown:
-            array.flags.writeable = False
-        states = (None if x is None else x[numbers] for x in (self.codes, self.theta))
-        keys = self._answer_draws.keys(numbers)
-        turn = Turn(
-            self.bank, given.shape[1], length, *shown[:2], answers[cells], *shown[2:], keys, *states
-        )
+        numbers, items, given, scores = map(_read_only, (numbers, items, given, scores))
+        cells, keys = (numbers - rows.start, items), self._answer_draws.keys(numbers)
+        codes, theta = (None if x is None else x[numbers] for x in (self.codes, self.theta))
+        step, own = given.shape[1], answers[cells]
+        turn = Turn(self.bank, step, length, numbers, items, own, given, scores, keys, codes, theta)
         answers[cells] = ask(self.respond, turn)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def whole_bank_abilities(bank: ItemBank, answers: np.ndarray) -> np.ndarray:

@@ -94,7 +94,7 @@ def is_one_pattern(alpha: Any) -> bool:
 
 def given_labels(alpha: Any, theta: Any) -> pd.Index | None:
     """Return the labels of the examinees whose true values are given one by one, if any are."""
-    for given in (None if is_one_pattern(alpha) else _as_pandas(alpha), _as_pandas(theta)):
+    for given in map(_as_pandas, (None if is_one_pattern(alpha) else alpha, theta)):
         if np.ndim(given) > 0:
             labelled = isinstance(given, pd.DataFrame | pd.Series)
             return given.index if labelled else pd.RangeIndex(len(given))

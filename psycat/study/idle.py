@@ -47,8 +47,8 @@ def idle_in_sample(settings: Settings, bank: ItemBank) -> Reasons:
         if bank.has_irt:
             yield "irt", f"the bank has IRT parameters, and {_UNCALIBRATED}"
     elif own:
-        names = ("fitted_model", "irt", "estimation")
-        yield from ((name, "your own calibration decides what is fitted") for name in names)
+        for name in ("fitted_model", "irt", "estimation"):
+            yield name, "your own calibration decides what is fitted"
     if bank.has_diagnosis:
         if not of_attributes:
             yield "fitted_model", "beside attributes, the model of ability is called irt"

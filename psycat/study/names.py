@@ -12,9 +12,9 @@ Names = Mapping[Any, str] | None
 
 # A metric's name in a table's head, and on an axis.
 METRICS = {
-    "pmr": ("PMR", "Share of patterns right (PMR)"),
-    "expected_pmr": ("Expected PMR", "Expected share of patterns right"),
-    "amr": ("AMR", "Share of attributes right (AMR)"),
+    "pmr": ("PMR", "Patterns right, PMR"),
+    "expected_pmr": ("Expected PMR", "Expected PMR"),
+    "amr": ("AMR", "Attributes right, AMR"),
     "sensitivity": ("Sensitivity", "Sensitivity"),
     "specificity": ("Specificity", "Specificity"),
     "bias": ("Bias", "Bias of ability"),
@@ -24,8 +24,8 @@ METRICS = {
     "overlap": ("Overlap", "Test overlap"),
     "max_exposure": ("Highest exposure", "Highest exposure rate"),
     "unused": ("Unused", "Share of items never given"),
-    "overexposed": ("Overexposed", "Number of overexposed items"),
-    "underexposed": ("Underexposed", "Number of underexposed items"),
+    "overexposed": ("Items overexposed", "Number of overexposed items"),
+    "underexposed": ("Items underexposed", "Number of underexposed items"),
     "mean_length": ("Mean length", "Mean test length"),
     "sd_length": ("SD of length", "SD of test length"),
     "unscored": ("Unscored", "Share without an answer"),
@@ -35,6 +35,10 @@ METRICS = {
     "replications": ("Replications", "Replications"),
     "share": ("Share", "Share"),
     "bank_share": ("Share of bank", "Share of the bank"),
+}
+SHARES = {
+    *("pmr", "expected_pmr", "amr", "sensitivity", "specificity", "coverage", "overlap"),
+    *("max_exposure", "unused", "unscored", "converged", "share", "bank_share"),
 }
 _FACTORS = {
     "length": "Test length",
@@ -150,14 +154,14 @@ class Printer:
     def levels(self, factor: str, labels: Iterable[Any]) -> dict[Any, str]:
         """Return the name of each level.
 
-        An object such as ``Randomesque(n=5)`` shows only the options that tell it from the others.
+        An object such as ``Randomesque(n=5)`` shows its first option, and those that tell it apart.
         """
         labels = list(dict.fromkeys(labels))
         calls = {label: _parse_call(label) for label in labels}
         printed = {}
         for label, (kind, options) in calls.items():
             others = [found for other, found in calls.values() if other == kind]
-            shown = [o for o in options if any(o not in found for found in others)]
+            shown = options[:1] + [o for o in options[1:] if any(o not in found for found in others)]
             text = _kind(factor, kind) + (f" ({', '.join(map(_option, shown))})" if shown else "")
             printed[label] = self._names.get(label) or text
         distinct = len(set(printed.values())) == len(printed)
@@ -175,7 +179,12 @@ class Printer:
             return None
         kind, option = _kind(factor, next(iter(calls.values()))[0]), _option(found[0][1])
         places = {label: float(match[2]) for label, match in zip(calls, found, strict=True)}
-        return self._names.get(factor) or f"{kind}: {option}", places
+        return self._names.get(factor) or f"{kind}, {option}", places
+
+
+def is_object(label: Any) -> bool:
+    """Return whether a level's label names an object, which says what kind of thing it is."""
+    return isinstance(label, str) and _CALL.fullmatch(label) is not None
 
 
 def _as_words(name: str) -> str:

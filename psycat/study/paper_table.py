@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._util.checks import check_choice, check_count, name_some
 from .._util.types import Label
-from .names import Names, Printer, check_formulas
+from .names import SHARES, Names, Printer, check_formulas
 from .results import as_table, check_metric, varying
 from .typesetting import PaperTable
 
@@ -28,10 +28,6 @@ _GOALS: dict[str, float] = (
     | {"bias": 0.0, "coverage": 0.95}
 )
 _DIGITS = dict.fromkeys(("chi2", "overexposed", "underexposed", "mean_length", "sd_length"), 1)
-_SHARES = {
-    *("pmr", "expected_pmr", "amr", "sensitivity", "specificity", "coverage", "overlap"),
-    *("max_exposure", "unused", "unscored", "converged", "share", "bank_share"),
-}
 _SELF_EXPLAINING = (METRIC, "method", "model", "estimator")  # their levels need no title
 _COMPARED = ("method", "estimator")
 
@@ -124,7 +120,7 @@ def paper_table(
     titles, parts = {}, []
     others = [name for name in down + across if name not in (METRIC, compared)]
     for metric in chosen:
-        hundreds = percent and metric.removesuffix("_gain") in _SHARES
+        hundreds = percent and metric.removesuffix("_gain") in SHARES
         titles[metric] = printer.metric(metric) + " (%)" * hundreds
         scale, goal = 100 if hundreds else 1, aims.get(metric, math.nan)
         values = scale * table[metric]
@@ -150,13 +146,16 @@ def paper_table(
         grids[-1][row, column] = cells[part].to_numpy()
 
     by = _listed([_in_sentence(printer.factor(n)) for n in down + across if n != METRIC])
-    title = _listed(list(titles.values())) + (f" by {by}" if by else "")
+    first, *rest = titles.values()
+    title = _listed([first, *map(_in_sentence, rest)]) + (f" by {by}" if by else "")
     if baseline is not None:
         factor = result.attrs.get("factor", "").replace("rule", "method")  # type: ignore[union-attr]
         title += f", less that of {printer.levels(factor, [baseline])[baseline]}"
     note = _note(result, table, bool(grids[1].any()))
     return PaperTable(
-        *grids,
+        grids[0],
+        grids[1],
+        grids[2],
         row_names,
         column_names if across else [(titles[chosen[0]],)],
         [printer.factor(name) for name in down],
@@ -200,7 +199,7 @@ def _places(metric: str, values: pd.Series, digits: Any, hundreds: bool) -> int:
     if given is not None:
         return check_count(given, "digits", 0, 15)
     name = metric.removesuffix("_gain")
-    if name in _DIGITS or name in _SHARES or name in ("bias", "rmse"):
+    if name in _DIGITS or name in SHARES or name in ("bias", "rmse"):
         return 1 if hundreds else _DIGITS.get(name, 3)
     largest = values.abs().max()  # three significant digits
     return max(2 - math.floor(math.log10(largest)), 0) if 0 < largest < math.inf else 0

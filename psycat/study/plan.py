@@ -98,7 +98,7 @@ class Plan:
         return tuple(self._digest(settings[name]) for name in names)
 
     def _check(self, condition: Condition) -> _Checked:
-        settings = condition.settings
+        settings: Settings = condition.settings
         kind, group = self._key(settings, (*RANDOM_BANK, "bank")), self._key(settings, SAMPLE)
         try:
             if kind not in self._banks:

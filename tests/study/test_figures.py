@@ -67,12 +67,12 @@ def test_tradeoff_joins_the_lengths(result):
 
 
 def test_long_names_get_numbers_and_a_key():
-    controls = [None, psycat.RestrictiveThreshold(0.9)]
+    controls = [None, psycat.RestrictiveThreshold(0.9), psycat.Progressive()]
     ax = plot.tradeoff(tiny({"exposure": controls}).run(n_jobs=1))
-    assert [text.get_text() for text in ax.texts] == ["1", "2"]
-    assert [text.get_text() for text in ax.get_legend().texts] == [
+    assert [text.get_text() for text in ax.texts] == ["1", "2", "3"]
+    assert [text.get_text() for text in ax.get_legend().texts][:2] == [
         "1: None",
-        "2: Restrictive threshold",
+        "2: Restrictive threshold\n(cap = 0.9)",
     ]
 
 
@@ -142,11 +142,11 @@ def test_the_command_names_failed_cells(tmp_path, capsys):
 def test_objects_that_differ_in_one_number_make_a_scale():
     caps = [f"RestrictiveThreshold(max_rate={rate}, beta=2.0)" for rate in (0.3, 0.1, 0.15)]
     ax = plot.curves(pd.DataFrame({"exposure": caps, "pmr": [0.9, 0.7, 0.8]}))
-    assert ax.get_xlabel() == "Restrictive threshold: cap"
+    assert ax.get_xlabel() == "Restrictive threshold, cap"
     assert ax.lines[0].get_xydata().tolist() == [[0.1, 0.7], [0.15, 0.8], [0.3, 0.9]]
     mixed = plot.curves(pd.DataFrame({"exposure": ["Randomesque(n=5)", *caps[:2]], "pmr": 0.5}))
     ticks = [" ".join(tick.get_text().split()) for tick in mixed.get_xticklabels()]
-    assert ticks[:2] == ["Randomesque", "Restrictive threshold (cap = 0.3)"]
+    assert ticks[:2] == ["Randomesque (n = 5)", "Restrictive threshold (cap = 0.3)"]
 
 
 def test_only_names_hold_maths(result):

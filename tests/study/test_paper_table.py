@@ -27,7 +27,7 @@ def test_the_best_is_bold_in_each_metric_s_own_sense():
         [1, 0, 0, 0, 0, 1],
     ]
     assert table.to_frame().loc[("G-DINA", "PWKL")].tolist() == ["0.800 (0.010)", "-0.010", "50.0"]
-    assert table.caption == "PMR, Bias and χ² by model and method"
+    assert table.caption == "PMR, bias and χ² by model and method"
     by_model = psycat.paper_table(SUMMARY, "chi2", best="model", goals={"chi2": np.inf})
     assert by_model.bold.tolist() == [[True] * 3, [False] * 3]
     assert not psycat.paper_table(SUMMARY, best=False).bold.any()
