@@ -50,9 +50,9 @@ def item_probabilities(bank: ItemBank, item: Label, *, ax: Axes | None = None) -
     Examples
     --------
     >>> import psycat
-    >>> bank = psycat.ItemBank.dina([[1, 1]], guess=0.2, slip=0.1, items=["sums"])
-    >>> psycat.plot.item_probabilities(bank, "sums").get_title()
-    'sums (DINA)'
+    >>> bank = psycat.ItemBank.dina([[1, 1]], guess=0.2, slip=0.1)
+    >>> psycat.plot.item_probabilities(bank, 0).get_title()
+    '0 (DINA)'
     """
     table, row = bank.table(item), bank.position(item)
     table = table[::-1].sort_index(key=lambda patterns: patterns.str.count("[1-9]"), kind="stable")

@@ -251,7 +251,9 @@ def _label(name: str, table: pd.DataFrame, result: Any, printer: Printer) -> str
         label += " of the items given" if "n_required" in table else " of examinees"
     if baseline := _baseline(result):
         factor = result.attrs.get("factor", "rule").replace("rule", "method")
-        label = f"{printer.metric(name)} less that of {printer.levels(factor, [baseline])[baseline]}"
+        label = (
+            f"{printer.metric(name)} less that of {printer.levels(factor, [baseline])[baseline]}"
+        )
     banded = f"{name}_se" in table and table[f"{name}_se"].notna().any()
     space = "\n" if baseline else " "
     return f"{label}{space}(± 2 SE)" if banded else label
@@ -303,7 +305,8 @@ class _Grid:
             level = {name: names[rows[name].iloc[0]] for name, names in printed.items()}
             parts = [
                 level[name]
-                if name in ("method", "model", "population", "estimator") or is_object(rows[name].iloc[0])
+                if name in ("method", "model", "population", "estimator")
+                or is_object(rows[name].iloc[0])
                 else f"{printer.factor(name)}: {level[name]}"
                 for name in self._factors
             ]

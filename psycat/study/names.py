@@ -161,7 +161,9 @@ class Printer:
         printed = {}
         for label, (kind, options) in calls.items():
             others = [found for other, found in calls.values() if other == kind]
-            shown = options[:1] + [o for o in options[1:] if any(o not in found for found in others)]
+            shown = options[:1] + [
+                o for o in options[1:] if any(o not in found for found in others)
+            ]
             text = _kind(factor, kind) + (f" ({', '.join(map(_option, shown))})" if shown else "")
             printed[label] = self._names.get(label) or text
         distinct = len(set(printed.values())) == len(printed)

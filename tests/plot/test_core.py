@@ -143,3 +143,19 @@ def test_comparison():
 def test_series_differ_without_colour():
     looks = {(s["marker"], s["linestyle"]) for s in map(plot.series_style, range(40))}
     assert len(looks) == 40
+
+
+def test_polytomous_items():
+    bank = psycat.random_bank(2, 3, "dina", n_categories=3, levels=3, rng=0)
+    ax = plot.item_probabilities(bank, "I3")
+    heights = np.array([[bar.get_height() for bar in bars] for bars in ax.containers])
+    assert heights[:, -1] == pytest.approx(bank.table("I3").iloc[-1].to_numpy())
+    assert (legend(ax), heights.sum(axis=0)) == (["0", "1", "2"], pytest.approx(1))
+
+    graded = psycat.ItemBank.grm(1.0, [[-1, 1], [0, 2]]).with_categories(["no", "maybe", "yes"])
+    ax = plot.item_curves(graded, 0)
+    assert legend(ax) == ["no", "maybe", "yes"]
+    assert sum(line.get_ydata() for line in ax.lines) == pytest.approx(1)
+    assert plot.item_curves(graded).lines[0].get_ydata()[80] == pytest.approx(1)
+    with pytest.raises(ValueError, match="is nominal"):
+        plot.item_curves(psycat.random_bank(n_items=2, model="nominal", rng=0))

@@ -57,7 +57,9 @@ def test_labels_stay_text_in_a_page_and_a_sheet(tmp_path):
     page = (tmp_path / "table.html").read_text(encoding="utf-8")
     assert ("5 &lt;b&gt;" in page, "<i>" in page, page.count("<b>")) == (True, False, 2)
     table.save(tmp_path / "table.xlsx")
-    assert pd.read_excel(tmp_path / "table.xlsx").loc[0, "GDI"] == "0.900 (0.010)"
+    assert (
+        pd.read_excel(tmp_path / "table.xlsx", engine="openpyxl").loc[0, "GDI"] == "0.900 (0.010)"
+    )
 
 
 def test_studies_differences_and_comparisons_make_tables():
