@@ -54,7 +54,7 @@ def item_probabilities(bank: ItemBank, item: Label, *, ax: Axes | None = None) -
     >>> psycat.plot.item_probabilities(bank, 0).get_title()
     '0 (DINA)'
     """
-    table, row = bank.table(item), bank.position(item)
+    table, row = bank.table(item).T, bank.position(item)
     table = table[::-1].sort_index(key=lambda patterns: patterns.str.count("[1-9]"), kind="stable")
     ax = get_axes(ax)
     positions = np.arange(len(table))

@@ -149,7 +149,7 @@ def test_polytomous_items():
     bank = psycat.random_bank(2, 3, "dina", n_categories=3, levels=3, rng=0)
     ax = plot.item_probabilities(bank, "I3")
     heights = np.array([[bar.get_height() for bar in bars] for bars in ax.containers])
-    assert heights[:, -1] == pytest.approx(bank.table("I3").iloc[-1].to_numpy())
+    assert heights[:, -1] == pytest.approx(bank.table("I3").iloc[:, -1].to_numpy())
     assert (legend(ax), heights.sum(axis=0)) == (["0", "1", "2"], pytest.approx(1))
 
     graded = psycat.ItemBank.grm(1.0, [[-1, 1], [0, 2]]).with_categories(["no", "maybe", "yes"])
