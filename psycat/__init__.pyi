@@ -34,7 +34,9 @@ from .io import write_table as write_table
 from .models.bank import ItemBank as ItemBank
 from .models.item_model import ItemModel as ItemModel
 from .models.populations import HigherOrder as HigherOrder
+from .models.populations import Independent as Independent
 from .models.populations import MultivariateNormal as MultivariateNormal
+from .models.populations import Saturated as Saturated
 from .scoring.score import score as score
 from .simulation.banks import random_bank as random_bank
 from .simulation.compare import compare as compare

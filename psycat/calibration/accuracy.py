@@ -52,8 +52,8 @@ def find_accuracy(view: DiagnosticView) -> Accuracy:
         labels = patterns.labels.rename("true"), patterns.labels.rename("assigned")
         table = pd.DataFrame(matrix / sizes[:, None], *labels)
     return Accuracy(
-        float(hits.sum() / view.sample.size),
-        pd.Series(agreeing / view.sample.size, patterns.attributes, name="accuracy"),
+        float(hits.sum() / mixture.sample.size),
+        pd.Series(agreeing / mixture.sample.size, patterns.attributes, name="accuracy"),
         pd.Series(hits / sizes, patterns.labels, name="accuracy"),
         table,
     )

@@ -7,12 +7,18 @@ import scipy
 from .._util.labels import locate
 from ..diagnostics.significance import adjusted
 from ..diagnostics.uncertainty import Covariance
-from ..models.item_models import MODELS
-from .ability import IRT_MODELS
-from .items import ADDITIVE, TWO_GROUPS, Shape
+from ..models.diagnostic_models import MODELS
 from .views import AbilityView, DiagnosticView, View, link_derivatives
 
-_DISTRIBUTIONS = ("independent", "higher_order", "saturated")
+_DISTRIBUTIONS = ("fixed", "independent", "higher_order", "saturated")
+# The models that each is a special case of, besides itself.
+_WITHIN = {
+    "rasch": ("2pl", "3pl", "4pl"),
+    "2pl": ("3pl", "4pl"),
+    "3pl": ("4pl",),
+    "pcm": ("gpcm", "nominal"),
+    "gpcm": ("nominal",),
+}
 
 
 def wald_tests(view: DiagnosticView, covariance: Covariance, labels: pd.Index) -> pd.DataFrame:
@@ -20,14 +26,14 @@ def wald_tests(view: DiagnosticView, covariance: Covariance, labels: pd.Index) -
     rows = []
     for item in np.flatnonzero(view.free).tolist():
         shape, p = view.item(item, 0)
-        if shape.model != "gdina":
+        if shape.model != "gdina" or view.items.own[item]:
             continue
         own = np.flatnonzero(view.derivatives[0].columns == item)
-        for model in (*TWO_GROUPS, *ADDITIVE):
-            restrictions = scipy.linalg.null_space(_design(model, shape).T).T
+        for model, simpler in MODELS.items():
+            restrictions = scipy.linalg.null_space(simpler.design(shape.alpha).T).T
             if len(restrictions):
-                gap = restrictions @ MODELS[model].link.to_scale(p)
-                spread = covariance.of(restrictions / link_derivatives(model, p)[0], own)
+                gap = restrictions @ simpler.link.to_scale(p)
+                spread = covariance.of(restrictions / link_derivatives(simpler.link, p)[0], own)
                 known = not np.isnan(spread).any()
                 statistic = gap @ np.linalg.lstsq(spread, gap)[0] if known else np.nan
                 rows.append((labels[item], model, statistic, len(gap)))
@@ -37,20 +43,14 @@ def wald_tests(view: DiagnosticView, covariance: Covariance, labels: pd.Index) -
     return table.set_index(["item", "model"])
 
 
-def _design(model: str, shape: Shape) -> np.ndarray:
-    """Return the design of a simpler `model` over the groups of a G-DINA item."""
-    if model in TWO_GROUPS:
-        return np.eye(2)[MODELS[model].share(shape.alpha, np.ones(shape.k)).astype(int)]
-    return np.column_stack([np.ones(len(shape.alpha)), shape.alpha])
-
-
 def match_items(
     first: View, first_items: pd.Index, second: View, second_items: pd.Index
 ) -> np.ndarray:
     """Return the place in `second` of each item of `first`, which must have the same answers."""
     places = locate(first_items, second_items)
     same = len(first_items) == len(second_items) and (places >= 0).all()
-    if not same or not np.allclose(first.sample.counts, second.sample.counts[:, places]):
+    counts = [sum(sample.counts for sample in view.samples) for view in (first, second)]
+    if not same or not np.allclose(counts[0], counts[1][:, places]):
         raise ValueError(
             "the fits are not of the same answers, so their likelihoods do not compare"
         )
@@ -62,7 +62,8 @@ def is_nested(simple: View, general: View, places: np.ndarray) -> bool:
     if (simple.free & ~general.free[places]).any():
         return False
     if isinstance(simple, AbilityView) and isinstance(general, AbilityView):
-        return IRT_MODELS.index(simple.estimate.model) <= IRT_MODELS.index(general.estimate.model)
+        pairs = zip(simple.model.part.models, general.model.part.models[places], strict=True)
+        return all(own == other or other in _WITHIN.get(own, ()) for own, other in pairs)
     if isinstance(simple, AbilityView) or isinstance(general, AbilityView):
         return False
     small, large = simple.items, general.items
@@ -72,9 +73,9 @@ def is_nested(simple: View, general: View, places: np.ndarray) -> bool:
         return False
     if not set(large.patterns.hierarchy) <= set(small.patterns.hierarchy):
         return False
-    for shape, row, place in zip(small.shapes, small.q, places, strict=True):
-        other = large.shapes[place]
-        if other.model in TWO_GROUPS:
+    for shape, row, place in zip(small.designs, small.q, places, strict=True):
+        other = large.designs[place]
+        if other.gate:
             holds = shape.k == other.k and (shape.k == 1 or shape.model == other.model)
         else:
             holds = other.model in ("gdina", shape.model) or shape.k == 1

@@ -6,18 +6,15 @@ subsets cost K 2^K plus the items' own cells, and suit long tests of many attrib
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from .._compiled.lanes import LANES, allocate
 from .._util.threads import thread_map
 from ..models.item_models import cell_codes
-from ..models.sample import Sample
-from ..models.sample_kernels import ANSWERED, sum_by_row
-from . import subset_kernels as em_lattice
-from . import table_kernels as em
-from .items import Items
+from ..models.sample import ANSWERED, BaseSample, Sample
+from . import subset_kernels, table_kernels
+from .diagnostic_items import DiagnosticItems
 from .shared_sums import SharedSums, Table, cut_slabs
 
 # Items x classes: up to which a table stays in the cache, and up to which one is built at all.
@@ -25,27 +22,21 @@ _CACHED_CELLS, _MOST_CELLS = 1 << 15, 1 << 24
 _NO_EDGES = np.empty((0, 2), np.uint32)
 
 
-class Expectation(NamedTuple):
-    """The log-likelihood, each group's wrong and right answers, and each class's size."""
-
-    loglik: float
-    counts: np.ndarray
-    mass: np.ndarray
-
-
-EStep = Callable[[np.ndarray, np.ndarray], Expectation]
+# From the latent groups' probabilities and the classes' prior to the log-likelihood, each latent
+# group's wrong and right answers, and each class's size.
+EStep = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 
 
 class Expectations:
     """Makes E-steps for a sample and its items, keeping what they can share."""
 
-    def __init__(self, sample: Sample, items: Items) -> None:
+    def __init__(self, sample: BaseSample, items: DiagnosticItems) -> None:
         self.sample, self.items = sample, items
         self._sums: dict[int, SharedSums] = {}
         floors = np.minimum.reduceat(np.minimum(items.lower, 1 - items.upper), items.starts[:-1])
         depths = -np.log(floors)
         self._needs_logs = bool(
-            depths.sum() > 600 and sum_by_row(sample.answers, depths, ANSWERED).max() > 600
+            depths.sum() > 600 and sample.sum_by_row(depths, ANSWERED).max() > 600
         )
 
     def costs(self, n_classes: int) -> tuple[float, float]:
@@ -61,7 +52,9 @@ class Expectations:
         by_table *= 1.7 if n_cells < _CACHED_CELLS else 4.5 if n_cells < _MOST_CELLS else np.inf
         by_subsets = (3 * patterns.n_attributes + 8 << patterns.n_attributes) + 12 * n_classes
         by_subsets += len(self.items.owners) * (5 if density == 1 else 10)
-        return by_table * len(sample.answers), by_subsets * len(sample.answers) + 1e6
+        if not isinstance(sample, Sample):  # sums over subsets read every item of every row
+            return min(by_table, 1e9) * len(sample.weights), np.inf
+        return by_table * len(sample.weights), by_subsets * len(sample.weights) + 1e6
 
     def make(self, classes: np.ndarray, n_jobs: int | None) -> EStep:
         """Return a function of the groups' probabilities and the prior of `classes`.
@@ -78,25 +71,26 @@ class Expectations:
         table = Table(self._sums[size], len(classes), self._needs_logs)
         groups = self.items.groups_at(self.items.patterns.alpha[classes]).T.copy()
 
-        def expect(p: np.ndarray, prior: np.ndarray) -> Expectation:
-            em.spread(groups, p, prior, table.logs, table.values)
+        def expect(p: np.ndarray, prior: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+            table_kernels.spread(groups, p, prior, table.logs, table.values)
             loglik, counts = table.expect(n_jobs)
-            return Expectation(loglik, *em.collect(groups, counts, len(p)))
+            return loglik, *table_kernels.collect(groups, counts, len(p))
 
         return expect
 
     @functools.cached_property
     def _subsets(self) -> "_Subsets":
+        assert isinstance(self.sample, Sample)
         return _Subsets(self.sample, self.items)
 
 
 class _Subsets:
     """The sample and the items, arranged for :mod:`psycat.calibration.subset_kernels`."""
 
-    def __init__(self, sample: Sample, items: Items) -> None:
+    def __init__(self, sample: Sample, items: DiagnosticItems) -> None:
         n_items, self.n_patterns = len(items.q), 1 << items.patterns.n_attributes
         partial = sample.answers.min(axis=0) < 0
-        self.flags = em_lattice.pack_flags(sample.answers, np.flatnonzero(partial))
+        self.flags = subset_kernels.pack_flags(sample.answers, np.flatnonzero(partial))
         self.weights = np.zeros((len(self.flags), 1, LANES))
         self.weights.ravel()[: len(sample.weights)] = sample.weights
         self.noise = 1e-10 * sample.size
@@ -105,7 +99,7 @@ class _Subsets:
         widths = np.diff(items.cell_starts)
         owners = np.repeat(np.arange(n_items), widths)
         places = np.arange(len(owners)) - items.cell_starts[owners]
-        conjunctive = np.array([shape.model == "dina" for shape in items.shapes])[owners]
+        conjunctive = np.array([d.gate and d.group_of.sum() == 1 for d in items.designs])[owners]
         kept = ~conjunctive | (places == 0) | (places == widths[owners] - 1)
         owners, places = owners[kept], np.where(conjunctive, places > 0, places)[kept]
         bits, uppers = np.nonzero(places >> np.arange(int(places.max()).bit_length())[:, None] & 1)
@@ -125,17 +119,17 @@ class _Subsets:
 
     def expect(
         self, codes: np.ndarray, cost: float, n_jobs: int | None, p: np.ndarray, prior: np.ndarray
-    ) -> Expectation:
+    ) -> tuple[float, np.ndarray, np.ndarray]:
         n_terms = len(self.term_flags)
-        values = em_lattice.to_terms(p, self.cells, self.edges, n_terms)
+        values = subset_kernels.to_terms(p, self.cells, self.edges, n_terms)
         log_prior = np.full(self.n_patterns, -np.inf)
-        log_prior[codes] = np.log(prior + em.LEAST_PRIOR)
+        log_prior[codes] = np.log(prior + table_kernels.LEAST_PRIOR)
 
         def run(tiles: slice) -> tuple[float, np.ndarray]:
             work = allocate((1, self.n_patterns, LANES))
             totals = allocate((1, n_terms + self.n_patterns, LANES))
             totals.fill(0)
-            loglik = em_lattice.expect(
+            loglik = subset_kernels.expect(
                 self.flags[tiles], self.weights[tiles], self.starts, self.term_flags, values,
                 log_prior, _NO_EDGES, work, totals,
             )  # fmt: skip
@@ -146,5 +140,5 @@ class _Subsets:
         for slab_loglik, slab_totals in thread_map(run, slabs, n_jobs):
             loglik += slab_loglik
             totals += slab_totals
-        counts = em_lattice.to_counts(totals, self.cells, self.edges, len(p), self.noise)
-        return Expectation(loglik, counts, totals[n_terms + codes])
+        counts = subset_kernels.to_counts(totals, self.cells, self.edges, len(p), self.noise)
+        return loglik, counts, totals[n_terms + codes]

@@ -13,6 +13,9 @@ from .._util.labels import locate
 from .._util.types import Label
 from ..diagnostics.mixture import Examinees
 from ..models.bank import ItemBank
+from ..models.populations import Population
+from .assembly import Assembly
+from .diagnostic import DiagnosticModel
 from .views import AbilityView, DiagnosticView, View
 
 
@@ -34,6 +37,8 @@ class FittedModel:
     unestimated : pandas.Index
     notes : list of str
     examinees : Examinees
+    assembly : Assembly
+        What the bank was made from.
     """
 
     def __init__(
@@ -43,10 +48,12 @@ class FittedModel:
         used: np.ndarray,
         unestimated: pd.Index,
         notes: list[str],
-        examinees: Examinees | None = None,
+        examinees: Examinees,
+        assembly: Assembly,
     ) -> None:
         self.bank, self.unestimated, self.notes = bank, unestimated, notes
         self._source, self._used, self._examinees = views, used, examinees
+        self._assembly = assembly
 
     @functools.cached_property
     def _views(self) -> Sequence[View]:
@@ -61,8 +68,25 @@ class FittedModel:
         """The same result, with the figures and checks of the model of ability."""
         if not isinstance(self._views[-1], AbilityView):
             raise ValueError('no model of ability was fitted: call calibrate with irt="2pl"')
-        given = self._used, self.unestimated, self.notes, self._examinees
+        given = self._used, self.unestimated, self.notes, self._examinees, self._assembly
         return type(self)(self.bank, self._views[-1:], *given)
+
+    def bank_for(self, group: Label) -> ItemBank:
+        """Return the bank with one group's priors, and its own parameters for the items freed."""
+        return self._assembly.group_bank(self._chosen_groups(group)[0])
+
+    def distribution(self, group: Label | None = None) -> Population:
+        """Return the fitted distribution of patterns, from which :func:`psycat.simulate` can draw.
+
+        With several groups, name one.
+        """
+        model, run = self._assembly.estimates[0]
+        if not isinstance(model, DiagnosticModel):
+            raise ValueError("this fit is of ability alone: its distribution is the bank's prior")
+        if group is None and self._groups is not None:
+            raise ValueError(f"name one of the groups: {name_some(self._groups)}")
+        point = run.populations[0 if group is None else self._chosen_groups(group)[0]]
+        return model.distribution.fitted(model.population, point)
 
     @property
     def loglik(self) -> float:
@@ -125,7 +149,7 @@ class FittedModel:
 
     @property
     def _groups(self) -> pd.Index | None:
-        return None if self._examinees is None else self._examinees.groups
+        return self._examinees.groups
 
     def _chosen_groups(self, group: Label | None) -> list[int]:
         """Return the position of `group`, or those of all."""

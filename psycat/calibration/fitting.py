@@ -4,43 +4,53 @@ import warnings
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from .._util.checks import Seed, check_choice, check_count, check_number, name_some
+from .._util.checks import Seed, check_count, check_number, name_some
+from .._util.progress import progress_bar
 from .._util.threads import count_workers
-from ..models import item_models
+from .._util.types import Answers, ByLabel, Label, Labels, Matrix
 from ..models.bank import ItemBank, check_parametric
-from ..models.parts import Ability, Diagnosis
-from ..models.patterns import Hierarchy, Patterns
-from ..models.sample import Sample
-from .ability import IRT_MODELS, AbilityEstimate, fit_ability
-from .curves import UPPER
+from ..models.coding import Categories
+from ..models.contents import RETIRED, Standing
+from ..models.patterns import Hierarchy, Levels
+from ..models.populations import Population, Saturated, as_population
+from ..models.slope_intercept import MAX_SLOPE, AsymptotePriors
+from .assembly import Assembly
+from .blank_parts import Models
 from .diagnostic import DiagnosticModel
-from .identification import find_q_faults
-from .inputs import line_up, name_models, weigh
-from .items import FLOOR, Items
-from .populations import POPULATIONS
-from .result import Calibration, CalibrationWarning
-from .search import DiagnosticEstimate, fit_diagnostic
+from .em import Control, LatentModel, Run, run_em
+from .fitted import CalibrationWarning
+from .irt import IRTModel
+from .preparation import Problem, Request, prepare
+from .result import Calibration
+from .screening import find_miskeyed
+from .search import fit_diagnostic
 from .views import AbilityView, DiagnosticView, View
 
-_FEW_ANSWERS = 10
-_FLAT_SLOPE = 1e-3
+_MISKEYED = "is answered better by weaker examinees: check its key"
 
 
 def calibrate(
-    responses: Any,
-    q: Any = None,
+    responses: Answers,
+    q: Matrix | None = None,
     *,
-    model: Any = None,
-    irt: str | None = None,
-    distribution: str = "saturated",
+    model: Models | None = None,
+    irt: Models | None = None,
+    sequential: bool = False,
+    levels: Levels = None,
+    categories: Categories = None,
+    reverse: Labels | None = None,
+    key: ByLabel | None = None,
+    distribution: str | Population = "saturated",
     hierarchy: Hierarchy = None,
     monotone: bool = False,
-    weights: Any = None,
+    groups: ByLabel | None = None,
+    free: bool | Label | Labels = False,
+    weights: ByLabel | None = None,
     weighting: str | None = None,
     fixed: ItemBank | None = None,
-    guess_prior: tuple[float, float] = (5.0, 17.0),
+    guess_prior: tuple[float, float] | None = None,
+    slip_prior: tuple[float, float] | None = None,
     n_starts: int | None = None,
     rng: Seed = 0,
     tol: float = 1e-4,
@@ -48,39 +58,70 @@ def calibrate(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Calibration:
-    """Estimate item parameters by marginal maximum likelihood.
+    r"""Estimate an item bank from examinees' answers.
+
+    The marginal log-likelihood, over examinees :math:`i` with weights :math:`w_i` and latent
+    states :math:`s` (attribute patterns, or abilities), is
+
+    .. math:: \sum_i w_i \log \sum_s \pi_{g(i)}(s) \prod_j P_j(x_{ij} \mid s),
+
+    where :math:`\pi_g` is the population of group :math:`g` and the product runs over the items
+    that the examinee answered. It is maximised by EM [1]_, accelerated by SQUAREM [2]_.
 
     Parameters
     ----------
-    responses : DataFrame or array_like
-        Examinees x items: 1 for right, 0 for wrong, NaN where no answer was given.
+    responses : DataFrame, array_like or Series
+        Examinees x items, with NaN where no answer was given; or a Series by (examinee, item),
+        which takes memory in proportion to the answers. Right is 1 and wrong is 0.
     q : DataFrame or array_like, optional
-        Items x attributes, for a diagnostic model. Items are matched by label where both tables
-        have labels.
-    model : str, or one for each item, optional
+        Items x attributes, for a diagnostic model; or a row for each (item, step). Items are
+        matched by label where both tables have labels.
+    model : str or ItemModel, or one for each item or step, optional
         ``"gdina"`` (the default), ``"dina"``, ``"dino"``, ``"acdm"``, ``"llm"`` or ``"rrum"``.
-    irt : {"rasch", "2pl", "3pl"}, optional
-        A model of ability, alone or beside the diagnostic one.
-    distribution : {"saturated", "independent", "higher_order"}
-        How the attribute patterns are distributed.
+    irt : str or ItemModel, or one for each item, optional
+        A model of ability, alone or beside the diagnostic one: ``"rasch"``, ``"2pl"``, ``"3pl"``
+        or ``"4pl"``; or for polytomous items ``"grm"``, ``"gpcm"``, ``"pcm"`` or ``"nominal"``.
+        Under those four, a 0/1 item is a 2PL item, or a Rasch item under ``"pcm"``.
+    sequential : bool
+        Take polytomous items under the diagnostic model, as steps that are passed in turn [3]_.
+    levels : int or one for each attribute, optional
+        The number of levels, 0 included, where `q` asks for levels above 1.
+    categories : list, or a mapping of lists by item, optional
+        An item's answers from the lowest score to the highest. By default they are those that it
+        got, and a gap between them is refused, since it may be a code for no answer.
+    reverse : list of labels, optional
+        Items whose highest answer is the lowest score. The bank remembers them.
+    key : mapping by item, optional
+        The right option of nominal items, which tells high ability from low.
+    distribution : {"saturated", "independent", "higher_order"} or a population
+        How the attribute patterns are distributed. Parameters that a population gives are held, as
+        in ``HigherOrder(slopes=1.0)``.
     hierarchy : iterable of (prerequisite, dependent), optional
         Pairs of attributes: nobody masters the second without the first.
     monotone : bool
         Require that mastering an attribute never lowers the chance of a right answer.
+    groups : Series or array_like, optional
+        A label for each examinee. Each group has its own population; the first in sorted order is
+        the reference, which sets the scale of ability. The bank scores with the prior of all the
+        groups together, and :meth:`ItemBank.for_group` with one group's.
+    free : list of labels, or True, optional
+        The items, or all, that have their own parameters in each group. They are retired in the
+        common bank, and in use in each group's :meth:`~psycat.calibration.Calibration.bank_for`.
     weights : Series or array_like, optional
         One for each examinee.
-    weighting : {"frequency", "sampling"}, optional
-        Frequency weights count examinees. Sampling weights are scaled to a mean of 1, and give
-        sandwich standard errors. By default, weights are frequencies if all are whole numbers.
+    weighting : {"sampling", "frequency"}, optional
+        Sampling weights, the default, are scaled to a mean of 1 and give sandwich standard errors.
+        Frequency weights count examinees.
     fixed : ItemBank, optional
         Items to hold as they are. The other items in `responses` are put on their scale and
-        follow them in the new bank; `q` needs only their rows. The distributions of patterns and
-        of ability are estimated anew.
-    guess_prior : (float, float)
-        The shapes of the 3PL's beta prior on guessing. ``(1, 1)`` is no prior.
+        follow them in the new bank; `q` needs only their rows. Items on trial are estimated too.
+        The examinees' population is estimated, but the new bank keeps the priors of `fixed`.
+    guess_prior, slip_prior : (float, float), optional
+        The shapes of the beta priors on the lower asymptote of the 3PL and 4PL, by default (5, 17),
+        and on one minus the upper asymptote of the 4PL, by default (2, 20). (1, 1) is no prior.
     n_starts : int, optional
         Starts of the diagnostic model. By default there is one, or up to 20 if that fit has the
-        nearly empty groups that come with local maxima.
+        nearly empty latent groups that come with local maxima.
     rng : int or numpy.random.Generator
         Draws the further starts. The default makes each call repeatable.
     tol : float
@@ -95,198 +136,160 @@ def calibrate(
     Returns
     -------
     Calibration
-        The bank, the log-likelihood, and methods that check the fit.
+        The bank, the log-likelihood, and methods that check the fit. In the bank, an item that
+        could not be estimated is on trial, and one that works backwards is retired.
 
     Warns
     -----
     CalibrationWarning
-        If EM does not converge, an item cannot be estimated or works backwards, or attributes
-        cannot be told apart.
+        Of such items; and if EM does not converge, attributes cannot be told apart, or forms are
+        not linked.
+
+    See Also
+    --------
+    read_responses, ItemBank, ItemModel, score
+
+    References
+    ----------
+    .. [1] Bock, R. D., and Aitkin, M. (1981). Marginal maximum likelihood estimation of item
+       parameters: Application of an EM algorithm. *Psychometrika*, 46, 443-459.
+    .. [2] Varadhan, R., and Roland, C. (2008). Simple and globally convergent methods for
+       accelerating the convergence of any EM algorithm. *Scandinavian Journal of Statistics*, 35,
+       335-353.
+    .. [3] Ma, W., and de la Torre, J. (2016). A sequential cognitive diagnosis model for
+       polytomous responses. *British Journal of Mathematical and Statistical Psychology*, 69,
+       253-275.
 
     Examples
     --------
     >>> import psycat
     >>> answers = [[1, 1, 1], [1, 1, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0]]
-    >>> fit = psycat.calibrate(answers, [[1], [1], [1]], weights=[30, 10, 5, 5, 5, 45])
+    >>> counts = [30, 10, 5, 5, 5, 45]
+    >>> fit = psycat.calibrate(answers, [[1], [1], [1]], weights=counts, weighting="frequency")
     >>> fit.converged, fit.n_parameters
     (True, 7)
     """
-    distribution = check_choice(distribution, POPULATIONS, "distribution")
-    irt = _choose_irt(irt, q is not None, fixed)
-    if q is None and (model is not None or hierarchy or monotone or distribution != "saturated"):
-        raise ValueError(
-            "model, distribution, hierarchy and monotone belong to a diagnostic model, which "
-            'needs a Q-matrix; for a model of ability alone, use calibrate(responses, irt="2pl")'
-        )
-    if np.shape(guess_prior) != (2,):
-        raise ValueError(f"guess_prior must be two shapes of a beta prior, not {guess_prior!r}")
-    first, second = (check_number(shape, "a shape in guess_prior", 1) for shape in guess_prior)
+    population = as_population(distribution, "distribution")
+    hierarchy = None if hierarchy is None else list(hierarchy)
+    if q is None:
+        chosen = {
+            "model": model is not None,
+            "sequential": sequential,
+            "levels": levels is not None,
+        }
+        chosen |= {"distribution": population != Saturated(), "hierarchy": bool(hierarchy)}
+        _refuse_diagnostic(chosen | {"monotone": monotone, "n_starts": n_starts not in (None, 1)})
+    if groups is None and free is not False:
+        raise ValueError("free has no effect without groups")
+    with_irt = _check_fixed(fixed, q is not None, irt is not None)
+    if key is not None and not with_irt:
+        raise ValueError("key has no effect but on nominal items: score with read_responses")
+    if fixed is not None and hierarchy is not None:
+        fixed = fixed.with_hierarchy(hierarchy)
+    shapes = {"guess": guess_prior, "slip": slip_prior}
+    priors = {name: _check_shapes(own, name) for name, own in shapes.items() if own is not None}
     if n_starts is not None:
         check_count(n_starts, "n_starts")
     if n_jobs is not None:
         count_workers(n_jobs)
-    control: dict[str, Any] = {
-        "tol": check_number(tol, "tol", 0, above=True),
-        "max_steps": max(2, check_count(max_iter, "max_iter")),
-        "n_jobs": n_jobs,
-    }
+    tol = check_number(tol, "tol", 0, above=True)
+    max_steps = max(2, check_count(max_iter, "max_iter"))
 
-    data, q = line_up(responses, q, fixed)
-    whole = weigh(data, weights, weighting)
-    is_new = np.arange(len(data.items)) >= (0 if fixed is None else len(fixed))
-    used, notes = _find_estimable(whole, data.items, is_new)
-    sample = whole.take(used)
-    right, seen = whole.counts
-    flat = np.clip((right + 1e-9) / (seen + 2e-9), FLOOR, 1 - FLOOR)
+    request = Request(
+        q, "gdina" if model is None else model, irt, with_irt, sequential, levels, categories,
+        reverse, key, population, hierarchy, monotone, weights, weighting, groups, free, fixed,
+        AsymptotePriors(**priors),
+    )  # fmt: skip
+    problem = prepare(responses, request)
+    _refuse_idle_priors(list(priors), problem.models[-1])
+    # A smaller gain would be lost in the rounding of a huge log-likelihood.
+    control = Control(max(tol, 1e-14 * problem.models[0].answered().sum()), max_steps, n_jobs)
 
-    views: list[View] = []
-    diagnosis = ability = None
-    if q is not None:
-        models = name_models("gdina" if model is None else model, data.items, fixed)
-        patterns = _choose_patterns(q, hierarchy, fixed)
-        blank = _blank_diagnosis(q, models, patterns, flat, fixed)
-        search = {"n_starts": n_starts, "rng": rng, "progress": progress} | control
-        estimate, diagnosis = _calibrate_diagnosis(
-            sample, blank, used, is_new, distribution, monotone, **search
-        )
-        views.append(DiagnosticView(estimate))
-        notes += find_q_faults(diagnosis.q[used], patterns.attributes)
-    if irt is not None:
-        curves, ability = _calibrate_ability(
-            sample, irt, used, flat, fixed, guess_prior=(first, second), **control
-        )
-        views.append(AbilityView(curves))
+    def maximum_likelihood(latent: LatentModel[Any]) -> Run:
+        with progress_bar(progress, "calibrating", "steps") as bar:
+            shown = control._replace(tick=bar.update)
+            if isinstance(latent, DiagnosticModel):
+                return fit_diagnostic(latent, shown, n_starts, rng)
+            assert isinstance(latent, IRTModel)
+            return run_em(latent, latent.start(), shown)
 
-    metadata = None if fixed is None else fixed.metadata.reindex(data.items)
-    bank = ItemBank(data.items, diagnosis, ability, metadata)
-    notes += _find_odd_items(data.items[used], views)
-    if not all(view.estimate.converged for view in views):
-        notes.append(f"EM did not converge in {max_iter:,} steps: raise max_iter")
+    runs = [maximum_likelihood(latent) for latent in problem.models]
+    assembly, notes = _assemble(problem, runs, fixed is not None, max_iter)
     for note in notes:
         warnings.warn(note, CalibrationWarning, stacklevel=2)
-    return Calibration(bank, views, used, data.items[is_new & ~used], notes)
+    views, unestimated = _views(problem, runs, control), problem.blank.items[problem.unestimated]
+    given = problem.used, unestimated, notes, problem.examinees, assembly
+    return Calibration(assembly.bank(), views, *given)
 
 
-def _choose_irt(irt: str | None, diagnostic: bool, fixed: ItemBank | None) -> str | None:
-    if fixed is not None:
-        if not isinstance(fixed, ItemBank):
-            raise ValueError("fixed must be an ItemBank, such as bank or bank.subset(items)")
-        check_parametric(fixed, "fixed")
-        if (diagnostic and not fixed.has_diagnosis) or (irt is not None and not fixed.has_irt):
-            lacks = "IRT parameters" if fixed.has_diagnosis else "diagnostic model"
-            raise ValueError(f"the fixed bank has no {lacks}, so it cannot anchor that scale")
-        if fixed.has_diagnosis and not diagnostic and irt is None:
-            raise ValueError("give q, with a row for each item that is not in the fixed bank")
-        if irt is None and fixed.has_irt:
-            a, _, c, *_ = fixed.ability
-            is_rasch = np.unique(a[np.abs(a) > _FLAT_SLOPE]).tolist() == [1]
-            irt = "3pl" if c.any() else "rasch" if is_rasch else "2pl"
-    if irt is None and not diagnostic:
-        raise ValueError('give q for a diagnostic model, irt="2pl" for a model of ability, or both')
-    return None if irt is None else check_choice(irt, IRT_MODELS, "IRT model")
-
-
-def _choose_patterns(q: pd.DataFrame, hierarchy: Hierarchy, fixed: ItemBank | None) -> Patterns:
-    if fixed is not None:
-        return Patterns(q.columns, fixed.hierarchy if hierarchy is None else hierarchy)
-    unused = ~q.to_numpy().any(axis=0)
-    if unused.any():
+def _refuse_diagnostic(chosen: dict[str, bool]) -> None:
+    if names := [name for name, given in chosen.items() if given]:
         raise ValueError(
-            f"the Q-matrix column of attribute {name_some(q.columns[unused])} is all zero: "
-            "no item measures it"
+            f"{' and '.join(names)} would have no effect without a diagnostic model, which needs a "
+            'Q-matrix; for a model of ability alone, use calibrate(responses, irt="2pl")'
         )
-    return Patterns(q.columns, hierarchy)
 
 
-def _find_estimable(
-    sample: Sample, items: pd.Index, is_new: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
-    """Return which items enter the likelihood, and notes on the new ones that do not."""
-    right, seen = sample.counts
-    reasons = {
-        "nobody answered": seen == 0,
-        f"fewer than {_FEW_ANSWERS} answered": seen < min(_FEW_ANSWERS, sample.size / 2),
-        "everyone got right": seen - right <= 1e-12 * seen,
-        "everyone got wrong": right == 0,
-    }
-    used, notes = is_new | (seen > 0), []
-    for reason, faulty in reasons.items():
-        faulty = faulty & is_new & used
-        if faulty.any():
-            used = used & ~faulty
-            notes.append(
-                f"item {name_some(items[faulty])}, which {reason}, cannot be estimated: in the "
-                "bank it has one probability for all examinees, and so no information"
+def _check_fixed(fixed: ItemBank | None, diagnostic: bool, irt: bool) -> bool:
+    """Return whether a model of ability is to be fitted, if `fixed` can anchor what is asked."""
+    if fixed is None:
+        if not (diagnostic or irt):
+            raise ValueError(
+                'give q for a diagnostic model, irt="2pl" for a model of ability, or both'
             )
-    if not used.any():
-        raise ValueError("no item can be estimated: each needs both right and wrong answers")
-    return used, notes
+        return irt
+    if not isinstance(fixed, ItemBank):
+        raise ValueError("fixed must be an ItemBank, such as bank or bank.subset(items)")
+    check_parametric(fixed, "fixed")
+    if (diagnostic and not fixed.has_diagnosis) or (irt and not fixed.has_irt):
+        lacks = "IRT parameters" if fixed.has_diagnosis else "diagnostic model"
+        raise ValueError(f"the fixed bank has no {lacks}, so it cannot anchor that scale")
+    if fixed.has_diagnosis and not (diagnostic or irt):
+        raise ValueError("give q, with a row for each item that is not in the fixed bank")
+    return fixed.has_irt
 
 
-def _blank_diagnosis(
-    q: pd.DataFrame, models: list[str], patterns: Patterns, flat: np.ndarray, fixed: ItemBank | None
-) -> Diagnosis:
-    """Return the fixed items as they are, and each new one with its `flat` probability."""
-    matrix = np.ascontiguousarray(q.to_numpy())
-    tables = np.repeat(flat, np.diff(item_models.table_starts(matrix)))
-    if fixed is not None:
-        tables[: len(fixed.diagnosis.tables)] = fixed.diagnosis.tables
-    return Diagnosis(matrix, tables, np.array(models, object), patterns, None)
+def _check_shapes(shapes: tuple[float, float], name: str) -> tuple[float, float]:
+    if np.shape(shapes) != (2,):
+        raise ValueError(f"{name}_prior must be two shapes of a beta prior, not {shapes!r}")
+    first, second = (check_number(shape, f"a shape in {name}_prior", 1) for shape in shapes)
+    return first, second
 
 
-def _calibrate_diagnosis(
-    sample: Sample,
-    blank: Diagnosis,
-    used: np.ndarray,
-    is_new: np.ndarray,
-    distribution: str,
-    monotone: bool,
-    **options: Any,
-) -> tuple[DiagnosticEstimate, Diagnosis]:
-    widths = np.diff(item_models.table_starts(blank.q))
-    used_cells, new_cells = np.repeat(used, widths), np.repeat(is_new, widths)
-    held = None if is_new.all() else np.where(new_cells, np.nan, blank.tables)[used_cells]
-    items = Items(blank.q[used], blank.models[used].tolist(), blank.patterns, monotone, held)
-    estimate = fit_diagnostic(DiagnosticModel(sample, items, distribution), **options)
-    tables = blank.tables.copy()
-    tables[used_cells & new_cells] = estimate.p[items.group_of][new_cells[used_cells]]
-    return estimate, blank._replace(tables=tables, prior=estimate.smoothed_prior())
+def _refuse_idle_priors(given: list[str], model: LatentModel[Any]) -> None:
+    for name in given:
+        batches = model.items.batches if isinstance(model, IRTModel) else []
+        asymptote, models = ("c", "3PL or 4PL") if name == "guess" else ("d", "4PL")
+        if not any(batch.estimated and asymptote in batch.names for batch in batches):
+            raise ValueError(f"{name}_prior has no effect, since no {models} item is estimated")
 
 
-def _calibrate_ability(
-    sample: Sample,
-    irt: str,
-    used: np.ndarray,
-    flat: np.ndarray,
-    fixed: ItemBank | None,
-    **options: Any,
-) -> tuple[AbilityEstimate, Ability]:
-    if fixed is not None:
-        old, held = fixed.ability, np.full((len(used), 3), np.nan)
-        held[: len(fixed)] = np.column_stack([-old.a * old.b, old.a, old.c])
-        options |= {"fixed": held[used], "moments": (old.mean, old.sd)}
-    estimate = fit_ability(sample, irt, **options)
-    curves = np.column_stack([item_models.LOGIT.to_scale(flat), np.zeros((len(used), 2))])
-    curves[used] = estimate.curves
-    least = _FLAT_SLOPE / max(estimate.sd, 1)
-    a = np.where(np.abs(curves[:, 1]) < least, least, curves[:, 1])
-    b, c = -curves[:, 0] / a, curves[:, 2].copy()
-    if fixed is not None:
-        a[: len(fixed)], b[: len(fixed)] = old.a, old.b
-    return estimate, Ability(a, b, c, float(estimate.mean), float(estimate.sd))
+def _assemble(
+    problem: Problem, runs: list[Run], keep_priors: bool, max_iter: int
+) -> tuple[Assembly, list[str]]:
+    """Retire the items that work backwards, and note what needs a look."""
+    estimates, notes = list(zip(problem.models, runs, strict=True)), list(problem.notes)
+    blank, positions = problem.blank, np.flatnonzero(problem.used)
+    miskeyed = positions[np.any([find_miskeyed(*estimate) for estimate in estimates], axis=0)]
+    if len(miskeyed):
+        retired = dict.fromkeys(miskeyed.tolist(), Standing(RETIRED, f"it {_MISKEYED}"))
+        blank = blank._replace(standing={**blank.standing, **retired})
+        notes.append(
+            f"item {name_some(blank.items[miskeyed])} {_MISKEYED}, or list it in reverse=. It is "
+            "retired, and so neither offered nor scored, until bank.with_standing clears it"
+        )
+    last = problem.models[-1]
+    if isinstance(last, IRTModel) and (steep := last.steep(runs[-1])).any():
+        notes.append(
+            f"item {name_some(blank.items[positions[steep]])} has a slope near the bound of "
+            f"{MAX_SLOPE:g}: it may repeat another item, or have too few answers"
+        )
+    if not all(run.converged for run in runs):
+        notes.append(f"EM did not converge in {max_iter:,} steps: raise max_iter")
+    return Assembly(blank, problem.used, estimates, problem.examinees.groups, keep_priors), notes
 
 
-def _find_odd_items(items: pd.Index, views: list[View]) -> list[str]:
-    backwards, steep = np.zeros((2, len(items)), bool)
-    for view in views:
-        if isinstance(view, DiagnosticView):
-            backwards |= view.free & view.estimate.backwards()
-        else:
-            slopes = view.free * view.estimate.curves[:, 1] * view.estimate.sd
-            backwards |= slopes < 0
-            steep = np.abs(slopes) > 0.9 * UPPER[1]
-    faults = {
-        "is answered better by weaker examinees: check its key": backwards,
-        f"has a slope near the bound of {UPPER[1]:g}: it may repeat another item": steep,
-    }
-    return [f"item {name_some(items[odd])} {fault}" for fault, odd in faults.items() if odd.any()]
+def _views(problem: Problem, runs: list[Run], control: Control) -> list[View]:
+    kinds: dict[type, Any] = {DiagnosticModel: DiagnosticView, IRTModel: AbilityView}
+    pairs = zip(problem.models, runs, strict=True)
+    return [kinds[type(model)](model, run, control, problem.unit) for model, run in pairs]

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from .._util.checks import name_some
-from ..models.patterns import Hierarchy, Patterns
+from ..models.diagnosis import check_diagnosis
+from ..models.item_models import table_starts
+from ..models.patterns import Hierarchy
 from ..models.qmatrix import check_q
-from .inputs import name_models
-from .items import Items
+from .diagnostic_items import DiagnosticItems
 
 
 class Completeness(NamedTuple):
@@ -55,11 +56,11 @@ def check_completeness(q: Any, model: Any = "gdina", hierarchy: Hierarchy = None
     ['00', '00', '10', '11']
     """
     q = check_q(q)
-    models = name_models(model, q.index, None)
-    return describe_completeness(Items(q.to_numpy(), models, Patterns(q.columns, hierarchy)))
+    flat = np.full(table_starts(q.to_numpy())[-1], 0.5)
+    return describe_completeness(DiagnosticItems(check_diagnosis(q, flat, model, None, hierarchy)))
 
 
-def describe_completeness(items: Items) -> Completeness:
+def describe_completeness(items: DiagnosticItems) -> Completeness:
     """Return the completeness of these items."""
     q, patterns = items.q, items.patterns
     firsts, class_of = items.find_classes()

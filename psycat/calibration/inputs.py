@@ -1,123 +1,177 @@
-"""Lining up what users give to :func:`psycat.calibrate`."""
+"""Lining up the responses, the Q-matrix and a fixed bank; and the examinees' weights and groups."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._util.alignment import by_item, item_order, unlabelled
+from .._util.alignment import item_order, unlabelled
 from .._util.checks import check_choice, name_some, plain
 from .._util.labels import align, check_unique, locate
+from .._util.types import Answers, ByLabel, Matrix
+from ..diagnostics.mixture import Examinees
 from ..models.bank import ItemBank
-from ..models.item_models import MODELS
-from ..models.qmatrix import check_q
-from ..models.responses import Responses, check_responses
-from ..models.sample import Sample
+from ..models.item_models import ranges
+from ..models.patterns import Levels
+from ..models.qmatrix import attribute_names, by_step, check_q, step_starts
+from ..models.responses import Responses, SparseResponses, as_table, is_long
+from ..models.sample import BaseSample, Sample, SparseSample
 
 WEIGHTINGS = ("frequency", "sampling")
+SMALLEST_GROUP = 10
+# Listed answers become a matrix if that has no more cells than this, or ten to an answer.
+_SMALL_MATRIX = 1 << 22
 
 
-def line_up(
-    responses: Any, q: Any, fixed: ItemBank | None
-) -> tuple[Responses, pd.DataFrame | None]:
-    """Return the responses and the Q-matrix on the same items, any fixed ones first."""
-    if isinstance(responses, pd.Series) and responses.index.nlevels == 2:
-        # Under pandas 2.2, unstack(sort=False) puts answers under the wrong items.
-        examinees, items = (responses.index.unique(level) for level in range(2))
-        responses = responses.unstack().reindex(index=examinees, columns=items)
-    data = check_responses(responses)
-    if 0 in data.codes.shape:
-        raise ValueError(f"there are no responses: the table has shape {data.codes.shape}")
-    table = None if q is None else check_q(q, may_be_wide=fixed is not None)
-    if table is not None and not table.index.equals(data.items):
-        named = isinstance(responses, pd.DataFrame) or hasattr(responses, "to_pandas")
-        if named and isinstance(q, pd.DataFrame) and not unlabelled(table.index, data.items):
+class Layout(NamedTuple):
+    """The items of a calibration: those of any fixed bank, and then the new ones.
+
+    Attributes
+    ----------
+    responses : DataFrame or Series
+        Unchecked, but under the items' labels.
+    items : pandas.Index
+    n_old : int
+    q : DataFrame or None
+        The rows of the new items, one for each item or each step.
+    """
+
+    responses: pd.DataFrame | pd.Series
+    items: pd.Index
+    n_old: int
+    q: pd.DataFrame | None
+
+    @property
+    def new(self) -> pd.Index:
+        """The items that are not in the fixed bank."""
+        return self.items[self.n_old :]
+
+
+def line_up(responses: Answers, q: Matrix | None, levels: Levels, fixed: ItemBank | None) -> Layout:
+    """Return the responses and the Q-matrix on the same items."""
+    named = isinstance(responses, pd.DataFrame | pd.Series) or hasattr(responses, "to_pandas")
+    if is_long(responses):
+        assert isinstance(responses, pd.Series)
+        table, codes = responses, pd.unique(responses.index.codes[1])
+        items = responses.index.levels[1][codes[codes >= 0]]
+    else:
+        table = as_table(responses)
+        items = table.columns
+    if 0 in table.shape:
+        raise ValueError(f"there are no responses: the table has shape {table.shape}")
+    check_unique(items, "in the responses, this item")
+    rows = None if q is None else _check_rows(q, levels, fixed)
+    if rows is not None and not (labels := step_starts(rows.index)[0]).equals(items):
+        if named and isinstance(q, pd.DataFrame) and not unlabelled(labels, items):
             if fixed is None:
-                table = table.iloc[item_order(table.index, data.items, "the Q-matrix")]
-                table = table.set_axis(data.items)
-        elif len(table) != len(data.items):
+                rows = _take_items(rows, item_order(labels, items, "the Q-matrix"), items)
+        elif len(labels) != len(items):
             raise ValueError(
-                f"the Q-matrix has {len(table)} rows, and the responses have {len(data.items)} "
+                f"the Q-matrix has {len(labels)} rows, and the responses have {len(items)} "
                 "columns; without labels on both, they must list the same items in the same order"
             )
-        elif data.items.equals(pd.RangeIndex(len(table))):
-            data = data._replace(items=table.index)
+        elif items.equals(pd.RangeIndex(len(labels))) and isinstance(table, pd.DataFrame):
+            table = table.copy(deep=False)
+            table.columns = items = labels
         else:
-            table = table.set_axis(data.items)
-    return (data, table) if fixed is None else _join_fixed(data, table, fixed)
-
-
-def _join_fixed(
-    data: Responses, q: pd.DataFrame | None, fixed: ItemBank
-) -> tuple[Responses, pd.DataFrame | None]:
-    new = data.items[locate(data.items, fixed.items) < 0]
+            rows = _take_items(rows, np.arange(len(items)), items)
+    if fixed is None:
+        return Layout(table, items.rename("item"), 0, rows)
+    new = items[locate(items, fixed.items) < 0]
     items = fixed.items.append(new).rename("item") if len(new) else fixed.items
-    codes = np.full((len(data.codes), len(items)), -1, np.int8)
-    codes[:, locate(data.items, items)] = data.codes
-    if codes[:, : len(fixed)].max() < 0:
+    return Layout(table, items, len(fixed), None if rows is None else _new_rows(rows, new, fixed))
+
+
+def _check_rows(q: Matrix, levels: Levels, fixed: ItemBank | None) -> pd.DataFrame:
+    if isinstance(q, pd.DataFrame) and (
+        q.index.nlevels == 2 or "step" in (str(name).strip().lower() for name in q.columns)
+    ):
+        q = by_step(q, "the Q-matrix")
+    if fixed is None:
+        return check_q(q, levels=levels)
+    if levels is not None:
+        raise ValueError("levels has no effect with fixed: the attributes keep the bank's levels")
+    table = check_q(q, levels=int(fixed.levels.max()), may_be_wide=True)
+    if not table.columns.equals(attribute_names(len(fixed.attributes))) or set(
+        table.columns
+    ) == set(fixed.attributes):
+        table = table.iloc[:, align(table.columns, fixed.attributes, "attribute", "the Q-matrix")]
+    return check_q(table.set_axis(fixed.attributes, axis=1), levels=fixed.levels, may_be_wide=True)
+
+
+def _take_items(q: pd.DataFrame, places: np.ndarray, labels: pd.Index) -> pd.DataFrame:
+    """Return the rows of the items at `places`, under these `labels`."""
+    if q.index.nlevels == 1:
+        return q.iloc[places].set_axis(labels)
+    starts = step_starts(q.index)[1]
+    q = q.iloc[ranges(starts, places)]
+    steps = [labels.repeat(np.diff(starts)[places]), q.index.get_level_values(1)]
+    return q.set_axis(pd.MultiIndex.from_arrays(steps, names=["item", "step"]))
+
+
+def _new_rows(q: pd.DataFrame, new: pd.Index, fixed: ItemBank) -> pd.DataFrame:
+    """Return the rows of the `new` items; any others must be those of the fixed bank."""
+    (labels, starts), given, theirs = step_starts(q.index), q.to_numpy(), fixed.q.to_numpy()
+    old, first_step = locate(labels, fixed.items), fixed.diagnosis.first_step
+    differs = []
+    for place in np.flatnonzero(old >= 0):
+        rows = given[starts[place] : starts[place + 1]]
+        own = theirs[first_step[old[place]] : first_step[old[place] + 1]]
+        if len(rows) not in (1, len(own)) or (rows != own).any():
+            differs.append(labels[place])
+    if differs:
         raise ValueError(
-            f"nobody answered a fixed item ({name_some(fixed.items, 3)}), so nothing links the "
-            f"items {name_some(new, 3)} to the bank"
+            "the Q-matrix and the fixed bank disagree on the attributes of item "
+            f"{name_some(differs)}"
         )
-    if q is not None:
-        if not q.columns.equals(fixed.attributes):
-            default = [f"A{k + 1}" for k in range(len(fixed.attributes))]
-            if q.columns.tolist() != default:
-                q = q.iloc[:, align(q.columns, fixed.attributes, "attribute", "the Q-matrix")]
-        rows = locate(q.index, fixed.items)
-        differs = (q.to_numpy()[rows >= 0] != fixed.diagnosis.q[rows[rows >= 0]]).any(axis=1)
-        if differs.any():
-            raise ValueError(
-                "the Q-matrix and the fixed bank disagree on the attributes of item "
-                f"{name_some(q.index[rows >= 0][differs])}"
-            )
-        added = q.to_numpy()[rows < 0][align(q.index[rows < 0], new, "item", "the Q-matrix")]
-        q = pd.DataFrame(np.vstack([fixed.diagnosis.q, added]), items, fixed.attributes)
-    return Responses(codes, data.examinees, items), q
+    places = np.flatnonzero(old < 0)[align(labels[old < 0], new, "item", "the Q-matrix")]
+    return _take_items(q, places, new)
 
 
-def name_models(model: Any, items: pd.Index, fixed: ItemBank | None) -> list[str]:
-    """Return the model of each item; a fixed item keeps its own."""
-    old = [] if fixed is None else fixed.diagnosis.models.tolist()
-    new = items[len(old) :]
-    if isinstance(model, Mapping | pd.Series):
-        model = pd.Series(model)
-        model = model[locate(model.index, items[: len(old)]) < 0]
-    elif np.shape(model) == (len(items),) and old:
-        raise ValueError("with fixed items, give one model, or one for each new item by its label")
-    given = by_item(model, new, "model").tolist()
-    names = {name: check_choice(name, MODELS, "item model") for name in set(given)}
-    return old + [names[name] for name in given]
-
-
-def weigh(data: Responses, weights: Any, weighting: str | None) -> Sample:
-    """Return the sample of `data` under these case weights."""
-    if weighting is not None:
-        weighting = check_choice(weighting, WEIGHTINGS, "weighting")
+def describe_examinees(
+    data: Responses | SparseResponses,
+    weights: ByLabel | None,
+    weighting: str | None,
+    groups: ByLabel | None,
+) -> Examinees:
+    """Return the examinees with their checked weights and groups."""
+    labels = data.examinees
+    if isinstance(data, Responses):
+        examinees = Examinees(labels, data.codes)
+    elif len(labels) * len(data.items) <= max(_SMALL_MATRIX, 10 * len(data.scores)):
+        examinees = Examinees(labels, data.matrix(slice(None)))
+    else:
+        examinees = Examinees(labels, data)
     if weights is not None:
-        weights = _check_weights(weights, data.examinees)
-        weighting = weighting or ("sampling" if (weights % 1).any() else "frequency")
-    sample = Sample.merge(data.codes, weights, weighting == "sampling")
-    if not len(sample.answers):
-        raise ValueError("there are no answers: every one is missing, or has a weight of zero")
-    return sample
+        sampling = check_choice(weighting or "sampling", WEIGHTINGS, "weighting") == "sampling"
+        examinees = examinees._replace(weights=_check_weights(weights, labels), sampling=sampling)
+    elif weighting is not None:
+        raise ValueError("weighting has no effect without weights")
+    if groups is not None:
+        group, names = _check_groups(groups, labels)
+        examinees = examinees._replace(group=group, groups=names)
+    return examinees
 
 
-def _check_weights(weights: Any, examinees: pd.Index) -> np.ndarray:
-    if isinstance(weights, Mapping):
-        weights = pd.Series(weights)
-    if isinstance(weights, pd.Series):
-        in_order = len(weights) == len(examinees) and unlabelled(weights.index, examinees)
-        if not (weights.index.equals(examinees) or in_order):
+def _by_examinee(values: ByLabel, examinees: pd.Index, name: str, kind: str) -> pd.Series:
+    if isinstance(values, Mapping):
+        values = pd.Series(values)
+    if isinstance(values, pd.Series):
+        in_order = len(values) == len(examinees) and unlabelled(values.index, examinees)
+        if not (values.index.equals(examinees) or in_order):
             check_unique(examinees, "in the responses, this examinee")
-            weights = weights.iloc[align(weights.index, examinees, "examinee", "the weights table")]
-    if np.shape(weights) != (len(examinees),):
+            values = values.iloc[align(values.index, examinees, "examinee", f"the {name} table")]
+    if np.shape(values) != (len(examinees),):
         raise ValueError(
-            f"weights must hold one number for each of the {len(examinees):,} examinees, but has "
-            f"shape {np.shape(weights)}"
+            f"{name} must hold one {kind} for each of the {len(examinees):,} examinees, but has "
+            f"shape {np.shape(values)}"
         )
-    given = np.asarray(weights)
+    return pd.Series(values)
+
+
+def _check_weights(weights: ByLabel, examinees: pd.Index) -> np.ndarray:
+    given = _by_examinee(weights, examinees, "weights", "number").to_numpy()
     numbers = np.array(pd.to_numeric(given, errors="coerce"), float)
     bad = ~(np.isfinite(numbers) & (numbers >= 0))
     if bad.any():
@@ -126,3 +180,72 @@ def _check_weights(weights: Any, examinees: pd.Index) -> np.ndarray:
             f"{plain(given[bad.argmax()])!r}; a weight is a number of 0 or more"
         )
     return numbers
+
+
+def _check_groups(groups: ByLabel, examinees: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Return each examinee's group, and the groups' labels in sorted order."""
+    group, found = pd.factorize(_by_examinee(groups, examinees, "groups", "label"), sort=True)
+    names = [name if isinstance(name, str | int | float) else str(name) for name in found.tolist()]
+    missing = np.array([*(not str(name).strip() for name in names), True])[group]
+    if missing.any():
+        raise ValueError(
+            f"examinee {name_some(examinees[missing])} has no group: give a label, such as "
+            "'unknown', or leave the examinee out"
+        )
+    labels = pd.Index(names, name="group")
+    check_unique(labels, "this group")
+    return group, labels
+
+
+def to_samples(examinees: Examinees) -> tuple[list[BaseSample], float]:
+    """Return each group's sample, and the number of examinees that a weight of 1 in it stands for.
+
+    Sampling weights are scaled to a mean of 1. So are frequencies whose mean is less, since EM's
+    tolerances count examinees.
+    """
+    answers, weights, unit = examinees.answers, examinees.weights, 1.0
+    if weights is not None or examinees.group is not None:
+        is_dense = isinstance(answers, np.ndarray)
+        counted = answers.max(axis=1) >= 0 if is_dense else np.diff(answers.starts) > 0
+        counted &= True if weights is None else weights > 0
+    if weights is not None and counted.any():
+        mean = (weights[counted] / counted.sum()).sum()
+        unit = 1.0 if examinees.sampling else min(mean, 1.0)
+        weights = weights / (mean if examinees.sampling else unit)
+    if examinees.group is None:
+        samples = [_sample(answers, slice(None), weights, examinees.sampling)]
+        if not len(samples[0].weights):
+            raise ValueError("there are no answers: every one is missing, or has a weight of zero")
+        return samples, unit
+    frequencies = counted * (1 if examinees.sampling or weights is None else weights)
+    small = np.bincount(examinees.group, frequencies) < SMALLEST_GROUP
+    if small.any():
+        assert examinees.groups is not None
+        raise ValueError(
+            f"group {name_some(examinees.groups[small])} has fewer than {SMALLEST_GROUP} examinees "
+            "with answers, too few for a population of its own: join it to another or leave it out"
+        )
+    order = np.argsort(examinees.group, kind="stable")
+    members = np.split(order, np.bincount(examinees.group).cumsum()[:-1])
+    return [_sample(answers, rows, weights, examinees.sampling) for rows in members], unit
+
+
+def _sample(
+    answers: np.ndarray | SparseResponses,
+    rows: np.ndarray | slice,
+    weights: np.ndarray | None,
+    sampling: bool,
+) -> BaseSample:
+    weights = None if weights is None else weights[rows]
+    if isinstance(answers, np.ndarray):
+        return Sample.merge(answers[rows], weights, sampling)
+    entries = rows if isinstance(rows, slice) else ranges(answers.starts, rows)
+    lengths = np.diff(answers.starts)[rows]
+    return SparseSample.select(
+        np.append(0, lengths.cumsum()),
+        answers.positions[entries],
+        answers.scores[entries],
+        len(answers.items),
+        np.ones(len(lengths)) if weights is None else weights,
+        sampling,
+    )

@@ -1,4 +1,4 @@
-"""M-steps that have no closed form: constrained item models, and logistic curves."""
+"""The M-step of the diagnostic models that have no closed form: the additive and the monotone."""
 
 import math
 
@@ -8,6 +8,7 @@ from .._compiled.jit import kernel
 
 # Least squares solves the binomial problem when the only constraints are order and bounds.
 IDENTITY, LOGIT, LOG, LEAST_SQUARES = range(4)
+LINKS = {"identity": IDENTITY, "logit": LOGIT, "log": LOG, "least_squares": LEAST_SQUARES}
 _SMALL_GAIN = 1e-9
 
 

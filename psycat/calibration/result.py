@@ -163,11 +163,12 @@ class Calibration(StandardErrors, FitChecks):
             )
             sections["Attributes"] = pd.concat([view.attributes(), accuracy.attributes], axis=1)
         else:
-            estimate = view.estimate
-            sections["Rasch model" if estimate.model == "rasch" else estimate.model.upper()] = lines
+            names, (mean, sd) = dict.fromkeys(view.model.part.models), view.moments()
+            sections[", ".join(name.upper() for name in names).replace("RASCH", "Rasch model")] = (
+                lines
+            )
             lines.append(
-                f"ability has mean {estimate.mean:.2f} and SD {estimate.sd:.2f}; "
-                f"reliability {view.reliability():.2f}"
+                f"ability has mean {mean:.2f} and SD {sd:.2f}; reliability {view.reliability():.2f}"
             )
         figures, reason = self._model_fit(_QUICK_MOMENTS)
         lines += describe_fit(figures)

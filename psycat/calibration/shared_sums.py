@@ -6,15 +6,13 @@ import numpy as np
 
 from .._compiled.lanes import LANES, allocate
 from .._util.threads import thread_map
-from ..models import sample_kernels as em_rows
-from ..models.sample import Sample
+from ..models.sample import BaseSample
 from . import table_kernels as em
 
-_NO_TILTS = np.empty(0)
+_NO_SLOPES = np.empty(0)
 _NO_NODES = np.empty((0, 0, LANES))
 _SLAB_WORK = 8e7
 _MOST_SLABS = 32
-_PRICE = 3.0  # of a shared node, in terms
 
 
 def cut_slabs(n_rows: int, work: float, overhead: float) -> list[slice]:
@@ -28,26 +26,21 @@ def cut_slabs(n_rows: int, work: float, overhead: float) -> list[slice]:
 
 
 class SharedSums:
-    """Each row of a sample as a short sum of nodes; see :func:`em_rows.share_sums`.
+    """Each row of a sample as a short sum of nodes; see :meth:`BaseSample.terms`.
 
     Parameters
     ----------
-    sample : Sample
+    sample : BaseSample
     n_classes : int
         Roughly how many classes there will be, which sets how much sharing pays.
-    n_levels : {2, 1}
-        With 1, only whether an item was answered counts.
+    n_levels : int
+        The most categories of any item. With 1, only whether an item was answered counts.
     """
 
-    def __init__(self, sample: Sample, n_classes: int, n_levels: int = 2) -> None:
+    def __init__(self, sample: BaseSample, n_classes: int, n_levels: int = 2) -> None:
         self.weights = sample.weights
-        n_rows, n_items = sample.answers.shape
-        self.n_leaves = n_items * n_levels
-        codes = em_rows.transposed_levels(sample.answers, n_levels)
-        most_nodes = min(max(4_000_000 // n_classes, n_items), n_items * n_rows)
-        self.starts, self.terms, self.pairs = em_rows.share_sums(
-            codes, n_levels, most_nodes, _PRICE
-        )
+        self.n_leaves = sample.n_items * n_levels
+        self.starts, self.terms, self.pairs = sample.terms(n_levels, 4_000_000 // n_classes)
         self.n_nodes = self.n_leaves + 2 + len(self.pairs)
 
 
@@ -87,12 +80,12 @@ class Table:
         return allocate((n_rows, width, LANES)), allocate(self.values.shape)
 
     def expect(
-        self, n_jobs: int | None, tilts: np.ndarray = _NO_TILTS, nodes: np.ndarray = _NO_NODES
+        self, n_jobs: int | None, row_slopes: np.ndarray = _NO_SLOPES, nodes: np.ndarray = _NO_NODES
     ) -> tuple[float, np.ndarray]:
         """Return the log-likelihood, and the expected counts laid out like `values`.
 
-        With `tilts`, row ``i`` has ``tilts[i] * nodes`` added to its log-likelihoods; `nodes` is
-        1 x vectors x LANES. The counts last until the next call.
+        With `row_slopes`, row ``i`` has ``row_slopes[i] * nodes`` added to its log-likelihoods;
+        `nodes` is 1 x vectors x LANES. The counts last until the next call.
         """
         sums = self.sums
         em.add_up(sums.pairs, self.logs, self.values)
@@ -101,7 +94,7 @@ class Table:
             work, counts = self._room or self._new_room()
             counts.fill(0)
             em.expect(
-                rows.start, rows.stop, sums.starts, sums.terms, sums.weights, tilts, self._out,
+                rows.start, rows.stop, sums.starts, sums.terms, sums.weights, row_slopes, self._out,
                 self.values, self.logs, nodes, work, counts,
             )  # fmt: skip
             return counts
@@ -116,9 +109,14 @@ class Table:
         em.hand_down(sums.pairs, counts)
         return em.total_loglik(self._packed_weights, self._packed_out), counts
 
-    def fill(self, nodes: slice, values: np.ndarray) -> None:
-        """Set some nodes from a nodes x classes array, whose classes fill whole vectors."""
-        self.values[:, nodes] = values.reshape(len(values), -1, LANES).transpose(1, 0, 2)
+    def fill_leaves(self, values: np.ndarray) -> None:
+        """Set the leaves from items x levels x classes, whose classes fill whole vectors."""
+        n_leaves = self.sums.n_leaves
+        self.values[:, 1 : n_leaves + 1] = values.reshape(n_leaves, -1, LANES).transpose(1, 0, 2)
+
+    def fill_prior(self, values: np.ndarray) -> None:
+        """Set the prior of the classes, which fill whole vectors."""
+        self.values[:, self.sums.n_leaves + 1] = values.reshape(-1, LANES)
 
     def leaves(self, counts: np.ndarray) -> np.ndarray:
         """Return the counts of the leaves, and last of the prior, as nodes x classes."""
@@ -130,5 +128,5 @@ class Table:
 
     @property
     def weighted_means(self) -> np.ndarray:
-        """Each row's weight times its posterior mean of the nodes, after an E-step with tilts."""
+        """Each row's weight times its posterior mean of the nodes, after a step with slopes."""
         return self._out[3, : len(self.sums.weights)]

@@ -17,25 +17,25 @@ def extrapolate(
     twice: np.ndarray,
     lower: np.ndarray,
     upper: np.ndarray,
-    reach: float,
+    longest: float,
 ) -> tuple[float, np.ndarray]:
-    """Return SQUAREM's step length, at most `reach`, and its leap from three successive points.
+    """Return SQUAREM's step length, at most `longest`, and its extrapolation from three points.
 
     Lengths are measured as for proportions, so that a move near a bound counts for more.
     """
-    change = bend = 1e-300
+    change = curvature = 1e-300
     for i in range(len(point)):
         weight = 1 / ((once[i] - lower[i]) * (upper[i] - once[i]) + 1e-3)
         change += weight * (once[i] - point[i]) ** 2
-        bend += weight * (twice[i] - 2 * once[i] + point[i]) ** 2
-    length = min(math.sqrt(change / bend), reach)
-    leap = np.empty(len(point))
+        curvature += weight * (twice[i] - 2 * once[i] + point[i]) ** 2
+    length = min(math.sqrt(change / curvature), longest)
+    extrapolated = np.empty(len(point))
     for i in range(len(point)):
         value = point[i] + 2 * length * (once[i] - point[i])
         value += length * length * (twice[i] - 2 * once[i] + point[i])
         value = max(value, lower[i] + _MARGIN * (twice[i] - lower[i]))
-        leap[i] = min(value, upper[i] + _MARGIN * (twice[i] - upper[i]))
-    return length, leap
+        extrapolated[i] = min(value, upper[i] + _MARGIN * (twice[i] - upper[i]))
+    return length, extrapolated
 
 
 @kernel

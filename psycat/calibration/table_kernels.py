@@ -78,7 +78,7 @@ def expect(
     starts: np.ndarray,
     terms: np.ndarray,
     weights: np.ndarray,
-    tilts: np.ndarray,
+    slopes: np.ndarray,
     out: np.ndarray,
     table: np.ndarray,
     logs: bool,
@@ -88,12 +88,12 @@ def expect(
 ) -> None:
     """Add the weighted posterior of each row, from `begin` to `end`, to its terms' `counts`.
 
-    Row ``i`` is the sum of ``terms[starts[i]:starts[i + 1]]``, plus ``tilts[i] * nodes`` if there
-    are tilts. ``out[:, i]`` gets its likelihood, as a factor and the logarithm of another; its
+    Row ``i`` is the sum of ``terms[starts[i]:starts[i + 1]]``, plus ``slopes[i] * nodes`` if there
+    are slopes. ``out[:, i]`` gets its likelihood, as a factor and the logarithm of another; its
     weight over the first; and its weighted posterior mean of `nodes`. Rows go as many at a time
     as `work` holds, so that one vector of the table stays in the cache.
     """
-    n_vectors, tilted, one = len(table), len(tilts) > 0, np.uint64(1)
+    n_vectors, sloped, one = len(table), len(slopes) > 0, np.uint64(1)
     for first in range(begin, end, len(work)):
         size = min(len(work), end - first)
         for v in range(n_vectors):
@@ -103,8 +103,8 @@ def expect(
                 if logs:
                     for term in range(starts[row] + one, starts[row + one]):
                         total += load(table, v, terms[term])
-                    if tilted:
-                        total = fma(tilts[row], load(nodes, 0, v), total)
+                    if sloped:
+                        total = fma(slopes[row], load(nodes, 0, v), total)
                 else:
                     for term in range(starts[row] + one, starts[row + one]):
                         total *= load(table, v, terms[term])
@@ -121,12 +121,12 @@ def expect(
                 if logs:
                     value = exp(maximum(value - peak, NEGLIGIBLE))
                     store(work, slot, v, value)
-                    if tilted:
+                    if sloped:
                         moment = fma(value, load(nodes, 0, v), moment)
                 total = total + value
             out[0, row], out[1, row] = sum_of_lanes(total), peak
             out[2, row] = weights[row] / out[0, row]
-            if tilted:
+            if sloped:
                 out[3, row] = sum_of_lanes(moment) * out[2, row]
         for v in range(n_vectors):
             for slot in range(size):

@@ -1,230 +1,439 @@
-"""Each kind of estimate as a mixture, with its derivatives and the parameters that users see."""
+"""Each kind of estimate as a mixture for each group, with its derivatives and its parameters."""
 
 import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from ..diagnostics.mixture import Derivatives, Mixture, Quantities, check_size
+from ..diagnostics.mixture import Derivatives, Mixture, Quantities, check_size, differentiate
+from ..models.diagnostic_models import Link
+from ..models.item_models import ranges
 from ..models.patterns import to_strings
-from . import m_step_kernels as em_items
-from .ability import AbilityEstimate
-from .curves import (
-    LOWER,
-    UPPER,
-    beta_information,
-    logistic,
-    logits,
-    normal_grid,
-    three_parameter,
-    three_parameter_slopes,
-)
-from .items import ADDITIVE, FLOOR, TWO_GROUPS, Shape
-from .populations import LEAST_MASS, POPULATIONS
-from .search import DiagnosticEstimate
+from ..models.population_fitting import LEAST_MASS
+from ..models.quadrature import normal_quadrature
+from ..models.slope_intercept import Asymptotes
+from .diagnostic import DiagnosticModel
+from .diagnostic_items import FLOOR, ItemDesign, OwnBatch
+from .em import Control, LatentModel, Run, run_em
+from .irt import IRTModel
+from .irt_items import ItemBatch
 
 # Up to this many classes, the empty ones stay in a saturated model's checks.
 _FEW_CLASSES = 512
 
 
-def link_derivatives(model: str, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the first two derivatives of the probability on the scale of `model`'s link."""
-    if ADDITIVE.get(model) == em_items.LOGIT:
-        return p * (1 - p), p * (1 - p) * (1 - 2 * p)
-    if ADDITIVE.get(model) == em_items.LOG:
-        return p, p
-    return np.ones(len(p)), np.zeros(len(p))
+class Estimate(NamedTuple):
+    """The figures of a fit."""
+
+    loglik: float
+    n_parameters: int
+    n_steps: int
+    converged: bool
+    n_starts: int
 
 
-class DiagnosticView:
-    """A diagnostic estimate, arranged for checking."""
+class _ItemTerms(NamedTuple):
+    """The derivatives of some columns, as in :class:`Derivatives`; `pairs` counts within them."""
 
-    def __init__(self, estimate: DiagnosticEstimate) -> None:
-        self.estimate, self.model = estimate, estimate.model
-        self.items, self.sample = estimate.model.items, estimate.model.sample
-        self.free, self.samples = self.items.free, [self.sample]
+    columns: np.ndarray
+    jacobian: np.ndarray
+    pairs: np.ndarray
+    hessian: np.ndarray
+    at_bound: np.ndarray
+    penalty: np.ndarray
 
-    def pattern_prior(self, group: int = 0) -> np.ndarray:
-        """Return the unsmoothed probability of each permitted pattern."""
-        return self.model.population.pattern_prior(self.estimate.population)
 
-    @functools.cached_property
-    def _classes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The classes that are kept, their prior, and each item's group in them."""
-        prior = self.model.population.prior(self.estimate.population)
-        kept = np.flatnonzero((prior > 1e-12) | (len(prior) <= _FEW_CLASSES))
-        check_size(len(self.free) * len(kept), "checking this fit")
-        groups = self.items.groups_at(self.items.patterns.alpha[self.model.classes[kept]])
-        return kept, np.maximum(prior[kept], LEAST_MASS), groups
+class View(ABC):
+    """A maximum-likelihood estimate, arranged for checking.
+
+    Parameters
+    ----------
+    model : LatentModel
+    run : Run
+    control : Control
+        For refits.
+    unit : float
+        The number of examinees that a weight of 1 in the model's samples stands for.
+
+    Attributes
+    ----------
+    free : ndarray
+        Whether each column of the samples was estimated.
+    freed : ndarray
+        Whether each item has its own parameters in each group.
+    """
+
+    free: np.ndarray
+
+    def __init__(self, model: Any, run: Run, control: Control, unit: float = 1.0) -> None:
+        self.model: LatentModel[Any] = model
+        self.run, self.control, self.unit, self.freed = run, control, unit, model.freed
+        self.samples = [sample.scaled(unit) for sample in model.samples]
+        self.size = unit * model.size
+        self.estimate = Estimate(
+            unit * run.loglik, model.n_parameters, run.n_steps, run.converged, run.n_starts
+        )
+
+    def refit(self, freed: np.ndarray) -> Self:
+        """Return the estimate with these items freed and the others shared, starting from this."""
+        model = self.model.with_freed(freed)
+        run = run_em(model, model.carry_over(self.model, self.run), self.control)
+        return type(self)(model, run, self.control, self.unit)
 
     @functools.cached_property
     def mixtures(self) -> list[Mixture]:
-        """The mixture over classes."""
-        _, prior, groups = self._classes
-        return [Mixture.dichotomous(self.sample, self.estimate.p[groups], prior)]
-
-    def by_pattern(self, group: int = 0) -> tuple[np.ndarray, Mixture]:
-        """Return the positions of the patterns with any mass, and the mixture over those."""
-        kept = np.flatnonzero(self.pattern_prior() > 1e-14)
-        check_size(len(self.free) * len(kept), "checking this fit")
-        groups = self.items.groups_at(self.items.patterns.alpha[kept])
-        return kept, Mixture.dichotomous(
-            self.sample, self.estimate.p[groups], self.pattern_prior()[kept]
-        )
+        """Each group's mixture."""
+        return [self._mixture(group) for group in range(len(self.samples))]
 
     @functools.cached_property
     def derivatives(self) -> list[Derivatives]:
-        """The derivatives in each free item's effects, and in the population's parameters."""
-        kept, prior, groups = self._classes
-        check_size(self.items.n_parameters * len(kept), "the derivatives of this fit")
-        owners: list[int] = []
-        slopes, bends = [np.empty((0, len(kept)))], [np.empty((0, len(kept)))]
-        pairs, at_bound = [np.empty((0, 2), int)], []
-        for item in np.flatnonzero(self.free).tolist():
-            shape, p = self.item(item)
-            own = groups[item] - self.items.starts[item]
-            rise, bend = link_derivatives(shape.model if shape.additive else "gdina", p)
-            design = shape.design[own].T
-            slopes.append(design * rise[own])
-            if bend.any():
-                first, second = np.indices((len(design), len(design))).reshape(2, -1)
-                pairs.append(len(owners) + np.column_stack([first, second]))
-                bends.append(design[first] * design[second] * bend[own])
-            bounded = np.minimum(p, 1 - p) < 2 * FLOOR
-            if self.items.monotone:
-                lower, upper, _ = shape.steps.T
-                bounded[shape.steps[p[upper] - p[lower] < 1e-7, :2]] = True
-            at_bound.append(np.full(len(design), bounded.any()) if shape.additive else bounded)
-            owners += [item] * len(design)
-        population, point = self.model.population, self.estimate.population
+        """Each group's derivatives, in the free items' parameters and then its population's."""
+        found, starts = [], np.append(0, self._row_sizes().cumsum())
+        size = starts[-1]
+        for group, rows in enumerate(self.model.copies):
+            items, (scores, at_bound) = self._item_terms(group), self._population_terms(group)
+            places = np.append(ranges(starts, rows), size + np.arange(len(scores)))
+            size += len(scores)
+            bounded = np.append(items.at_bound, at_bound)
+            found.append(Derivatives(*items[:4], scores, bounded, items.penalty, places))
+        return found
+
+    @abstractmethod
+    def item_quantities(self, column: int, group: int = 0) -> Quantities:
+        """Return the parameters of a free column that users see."""
+
+    @abstractmethod
+    def population_quantities(self, group: int = 0) -> Quantities:
+        """Return the parameters of a group's population that users see."""
+
+    @abstractmethod
+    def _mixture(self, group: int) -> Mixture: ...
+
+    @abstractmethod
+    def _row_sizes(self) -> np.ndarray:
+        """Return the number of estimated parameters of each row of the model's items."""
+
+    @abstractmethod
+    def _item_terms(self, group: int) -> _ItemTerms: ...
+
+    @abstractmethod
+    def _population_terms(self, group: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the derivatives of the log prior, and whether each parameter is at a bound."""
+
+
+def _join_terms(parts: list[_ItemTerms], n_scores: int, n_classes: int) -> _ItemTerms:
+    """Return the terms of all `parts`, in the order of their columns."""
+    none, blank = np.empty(0, int), np.empty((0, n_scores, n_classes))
+    parts = [_ItemTerms(none, blank, none.reshape(0, 2), blank, none > 0, none * 1.0), *parts]
+    firsts = np.cumsum([0, *(len(part.columns) for part in parts)])
+    parts = [p._replace(pairs=p.pairs + first) for p, first in zip(parts, firsts, strict=False)]
+    columns, jacobian, pairs, hessian, at_bound, penalty = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
+    order = np.argsort(columns, kind="stable")
+    pairs = np.argsort(order)[pairs]
+    return _ItemTerms(
+        columns[order], jacobian[order], pairs, hessian, at_bound[order], penalty[order]
+    )
+
+
+def _numerical_terms(
+    batch: ItemBatch | OwnBatch,
+    probabilities: Callable[[np.ndarray], np.ndarray],
+    parameters: np.ndarray,
+    columns: np.ndarray,
+    n_scores: int,
+) -> _ItemTerms:
+    """Return the terms of a batch of `columns`, by central differences in the free parameters."""
+    form, free = batch.form, np.flatnonzero(batch.form.free)
+    # A step must not cross a bound, beyond which the model may have no probabilities.
+    margin = np.minimum(2.5e-4, (form.upper - form.lower) / 2)
+    inside = np.clip(parameters, form.lower + margin, form.upper - margin)
+
+    def of_free(values: np.ndarray) -> np.ndarray:
+        moved = inside.copy()
+        moved[:, free] = values
+        p = probabilities(moved)
+        return np.pad(p, [(0, 0), (0, n_scores + 1 - p.shape[1]), (0, 0)])
+
+    jacobian, hessian = differentiate(of_free, inside[:, free])
+    item, first, second = np.indices(hessian.shape[:3]).reshape(3, -1)
+    return _ItemTerms(
+        columns.repeat(len(free)),
+        jacobian.reshape(-1, *jacobian.shape[2:]),
+        np.column_stack([item * len(free) + first, item * len(free) + second]),
+        hessian.reshape(-1, *hessian.shape[3:]),
+        (inside != parameters)[:, free].ravel(),
+        form.prior_information(parameters)[:, free].ravel(),
+    )
+
+
+def link_derivatives(link: Link, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first two derivatives of the probability on the scale of `link`."""
+    if link.name == "logit":
+        return p * (1 - p), p * (1 - p) * (1 - 2 * p)
+    return (p, p) if link.name == "log" else (np.ones(len(p)), np.zeros(len(p)))
+
+
+class DiagnosticView(View):
+    """A diagnostic estimate. A column is a step, and `items` has one entry for each."""
+
+    model: DiagnosticModel
+
+    def __init__(
+        self, model: DiagnosticModel, run: Run, control: Control, unit: float = 1.0
+    ) -> None:
+        super().__init__(model, run, control, unit)
+        self.items, self.free = model.shared, model.shared.free
+
+    @functools.cached_property
+    def _probabilities(self) -> list[np.ndarray]:
+        """Each group's probabilities of the latent groups of `items`."""
+        return [self.run.items[self.model.latent_groups(rows)] for rows in self.model.copies]
+
+    def pattern_prior(self, group: int = 0) -> np.ndarray:
+        """Return the unsmoothed probability of each permitted pattern."""
+        return self.model.population.pattern_prior(self.run.populations[group])
+
+    def _classes(self, group: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the classes that are kept, and their prior."""
+        prior = self.model.population.prior(self.run.populations[group])
+        kept = np.flatnonzero((prior > 1e-12) | (len(prior) <= _FEW_CLASSES))
+        return kept, np.maximum(prior[kept], LEAST_MASS)
+
+    def _over(self, group: int, patterns: np.ndarray, prior: np.ndarray) -> Mixture:
+        check_size(len(self.free) * len(patterns), "checking this fit")
+        p = self._probabilities[group][self.items.groups_at(self.items.patterns.alpha[patterns])]
+        return Mixture.dichotomous(self.samples[group], p, prior, self.model.part.first_step)
+
+    def _mixture(self, group: int) -> Mixture:
+        kept, prior = self._classes(group)
+        return self._over(group, self.model.classes[kept], prior)
+
+    def by_pattern(self, group: int = 0) -> tuple[np.ndarray, Mixture]:
+        """Return the positions of the patterns with any mass, and the mixture over those."""
+        prior = self.pattern_prior(group)
+        kept = np.flatnonzero(prior > 1e-14)
+        return kept, self._over(group, kept, prior[kept])
+
+    def item(self, column: int, group: int = 0) -> tuple[ItemDesign, np.ndarray]:
+        """Return a column's design, and its latent groups' probabilities."""
+        start, end = self.items.starts[column : column + 2]
+        return self.items.designs[column], self._probabilities[group][start:end]
+
+    @functools.cached_property
+    def _own(self) -> list[list[tuple[OwnBatch, np.ndarray]]]:
+        """For each group, the batches of users' models with their parameters."""
+        if any(batch.form.n_categories > 2 for batch in self.items.own_batches):
+            raise ValueError(
+                "there are no standard errors or tests of fit for your own diagnostic model of "
+                "items with more than two scores"
+            )
+        batches, find = self.items.own_batches, self.items.own_parameters
+        return [list(zip(batches, find(p), strict=True)) for p in self._probabilities]
+
+    def _row_sizes(self) -> np.ndarray:
+        sizes = np.array([design.n_effects for design in self.items.designs]) * self.free
+        for batch, _ in self._own[0]:
+            sizes[self.model.part.first_step[batch.items]] = batch.form.free.sum()
+        return np.add.reduceat(sizes, self.model.part.first_step[:-1])[self.model.item_of]
+
+    def _item_terms(self, group: int) -> _ItemTerms:
+        items, (kept, _) = self.items, self._classes(group)
+        check_size(items.n_parameters * len(kept), "the derivatives of this fit")
+        places = items.groups_at(items.patterns.alpha[self.model.classes[kept]])
+        places = places - items.starts[:-1, None]
+        columns = np.flatnonzero(self.free & ~items.own).tolist()
+        parts = [self._linear_terms(column, group, places[column]) for column in columns]
+        for batch, parameters in self._own[group]:
+            steps = self.model.part.first_step[batch.items]
+
+            def in_classes(
+                values: np.ndarray, own: OwnBatch = batch, at: Any = steps
+            ) -> np.ndarray:
+                p = own.form.probabilities(values, own.alpha)
+                return np.take_along_axis(p, places[at, None], axis=2)
+
+            parts.append(_numerical_terms(batch, in_classes, parameters, steps, 1))
+        return _join_terms(parts, 1, len(kept))
+
+    def _linear_terms(self, column: int, group: int, places: np.ndarray) -> _ItemTerms:
+        """Return the terms of a built-in model, given its latent group in each class."""
+        design, p = self.item(column, group)
+        (first, second), size = link_derivatives(design.link, p), design.n_effects
+        matrix = design.matrix[places].T[:, None]
+        pairs = np.indices((size, size) if second.any() else (0, 0)).reshape(2, -1)
+        bounded = np.minimum(p, 1 - p) < 2 * FLOOR
+        if self.items.monotone:
+            lower, upper, _ = design.edges.T
+            bounded[design.edges[p[upper] - p[lower] < 1e-7, :2]] = True
+        return _ItemTerms(
+            np.full(size, column),
+            matrix * first[places],
+            pairs.T,
+            matrix[pairs[0]] * matrix[pairs[1]] * second[places],
+            np.full(size, bounded.any()) if design.additive else bounded,
+            np.zeros(size),
+        )
+
+    def _population_terms(self, group: int) -> tuple[np.ndarray, np.ndarray]:
+        family, point = self.model.population, self.run.populations[group]
+        kept, prior = self._classes(group)
+        check_size(min(family.n_parameters, len(kept)) * len(kept), "the derivatives of this fit")
         if self.model.saturated:
-            at_bound.append(np.delete(prior, prior.argmax()) * self.sample.size < 0.05)
+            at_bound = np.delete(prior, prior.argmax()) * self.samples[group].size < 0.05
         else:
-            limits = np.abs(point) > 0.99 * population.upper
-            at_bound.append(limits[:: 2 if population.name == "independent" else 1])
-        return [Derivatives(
-            np.array(owners, int), np.vstack(slopes)[:, None], np.vstack(pairs),
-            np.vstack(bends)[:, None],
-            population.scores(point, kept), np.concatenate(at_bound), np.zeros(len(owners)),
-        )]  # fmt: skip
+            at_bound = (np.abs(point) > 0.99 * family.upper)[family.estimated]
+        return family.scores(point, kept), at_bound
 
-    def item(self, item: int, group: int = 0) -> tuple[Shape, np.ndarray]:
-        """Return an item's shape, and its groups' probabilities."""
-        start, end = self.items.starts[item : item + 2]
-        return self.items.shapes[item], self.estimate.p[start:end]
-
-    def item_quantities(self, item: int, group: int = 0) -> Quantities:
-        """Return a free item's parameters: guess and slip, or any effects and each probability."""
-        shape, p = self.item(item)
-        if shape.model in TWO_GROUPS:
+    def item_quantities(self, column: int, group: int = 0) -> Quantities:
+        """Return a free column's guess and slip, or any effects and each probability."""
+        for batch, parameters in self._own[group] if self.items.own[column] else ():
+            for row in np.flatnonzero(self.model.part.first_step[batch.items] == column):
+                names = np.array(batch.form.batch.names)[batch.form.free].tolist()
+                values, size = parameters[row, batch.form.free], len(names)
+                return Quantities(names, values, np.eye(size), np.zeros(size, bool))
+        design, p = self.item(column, group)
+        if design.gate:
             values = np.array([p[0], 1 - p[1]])
             return Quantities(["guess", "slip"], values, np.diag([1, -1]), np.ones(2, bool))
-        names = [f"P({cell})" for cell in to_strings(shape.cells, shape.k)]
-        if not shape.additive:
-            return Quantities(names, p, shape.design, np.ones(len(p), bool))
-        attributes = self.items.patterns.attributes[self.items.q[item] == 1]
-        effects = np.linalg.lstsq(shape.design, shape.link.to_scale(p))[0]
-        rise, _ = link_derivatives(shape.model, p)
+        names = [f"P({cell})" for cell in to_strings(design.cells, design.k)]
+        if not design.additive:
+            return Quantities(names, p, design.matrix, np.ones(len(p), bool))
+        attributes = self.items.patterns.attributes[self.items.q[column] == 1]
+        effects = np.linalg.lstsq(design.matrix, design.link.to_scale(p))[0]
+        first, _ = link_derivatives(design.link, p)
         return Quantities(
             ["intercept", *(f"effect of {name}" for name in attributes), *names],
             np.concatenate([effects, p]),
-            np.vstack([np.eye(len(effects)), shape.design * rise[:, None]]),
+            np.vstack([np.eye(len(effects)), design.matrix * first[:, None]]),
             np.arange(len(effects) + len(p)) >= len(effects),
         )
 
     def population_quantities(self, group: int = 0) -> Quantities:
         """Return each attribute's share of masters, and the distribution's own parameters."""
-        population, patterns = self.model.population, self.items.patterns
-        kept, prior, _ = self._classes
-        class_slopes = (self.derivatives[0].population * prior).T
+        family, point, patterns = (
+            self.model.population,
+            self.run.populations[group],
+            self.items.patterns,
+        )
         names = [f"masters of {name}" for name in patterns.attributes]
-        values = [self.pattern_prior() @ patterns.alpha]
+        values = [self.pattern_prior(group) @ patterns.alpha]
         if self.model.saturated:
-            shares = np.array([np.bincount(population.class_of, held) for held in patterns.alpha.T])
-            gradients = [(shares / population.sizes)[:, kept] @ class_slopes, class_slopes]
+            kept, prior = self._classes(group)
+            by_class = (self.derivatives[group].population * prior).T
+            shares = np.array([np.bincount(family.class_of, held) for held in patterns.alpha.T])
+            gradients = [(shares / family.sizes)[:, kept] @ by_class, by_class]
             names += [f"class {label}" for label in patterns.labels[self.model.classes[kept]]]
             values.append(prior)
-        else:  # patterns that share a class still move apart with the parameters
-            each = np.arange(len(patterns))
-            scores = POPULATIONS[population.name](patterns, each).scores(
-                self.estimate.population, each
-            )
-            gradients = [patterns.alpha.T @ (scores * self.pattern_prior()).T]
-            if population.name == "higher_order":
-                terms = "intercept", "slope"
-                names += [f"{term} of {name}" for name in patterns.attributes for term in terms]
-                values.append(self.estimate.population)
-                gradients.append(np.eye(len(scores)))
+        else:
+            gradients = [(family.pattern_jacobian(point) @ patterns.alpha).T]
+            if family.name == "higher_order":
+                terms = [f"{t} of {k}" for k in patterns.attributes for t in ("intercept", "slope")]
+                names += np.array(terms)[family.estimated].tolist()
+                values.append(point[family.estimated])
+                gradients.append(np.eye(family.n_parameters))
         are_shares = self.model.saturated | (np.arange(len(names)) < patterns.n_attributes)
         return Quantities(names, np.concatenate(values), np.vstack(gradients), are_shares)
 
-    def attributes(self) -> pd.Series:
+    def attributes(self, group: int = 0) -> pd.Series:
         """Return each attribute's share of masters."""
         patterns = self.items.patterns
-        return pd.Series(self.pattern_prior() @ patterns.alpha, patterns.attributes, name="masters")
+        shares = self.pattern_prior(group) @ patterns.alpha
+        return pd.Series(shares, patterns.attributes, name="masters")
 
 
-class AbilityView:
-    """An estimate of a logistic model, arranged for checking."""
+class AbilityView(View):
+    """An estimate of a model of ability. Each group's mixture is over its own nodes."""
 
-    def __init__(self, estimate: AbilityEstimate) -> None:
-        self.estimate, self.sample, self.free = estimate, estimate.sample, estimate.free[:, 0]
-        self.samples = [self.sample]
-        self.grid, self.weights = normal_grid(estimate.spacing)
-        self.nodes = estimate.mean + estimate.sd * self.grid
+    model: IRTModel
 
-    @functools.cached_property
-    def mixtures(self) -> list[Mixture]:
-        """The mixture over the nodes of ability."""
-        p, _ = three_parameter(self.estimate.curves, self.nodes)
-        return [Mixture.dichotomous(self.sample, np.clip(p, 1e-12, 1 - 1e-12), self.weights)]
+    def __init__(self, model: IRTModel, run: Run, control: Control, unit: float = 1.0) -> None:
+        super().__init__(model, run, control, unit)
+        self.free = model.free
 
     @functools.cached_property
-    def derivatives(self) -> list[Derivatives]:
-        """The derivatives in the free intercepts, slopes, guesses, mean and spread."""
-        curves, free = self.estimate.curves, self.estimate.free
-        slopes = three_parameter_slopes(curves, self.nodes)
-        turn = 1 - 2 * logistic(logits(curves, self.nodes))
-        # A second derivative is a first one, in the intercept or the slope, times one of these.
-        per_guess = np.broadcast_to(-1 / (1 - curves[:, 2:]), turn.shape)
-        factors = np.stack([turn, turn * self.nodes, per_guess], axis=1)
-        item, first, second = np.nonzero(free[:, :, None] & free[:, None])
-        low, high = np.minimum(first, second), np.maximum(first, second)
-        bends = slopes[item, low] * factors[item, high] * (low < 2)[:, None]
-        places = free.cumsum().reshape(free.shape) - 1
-        pairs = np.column_stack([places[item, first], places[item, second]])
+    def _quadrature(self) -> tuple[np.ndarray, np.ndarray]:
+        return normal_quadrature(self.model.count_nodes(self.run))
 
-        scores = np.array([self.grid, self.grid**2 - 1])[list(self.estimate.free_moments)]
-        bounded = (curves < LOWER + 1e-4) | (curves > 0.99 * UPPER)
-        at_bound = np.concatenate([bounded[free], np.zeros(len(scores), bool)])
-        penalty = np.zeros(free.shape)
-        penalty[free[:, 2], 2] = beta_information(curves[free[:, 2], 2], self.estimate.guess_prior)
-        return [Derivatives(
-            np.nonzero(free)[0], slopes[free][:, None], pairs, bends[:, None],
-            scores / self.estimate.sd, at_bound,
-            penalty[free],
-        )]  # fmt: skip
+    def _states(self, group: int) -> np.ndarray:
+        mean, sd = self.run.populations[group]
+        return np.asarray(mean + sd * self._quadrature[0])
 
-    def item_quantities(self, item: int, group: int = 0) -> Quantities:
-        """Return those of a free item's a, b and c that were estimated."""
-        (intercept, a, c), free = self.estimate.curves[item], self.estimate.free[item]
-        gradients = np.array([[0, 1, 0], [-1 / a, intercept / a**2, 0], [0, 0, 1]])
-        shown = np.flatnonzero(free[[1, 0, 2]])
-        values = np.array([a, -intercept / a, c])[shown]
-        return Quantities(["abc"[i] for i in shown], values, gradients[shown][:, free], shown == 2)
+    def nodes(self, group: int = 0) -> np.ndarray:
+        """Return the ability of each class of a group's mixture."""
+        return self.model.part.mean + self.model.part.sd * self._states(group)
+
+    def moments(self, group: int | None = None) -> tuple[float, float]:
+        """Return the mean and the standard deviation of ability in a group, or in all."""
+        return self.model.moments(self.run, group)
+
+    def _mixture(self, group: int) -> Mixture:
+        check_size(len(self.free) * len(self._quadrature[0]), "checking this fit")
+        p = self.model.items.probabilities(self.run.items, self._states(group))
+        p = p[self.model.copies[group]]
+        return Mixture(self.samples[group], np.maximum(p, 1e-12 * (p > 0)), self._quadrature[1])
+
+    def _row_sizes(self) -> np.ndarray:
+        sizes = np.empty(len(self.model.item_of), int)
+        for batch in self.model.items.batches:
+            sizes[batch.rows] = batch.free.sum()
+        return sizes
+
+    def _item_terms(self, group: int) -> _ItemTerms:
+        model, states, parts = self.model, self._states(group), []
+        n_scores, n_numbers = model.items.n_categories - 1, (self._row_sizes() ** 2).sum()
+        check_size(n_numbers * n_scores * len(states), "the derivatives of this fit")
+        for batch in model.items.batches:
+            own = np.isin(batch.rows, model.copies[group])
+            if batch.free.any() and own.any():
+                curves = functools.partial(batch.form.probabilities, states=states)
+                columns, parameters = model.item_of[batch.rows[own]], batch.of(self.run.items)[own]
+                parts.append(_numerical_terms(batch, curves, parameters, columns, n_scores))
+        return _join_terms(parts, n_scores, len(states))
+
+    def _population_terms(self, group: int) -> tuple[np.ndarray, np.ndarray]:
+        z, sd = self._quadrature[0], self.run.populations[group, 1]
+        scores = np.array([z, z**2 - 1])[self.model.free_moments[group]] / sd
+        return scores, np.zeros(len(scores), bool)
+
+    @functools.cached_property
+    def _quantities(self) -> dict[int, Quantities]:
+        """The parameters of each estimated row's item model."""
+        found = {}
+        for batch in self.model.items.batches:
+            if not batch.free.any():
+                continue
+            parameters, to_bank = batch.of(self.run.items), batch.form.to_bank
+            steps = 1e-6 * np.eye(len(batch.free))[batch.free]
+            changes = [to_bank(parameters + step) - to_bank(parameters - step) for step in steps]
+            gradients, values = np.stack(changes, axis=2) / 2e-6, to_bank(parameters)
+            bounded = np.isin(batch.names, ["c", "d"]) & isinstance(batch.form, Asymptotes)
+            for row, *own in zip(batch.rows.tolist(), values, gradients, strict=True):
+                found[row] = Quantities(batch.names, own[0], own[1], bounded)
+        return found
+
+    def item_quantities(self, column: int, group: int = 0) -> Quantities:
+        """Return the parameters of a free item's model."""
+        return self._quantities[self.model.copies[group, column]]
 
     def population_quantities(self, group: int = 0) -> Quantities:
         """Return the mean and the standard deviation of ability, as far as they are estimated."""
-        shown = np.flatnonzero(self.estimate.free_moments)
-        names = [("theta_mean", "theta_sd")[i] for i in shown]
-        values = np.array([self.estimate.mean, self.estimate.sd])[shown]
-        return Quantities(names, values, np.eye(len(shown)), np.zeros(len(shown), bool))
+        shown = np.flatnonzero(self.model.free_moments[group])
+        names, values = (
+            [("theta_mean", "theta_sd")[i] for i in shown],
+            np.array(self.moments(group)),
+        )
+        gradients = self.model.part.sd * np.eye(len(shown))
+        return Quantities(names, values[shown], gradients, np.zeros(len(shown), bool))
 
     def reliability(self) -> float:
         """Return the share of the variance of ability that the posterior means explain."""
-        blocks = self.mixtures[0].blocks()
-        squares = sum(rows.weights @ (posterior @ self.grid) ** 2 for rows, *_, posterior in blocks)
-        return float(squares / self.sample.size)
-
-
-View = DiagnosticView | AbilityView
+        (mean, sd), squares = self.moments(), 0.0
+        for group, mixture in enumerate(self.mixtures):
+            z = (self.nodes(group) - mean) / sd
+            squares += sum(b.sample.weights @ (b.posterior @ z) ** 2 for b in mixture.blocks())
+        return float(squares / self.size)

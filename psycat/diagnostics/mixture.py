@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..models.responses import SparseResponses
 from ..models.sample import Sample
 
 MOST_NUMBERS = 1 << 27
@@ -241,7 +242,7 @@ class Examinees(NamedTuple):
     ----------
     labels : pandas.Index
     answers : int8, examinees x the bank's items
-        Scores from 0, and -1 where missing.
+        Scores from 0, and -1 where missing; or listed, if a matrix would be large and sparse.
     weights : ndarray or None
         As they were given.
     sampling : bool
@@ -252,7 +253,7 @@ class Examinees(NamedTuple):
     """
 
     labels: pd.Index
-    answers: np.ndarray
+    answers: np.ndarray | SparseResponses
     weights: np.ndarray | None = None
     sampling: bool = False
     group: np.ndarray | None = None

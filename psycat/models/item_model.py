@@ -81,6 +81,25 @@ class ItemModel:
         """
         raise NotImplementedError
 
+    def bounds(self, n_categories: int, n_attributes: int) -> Mapping[str, tuple[float, float]]:
+        """Return the least and the greatest value of those parameters that have such; optional.
+
+        Estimation keeps within them, and so can find a maximum that lies on one.
+        """
+        return {}
+
+    def jacobian(self, parameters: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """Return the probabilities' derivatives: items x parameters x categories x states.
+
+        By default they are central differences. An exact formula only makes calibration faster.
+        """
+        steps = 1e-6 * np.maximum(np.abs(parameters), 1)
+        columns = []
+        for step, unit in zip(steps.T[:, :, None], np.eye(parameters.shape[1]), strict=True):
+            low, high = (self.probabilities(parameters + h * unit, states) for h in (-step, step))
+            columns.append((np.asarray(high) - low) / (2 * step[:, None]))
+        return np.stack(columns, axis=1)
+
     def __repr__(self) -> str:
         return self.name
 

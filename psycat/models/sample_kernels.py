@@ -4,7 +4,7 @@ import numpy as np
 
 from .._compiled.jit import kernel
 
-RIGHT, ANSWERED = 1, 0
+_PRICE = 3.0  # of a shared node, in terms
 # Two columns are joined through a table with a cell for each pair of their codes.
 _LARGEST_PAIR_TABLE = 1 << 18
 
@@ -45,19 +45,14 @@ def find_equal_rows(rows: np.ndarray, multipliers: np.ndarray) -> tuple[np.ndarr
 
 
 @kernel
-def count_answers(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the weighted numbers of right answers, and of all answers, to each item."""
-    right = np.zeros(answers.shape[1])
-    seen = np.zeros(answers.shape[1])
+def sum_by_item(answers: np.ndarray, values: np.ndarray, least: int) -> np.ndarray:
+    """Return for each item the sum of `values` over the rows with an answer of `least` or more."""
+    sums = np.zeros(answers.shape[1])
     for row in range(answers.shape[0]):
-        weight = weights[row]
+        value = values[row]
         for item in range(answers.shape[1]):
-            right[item] += weight if answers[row, item] > 0 else 0.0
-            seen[item] += weight if answers[row, item] >= 0 else 0.0
-    counts = np.empty((2, answers.shape[1]))
-    for item in range(answers.shape[1]):
-        counts[0, item], counts[1, item] = right[item], seen[item]
-    return counts
+            sums[item] += value if answers[row, item] >= least else 0.0
+    return sums
 
 
 @kernel
@@ -69,6 +64,37 @@ def sum_by_row(answers: np.ndarray, values: np.ndarray, least: int) -> np.ndarra
         for item in range(answers.shape[1]):
             total += values[item] if answers[row, item] >= least else 0.0
         sums[row] = total
+    return sums
+
+
+@kernel
+def sparse_sum_by_row(
+    starts: np.ndarray, items: np.ndarray, scores: np.ndarray, values: np.ndarray, least: int
+) -> np.ndarray:
+    """Do as :func:`sum_by_row`, where row ``i`` has the `items` and `scores` from ``starts[i]``."""
+    sums = np.empty(len(starts) - 1)
+    for row in range(len(sums)):
+        total = 0.0
+        for answer in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            total += values[np.uint32(items[answer])] * (scores[answer] >= least)
+        sums[row] = total
+    return sums
+
+
+@kernel
+def sparse_sum_by_item(
+    starts: np.ndarray,
+    items: np.ndarray,
+    scores: np.ndarray,
+    n_items: int,
+    values: np.ndarray,
+    least: int,
+) -> np.ndarray:
+    """Do as :func:`sum_by_item`, for answers listed as in :func:`sparse_sum_by_row`."""
+    sums = np.zeros(n_items)
+    for row in range(len(starts) - 1):
+        for answer in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            sums[np.uint32(items[answer])] += values[row] * (scores[answer] >= least)
     return sums
 
 
@@ -89,19 +115,19 @@ def transposed_levels(answers: np.ndarray, n_levels: int) -> np.ndarray:
 
 @kernel
 def share_sums(
-    codes: np.ndarray, n_levels: int, most_nodes: int, price: float
+    codes: np.ndarray, n_levels: int, most_nodes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Write each row as a short sum of shared partial sums.
 
     Node 0 is nothing; then come the leaves, `n_levels` for each column; each later node is the
     sum of two earlier ones. Neighbouring columns are joined, level by level, for as long as the
-    terms saved outnumber the new nodes `price` times.
+    terms saved outnumber the new nodes three times.
 
     Parameters
     ----------
     codes : uint16, columns x rows
         A level from 1, or 0 for none. Overwritten. The last column has one level.
-    n_levels, most_nodes, price
+    n_levels, most_nodes
         `most_nodes` bounds the number of inner nodes.
 
     Returns
@@ -147,7 +173,7 @@ def share_sums(
                     pairs[n_inner + n_new, 1] = offsets[right] + second if second else 0
                     n_new += 1
                     lookup[cell] = min(n_new, 0xFFFF)
-            pays = n_both >= price * n_new and 5 * n_both >= n_either
+            pays = n_both >= _PRICE * n_new and 5 * n_both >= n_either
             if pays and n_new < 0xFFFF and n_inner + n_new <= most_nodes:
                 for row in range(n_rows):
                     codes[left, row] = lookup[joint[row]]

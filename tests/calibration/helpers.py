@@ -33,7 +33,7 @@ def draw(bank, n, seed=0, missing=0.0):
 
 
 def curves(bank, theta):
-    a, b, c = (values[:, None] for values in bank.ability[:3])
+    a, b, c = (values[:, None] for values in (bank.ability.a, bank.ability.b, bank.ability.c))
     return c + (1 - c) * expit(a * (theta - b))
 
 

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 
 import psycat
-from psycat.calibration import CalibrationWarning, diagnostic, search
+from psycat.calibration import CalibrationWarning, diagnostic
 from psycat.calibration import shared_sums as tables
 
 from .helpers import Q, ability_loglik, all_q_vectors, draw, loglik, make_bank
@@ -135,7 +135,9 @@ def test_both_kinds_in_one_call_equal_each_alone(answers, fit):
 
 def test_frequency_weights_equal_repeated_rows(answers, fit):
     counts = answers.value_counts()
-    weighted = psycat.calibrate(counts.index.tolist(), Q, irt="2pl", weights=counts.tolist())
+    weighted = psycat.calibrate(
+        counts.index.tolist(), Q, irt="2pl", weights=counts.tolist(), weighting="frequency"
+    )
     assert (weighted.loglik, weighted.bic) == pytest.approx((fit.loglik, fit.bic))
     np.testing.assert_allclose(weighted.standard_errors(), fit.standard_errors(), atol=1e-6)
     np.testing.assert_allclose(weighted.bank.a, fit.bank.a, atol=1e-6)
@@ -158,7 +160,7 @@ def test_new_items_join_a_fixed_bank():
     answers = draw(truth, 5000).drop(columns="e")
     fit = psycat.calibrate(answers, Q.loc[["f", "a"], ::-1], model={"f": "gdina"}, fixed=old)
     assert fit.bank.items.tolist() == list("ebcdaf")
-    assert fit.bank.subset(old.items).with_prior(None) == old
+    assert fit.bank.subset(old.items) == old
     assert fit.n_parameters == 4 + 3
     np.testing.assert_allclose(fit.bank.table("f"), truth.table("f"), atol=0.06)
     np.testing.assert_allclose(fit.prior, truth.prior, atol=0.03)
@@ -206,13 +208,13 @@ def test_new_items_are_calibrated_from_adaptive_tests():
 
 
 def test_an_attribute_is_turned_the_right_way_round(answers, fit, monkeypatch):
-    orderly = search._start
+    orderly = diagnostic.DiagnosticModel.start
 
     def upside_down(model, generator=None):
         run = orderly(model, generator)
-        return run._replace(p=1 - run.p)
+        return run._replace(items=1 - run.items)
 
-    monkeypatch.setattr(search, "_start", upside_down)
+    monkeypatch.setattr(diagnostic.DiagnosticModel, "start", upside_down)
     for distribution in ("saturated", "higher_order"):
         turned = psycat.calibrate(answers, Q, distribution=distribution)
         np.testing.assert_allclose(turned.bank.probabilities(), fit.bank.probabilities(), atol=2e-3)
@@ -279,9 +281,11 @@ def test_a_rasch_bank_stays_one():
 
 
 def test_an_empty_class_that_the_likelihood_wants_is_restored(answers, monkeypatch):
-    orderly = search._start
+    orderly = diagnostic.DiagnosticModel.start
     monkeypatch.setattr(
-        search, "_start", lambda model: orderly(model)._replace(population=np.r_[0.4, 0, 0.2, 0.4])
+        diagnostic.DiagnosticModel,
+        "start",
+        lambda model: orderly(model)._replace(populations=np.array([[0.4, 0, 0.2, 0.4]])),
     )
     assert psycat.calibrate(answers, Q, model="dina").prior["01"] > 0.1
 

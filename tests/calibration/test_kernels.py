@@ -8,9 +8,10 @@ from scipy.special import logsumexp, softmax
 
 from psycat.calibration import m_step_kernels as em_items
 from psycat.calibration import shared_sums as tables
+from psycat.calibration.diagnostic_items import FLOOR, DiagnosticItems
 from psycat.calibration.expectation import Expectations
-from psycat.calibration.items import FLOOR, Items
-from psycat.models.item_models import expand
+from psycat.models.diagnosis import Diagnosis
+from psycat.models.item_models import expand, table_starts
 from psycat.models.patterns import Patterns, to_alpha
 from psycat.models.sample import Sample
 
@@ -18,6 +19,11 @@ from .helpers import joint
 
 seeded = settings(max_examples=15, deadline=None, derandomize=True, database=None)
 seeds = given(st.integers(0, 10**6))
+
+
+def make_items(q, models, patterns, monotone=False):
+    part = Diagnosis(q, np.full(table_starts(q)[-1], 0.5), np.array(models, object), patterns)
+    return DiagnosticItems(part, monotone=monotone)
 
 
 def random_answers(rng, n_rows, n_items):
@@ -45,7 +51,7 @@ def test_each_e_step_matches_dense_products(way, seed):
     sample = Sample.merge(random_answers(rng, 50, n_items), rng.random(50))
     q = to_alpha(rng.integers(1, 1 << n_attributes, n_items), n_attributes)
     patterns = Patterns(pd.RangeIndex(n_attributes), [(1, 0)] * rng.integers(2))
-    items = Items(q, rng.choice(["dina", "dino", "gdina"], n_items).tolist(), patterns)
+    items = make_items(q, rng.choice(["dina", "dino", "gdina"], n_items).tolist(), patterns)
     classes = rng.permutation(len(patterns))[: rng.integers(1, len(patterns) + 1)]
     p, prior = rng.uniform(0.01, 0.99, len(items.owners)), rng.dirichlet(np.ones(len(classes)))
     expectations = Expectations(sample, items)
@@ -86,13 +92,13 @@ def test_projection_meets_the_conditions_for_a_minimum(seed):
 
 
 def maximised(model, counts, monotone, hierarchy=None):
-    items = Items(
+    items = make_items(
         np.ones((1, 3), np.int8), [model], Patterns(pd.RangeIndex(3), hierarchy), monotone
     )
     effects = items.first_effects()
     for _ in range(2):
         p = items.maximise(counts, np.full(len(counts), 0.5), effects)
-    return items.shapes[0], p
+    return items.designs[0], p
 
 
 @pytest.mark.parametrize("monotone", [False, True])
@@ -109,14 +115,14 @@ def test_constrained_m_steps_match_a_general_optimiser(model, monotone, seed):
 
     normals, floors = shape.constraints(monotone)
     best = minimize(
-        lambda effects: cost(shape.link.to_probability(shape.design @ effects)),
-        np.linalg.lstsq(shape.design, shape.link.to_scale(np.full(8, 0.5)))[0],
+        lambda effects: cost(shape.link.to_probability(shape.matrix @ effects)),
+        np.linalg.lstsq(shape.matrix, shape.link.to_scale(np.full(8, 0.5)))[0],
         method="SLSQP",
         constraints={"type": "ineq", "fun": lambda effects: normals @ effects - floors},
     )
     assert cost(p) < best.fun + 1e-4
-    effects = np.linalg.lstsq(shape.design, shape.link.to_scale(p))[0]
-    np.testing.assert_allclose(shape.link.to_probability(shape.design @ effects), p, atol=1e-8)
+    effects = np.linalg.lstsq(shape.matrix, shape.link.to_scale(p))[0]
+    np.testing.assert_allclose(shape.link.to_probability(shape.matrix @ effects), p, atol=1e-8)
     assert (normals @ effects - floors).min() > -1e-6
 
 

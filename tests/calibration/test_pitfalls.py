@@ -252,7 +252,7 @@ LOGISTIC = psycat.ItemBank.irt(a=1.0, b=pd.Series(0.0, Q.index))
     ("options", "message"),
     [
         ({"model": "dena"}, "Did you mean 'dina'"),
-        ({"irt": "4pl"}, "rasch, 2pl, 3pl"),
+        ({"irt": "5pl"}, "rasch, 2pl, 3pl"),
         ({"distribution": "normal"}, "saturated, independent, higher_order"),
         ({"q": None}, "give q for a diagnostic model"),
         ({"q": None, "irt": "2pl", "model": "dina"}, "needs a Q-matrix"),

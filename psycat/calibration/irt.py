@@ -1,0 +1,329 @@
+"""Marginal maximum likelihood for item response models of one ability.
+
+The nodes follow the groups' distributions, whose means and spreads are estimated in every cycle.
+Those of the reference group are then, as far as the model leaves them open, absorbed into the
+items. That parameter expansion (Liu, Rubin and Wu 1998) removes the slowest directions of EM on a
+long test.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from .._compiled.lanes import LANES
+from ..models.ability import Ability
+from ..models.population_fitting import NormalFamily
+from ..models.quadrature import count_nodes, widest_spacing
+from ..models.sample import ANSWERED, BaseSample
+from ..models.slope_intercept import (
+    MAX_SLOPE,
+    AsymptotePriors,
+    DivideByTotal,
+    SlopeIntercept,
+    score_moments,
+)
+from .em import Control, Expectation, LatentModel, Run, Stage
+from .irt_items import IRTItems
+from .rough_ability import RoughStatistics, rough_statistics
+from .shared_sums import SharedSums, Table
+
+_MOST_NODES = 1216
+# Fewer examinees say less about their population than the prior of a fixed bank does.
+FEW_EXAMINEES = 10
+
+
+class IRTModel(LatentModel[Ability]):
+    """Items that measure one ability, which is normal in each group.
+
+    A population is a mean and a standard deviation. EM runs on the scale that the prior of `part`
+    makes standard, so that its bounds suit a fixed bank on any scale.
+
+    Parameters
+    ----------
+    samples, part, free
+        As in :class:`LatentModel`.
+    priors : AsymptotePriors
+    keys : ndarray, optional
+        The best category of each nominal item, or -1, which tells high ability from low.
+
+    Attributes
+    ----------
+    free_moments : groups x 2
+        Whether each mean, and each standard deviation, is estimated.
+    """
+
+    items: IRTItems
+
+    def __init__(
+        self,
+        samples: Sequence[BaseSample],
+        part: Ability,
+        free: np.ndarray,
+        priors: AsymptotePriors = AsymptotePriors(),  # noqa: B008
+        keys: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(samples, part, free)
+        self.priors, self.keys = priors, keys
+        self.population = NormalFamily(least_sd=0.01 if len(samples) == 1 else 0.1)
+        self._sums: dict[tuple[int, int], SharedSums] = {}
+        self._arrange_items()
+        forms = [batch.form for batch in self.items.batches]
+        built_in = [form for form in forms if isinstance(form, SlopeIntercept)]
+        self.anchored = not free.all()
+        self.rescalable = not self.anchored and len(built_in) == len(forms)
+        self.free_moments = np.full((len(samples), 2), self.size >= FEW_EXAMINEES or free.all())
+        if not self.anchored:
+            self.free_moments[0] = False, any(form.held_slope for form in built_in)
+
+    def _arrange_items(self) -> None:
+        part = self.part.take(self.item_of) if self.freed.any() else self.part
+        self.items = IRTItems(part, self.free[self.item_of], self.priors)
+
+    def _take_rows(self, model: Self, items: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self.items.from_table(model.items.to_table(items)[rows])
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of estimated parameters."""
+        return self.items.n_parameters + int(self.free_moments.sum())
+
+    def answered(self) -> np.ndarray:
+        """Return the weighted number of answers: groups x items."""
+        return np.array([sample.counts[1] for sample in self.samples])
+
+    def log_prior(self, items: np.ndarray) -> float:
+        """Return the log density of the priors on the asymptotes."""
+        return 0.0 if self.items.sufficient else self.items.log_prior(items)
+
+    @property
+    def ordered(self) -> np.ndarray:
+        """Whether each item's higher scores should go with higher ability."""
+        ordered = np.empty(len(self.item_of), bool)
+        for batch in self.items.batches:
+            ordered[batch.rows] = batch.form.ordered
+        return ordered[: len(self.free)]
+
+    @functools.cached_property
+    def rough(self) -> RoughStatistics:
+        """Each item's relation to a rough ability."""
+        keys = np.full(len(self.free), -1) if self.keys is None else self.keys.copy()
+        for batch in self.items.batches:
+            if not (batch.estimated or batch.form.ordered):
+                slopes = np.hsplit(batch.of(self.items.lower), 2)[1]
+                keys[batch.rows] = np.pad(slopes, [(0, 0), (1, 0)]).argmax(axis=1)
+        return rough_statistics(self.samples, self.part.n_categories, self.ordered, keys)
+
+    def start(self) -> Run:
+        """Return starting values for the items, and standard normal populations."""
+        counts, covariances, _ = self.rough
+        items = self.items.start(counts[self.item_of], covariances[self.item_of])
+        return Run(items, np.tile([0.0, 1.0], (len(self.samples), 1)))
+
+    def count_nodes(self, run: Run, margin: float = 0.85) -> int:
+        """Return how many nodes make every row's integral right, at `margin` times the spacing."""
+        low, high = self.population.span(run.populations)
+        middle, reach = (low + high) / 2, (high - low) / 4
+        information, slope = self.items.information(run.items, middle + reach * _PROBES)
+        most = 0.0
+        for sample, rows in zip(self.samples, self.copies, strict=True):
+            own = information[rows]
+            at_peak = own[:, (sample.counts[1] @ own).argmax()].copy()
+            by_row = (
+                at_peak.sum() if sample.complete else sample.sum_by_row(at_peak, ANSWERED).max()
+            )
+            most = max(most, by_row)
+        spacing = widest_spacing(most, slope, run.populations[:, 1].min())
+        return min(count_nodes(high - low, margin * spacing), _MOST_NODES)
+
+    def e_step(self, n_nodes: int, n_jobs: int | None) -> "EStep":
+        """Return the E-step on this many nodes, as a function of the items and the populations."""
+        n_levels = 1 if self.items.sufficient else self.items.n_categories
+        size, tables = 1 << (n_nodes - 1).bit_length(), []
+        for group, sample in enumerate(self.samples):
+            if (group, size) not in self._sums:
+                self._sums[group, size] = SharedSums(sample, size, n_levels)
+            tables.append(Table(self._sums[group, size], n_nodes))
+        return EStep(self, tables, n_nodes, n_jobs)
+
+    def standardise(self, items: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the estimates with the moments that are not free at 0 and 1."""
+        if self.rescalable:
+            mean, sd = moments[0, 0], 1.0 if self.free_moments[0, 1] else moments[0, 1]
+            return self.items.rescale(items, mean, sd), (moments - (mean, 0.0)) / sd
+        return items, np.where(self.free_moments, moments, (0.0, 1.0))
+
+    def stage(self, run: Run, previous: "_Quadrature | None", control: Control) -> Stage:
+        """Return EM on nodes that are close enough for the items as they now are."""
+        if previous is not None and previous.fine_enough:
+            return _Quadrature(self, previous.e_step, run)
+        return _Quadrature(self, self.e_step(self.count_nodes(run), control.n_jobs), run)
+
+    def trends(self, run: Run, muted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return each item's sum of products of score and ability, and a bound on its variance."""
+        expectation = run.expectation
+        if muted is not None:
+            expect = self.e_step(len(expectation.nodes), 1)
+            expectation = expect(run.items, run.populations, muted[self.item_of])
+        nodes, (products, variances) = expectation.nodes, np.zeros((2, len(self.item_of)))
+        for batch, counts in zip(self.items.batches, expectation.counts, strict=True):
+            if batch.form.ordered:
+                counts = counts if counts.ndim == 2 else score_moments(counts, nodes)
+                x = np.arange(1.0, batch.form.n_categories)
+                numbers, sums, seen = (
+                    counts[:, : len(x)],
+                    counts[:, len(x) :],
+                    counts[:, 2 * len(x) :],
+                )
+                n, score, ability = seen.sum(axis=1) + 1e-300, numbers @ x, seen @ nodes
+                products[batch.rows] = sums[:, : len(x)] @ x - score * ability / n
+                squares = (numbers @ x**2 - score**2 / n) * (seen @ nodes**2 - ability**2 / n)
+                variances[batch.rows] = squares / n
+        return np.bincount(self.item_of, products), np.bincount(self.item_of, variances)
+
+    def steep(self, run: Run) -> np.ndarray:
+        """Return whether each item has a slope near its bound."""
+        steep = np.zeros(len(self.free), bool)
+        for batch in self.items.batches:
+            if batch.estimated and isinstance(batch.form, SlopeIntercept):
+                slopes = batch.of(run.items)[:, batch.form.slopes] * run.populations[0, 1]
+                steep[self.item_of[batch.rows[np.abs(slopes).max(axis=1) > 0.9 * MAX_SLOPE]]] = True
+        return steep
+
+    def moments(self, run: Run, group: int | None = None) -> tuple[float, float]:
+        """Return the mean and the standard deviation of a group, or of all, on the bank's scale."""
+        mean, sd = run.populations[group or 0]
+        if group is None and len(self.samples) > 1:
+            (means, sds), shares = run.populations.T, self.sizes / self.size
+            mean = shares @ means
+            sd = np.sqrt(shares @ (sds**2 + (means - mean) ** 2))
+        return float(self.part.mean + self.part.sd * mean), float(self.part.sd * sd)
+
+    def to_part(self, run: Run, group: int | None = None) -> Ability:
+        """Return a group's items and prior; or the reference's items and everybody's prior."""
+        parameters = self.items.to_bank(run.items)[self.copies[group or 0]]
+        mean, sd = self.moments(run, group)
+        return dataclasses.replace(self.part, parameters=parameters, mean=mean, sd=sd)
+
+
+_PROBES = np.linspace(-1, 1, 25)
+
+
+class EStep:
+    """The E-step of an :class:`IRTModel` on a given number of nodes, with a table a group."""
+
+    def __init__(
+        self, model: IRTModel, tables: list[Table], n_nodes: int, n_jobs: int | None
+    ) -> None:
+        self.model, self.tables, self.n_nodes, self.n_jobs = model, tables, n_nodes, n_jobs
+        self._grid = np.linspace(0, 1, n_nodes)
+        self._rows = list(model.copies) if model.freed.any() else [slice(None)] * len(tables)
+        if model.items.sufficient:
+            size = model.items.n_categories
+            numbers = [sample.category_counts(size)[:, 1:] for sample in model.samples]
+            self._numbers = self._add(numbers)
+
+    def _add(self, by_group: list[np.ndarray]) -> np.ndarray:
+        """Return the groups' values for their items, added up for each row of the model's."""
+        if len(by_group) == 1:
+            return by_group[0]
+        total = np.zeros((len(self.model.item_of), *by_group[0].shape[1:]))
+        for rows, values in zip(self._rows, by_group, strict=True):
+            total[rows] += values
+        return total
+
+    def __call__(
+        self, point: np.ndarray, moments: np.ndarray, muted: np.ndarray | None = None
+    ) -> Expectation:
+        """Take the step. The answers to the rows in `muted` are counted but tell nothing."""
+        low, high = self.model.population.span(moments)
+        nodes = low + (high - low) * self._grid
+        for table, log_prior in zip(
+            self.tables, self.model.population.log_priors(moments, nodes), strict=True
+        ):
+            table.fill_prior(log_prior)
+        expect = self._by_sums_of_slopes if self.model.items.sufficient else self._by_score
+        loglik, counts, mass = expect(point, nodes, muted)
+        return Expectation(loglik, counts, np.array(mass), nodes)
+
+    def _by_score(
+        self, point: np.ndarray, nodes: np.ndarray, muted: np.ndarray | None
+    ) -> tuple[float, list[np.ndarray], list[np.ndarray]]:
+        items = self.model.items
+        shape = items.n_categories, len(nodes)
+        logs = [np.log(batch.form.probabilities(batch.of(point), nodes)) for batch in items.batches]
+        log_p = items.join(logs, *shape)
+        if muted is not None:
+            log_p[muted] = 0
+        loglik, by_group, mass = 0.0, [], []
+        for table, rows in zip(self.tables, self._rows, strict=True):
+            table.fill_leaves(log_p[rows])
+            own, counts = table.expect(self.n_jobs)
+            counts, loglik = table.leaves(counts), loglik + own
+            by_group.append(counts[:-1].reshape(-1, *shape))
+            mass.append(counts[-1])
+        total = self._add(by_group)
+        if len(items.batches) == 1:
+            return loglik, [items.batches[0].form.summarise(total, nodes)], mass
+        parts = [
+            (batch.form, total[batch.rows, : batch.form.n_categories]) for batch in items.batches
+        ]
+        return loglik, [form.summarise(counts, nodes) for form, counts in parts], mass
+
+    def _by_sums_of_slopes(
+        self, point: np.ndarray, nodes: np.ndarray, muted: np.ndarray | None
+    ) -> tuple[float, list[np.ndarray], list[np.ndarray]]:
+        """Use that a row's log-likelihood is its sum of slopes times ability, less the totals."""
+        items, loglik, totals, slopes = self.model.items, 0.0, [], []
+        for batch in items.batches:
+            form, parameters, m = batch.form, batch.of(point), batch.form.n_categories - 1
+            assert isinstance(form, DivideByTotal)
+            totals.append(-form.log_total(parameters, nodes))
+            slopes.append(form.coefficients(parameters)[:, m:])
+            loglik += np.vdot(self._numbers[batch.rows, :m], parameters[:, :m])
+        log_p, slope = items.join(totals, len(nodes)), items.join(slopes, items.n_categories - 1)
+        if muted is not None:
+            log_p, slope = log_p * ~muted[:, None], slope * ~muted[:, None]
+        seen, sums, mass = [], [], []
+        for sample, table, rows in zip(self.model.samples, self.tables, self._rows, strict=True):
+            table.fill_leaves(log_p[rows])
+            row_slopes = sample.sum_of_scores(slope[rows])
+            own, counts = table.expect(self.n_jobs, row_slopes, nodes.reshape(1, -1, LANES))
+            counts, loglik = table.leaves(counts), loglik + own
+            seen.append(counts[:-1])
+            sums.append(sample.sum_by_category(table.weighted_means, items.n_categories))
+            mass.append(counts[-1])
+        parts = self._numbers, self._add(sums), self._add(seen)
+        if len(items.batches) == 1:
+            return loglik, [np.concatenate(parts, axis=1)], mass
+        sizes = [(batch.rows, batch.form.n_categories - 1) for batch in items.batches]
+        return (
+            loglik,
+            [np.hstack([parts[0][r, :m], parts[1][r, :m], parts[2][r]]) for r, m in sizes],
+            mass,
+        )
+
+
+class _Quadrature(Stage):
+    """EM on a given number of nodes."""
+
+    def __init__(self, model: IRTModel, e_step: EStep, run: Run) -> None:
+        self.model, self.e_step, self.fine_enough = model, e_step, True
+        # Nodes that have grown too far apart are noticed early, before they can slow EM down.
+        self.max_steps = 30 + 2 * run.n_steps
+
+    def expect(self, items: np.ndarray, populations: np.ndarray) -> Expectation:
+        return self.e_step(items, populations)
+
+    def maximise(
+        self, items: np.ndarray, populations: np.ndarray, expectation: Expectation
+    ) -> tuple[np.ndarray, np.ndarray]:
+        model = self.model
+        moments = model.population.maximise(expectation.mass, expectation.nodes)
+        return model.standardise(model.items.maximise(items, expectation), moments)
+
+    def review(self, run: Run) -> Run:
+        self.fine_enough = self.model.count_nodes(run, margin=1) <= self.e_step.n_nodes
+        return run._replace(converged=run.converged and self.fine_enough)

@@ -1,0 +1,224 @@
+"""From the arguments of :func:`psycat.calibrate` to the models that EM fits."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._util.checks import name_some
+from .._util.types import Answers, ByLabel, Label, Labels, Matrix
+from ..diagnostics.mixture import Examinees
+from ..models.bank import ItemBank
+from ..models.coding import Categories, Coding
+from ..models.contents import ON_TRIAL, RETIRED, Contents, GroupPrior, Standing
+from ..models.patterns import Hierarchy, Levels, Patterns
+from ..models.populations import Population
+from ..models.responses import check_any_responses
+from ..models.slope_intercept import AsymptotePriors
+from . import screening
+from .blank_parts import Models, blank_ability, blank_diagnosis, choose_irt
+from .categories import find_coding, find_items, find_keys
+from .diagnostic import DiagnosticModel
+from .em import LatentModel
+from .identification import find_q_faults
+from .inputs import Layout, describe_examinees, line_up, to_samples
+from .irt import IRTModel
+
+
+class Request(NamedTuple):
+    """What :func:`psycat.calibrate` was asked to fit; see there."""
+
+    q: Matrix | None
+    model: Models
+    irt: Models | None
+    with_irt: bool
+    sequential: bool
+    levels: Levels
+    categories: Categories
+    reverse: Labels | None
+    key: ByLabel | None
+    distribution: Population
+    hierarchy: Hierarchy
+    monotone: bool
+    weights: ByLabel | None
+    weighting: str | None
+    groups: ByLabel | None
+    free: bool | Label | Labels
+    fixed: ItemBank | None
+    priors: AsymptotePriors
+
+
+class Problem(NamedTuple):
+    """A calibration that is ready for estimation.
+
+    Attributes
+    ----------
+    models : list of LatentModel
+        The diagnostic one, if any, and then that of ability, on the `used` items.
+    blank : Contents
+        The bank before estimation.
+    used, unestimated : ndarray
+        Whether each item enters the likelihood; and whether it should have, but cannot.
+    examinees : Examinees
+    unit : float
+        The number of examinees that a weight of 1 in the models' samples stands for.
+    notes : list of str
+    """
+
+    models: list[LatentModel[Any]]
+    blank: Contents
+    used: np.ndarray
+    unestimated: np.ndarray
+    examinees: Examinees
+    unit: float
+    notes: list[str]
+
+
+def prepare(responses: Answers, request: Request) -> Problem:
+    """Check the answers, and set up the models."""
+    fixed = request.fixed
+    layout = line_up(responses, request.q, request.levels, fixed)
+    items, polytomous = layout.items, np.full(len(layout.new), request.sequential)
+    unordered = np.zeros(len(layout.new), bool)
+    if request.with_irt:
+        choice = choose_irt(request.irt, layout, fixed)
+        polytomous, unordered = (
+            choice.polytomous & (polytomous | (layout.q is None)),
+            choice.unordered,
+        )
+    coding, notes = find_coding(layout, polytomous, unordered, request.categories, request.reverse)
+    if request.with_irt and (wide := (coding.n_categories > 2) & ~choice.polytomous).any():
+        raise ValueError(
+            f"item {name_some(layout.new[wide])} has several steps in the Q-matrix, so irt must be "
+            "a polytomous model, such as 'gpcm'"
+        )
+    coding, free = _with_fixed_items(coding, fixed)
+    data = _check_answers(layout, coding, request)
+    examinees = describe_examinees(data, request.weights, request.weighting, request.groups)
+    samples, unit = to_samples(examinees)
+    counts = np.sum([s.category_counts(coding.n_categories.max()) for s in samples], axis=0)
+    n = sum(sample.size for sample in samples)
+    used, standing = _screen_items(layout, coding, counts, n, free, fixed, notes)
+    samples = [sample.take(used) for sample in samples]
+
+    models: list[LatentModel[Any]] = []
+    diagnosis = ability = None
+    if layout.q is not None:
+        patterns = fixed.diagnosis.patterns if fixed else _patterns(layout.q, request)
+        diagnosis = blank_diagnosis(request.model, layout, patterns, coding, counts, used, fixed)
+        part = diagnosis if used.all() else diagnosis.take(np.flatnonzero(used))
+        if request.monotone and part.own:
+            raise ValueError("monotone cannot constrain your own item model: give it bounds")
+        shape = request.distribution, request.monotone
+        models.append(DiagnosticModel(samples, part, free[used], *shape))
+        notes += find_q_faults(part.q, patterns.attributes)
+    if request.with_irt:
+        ability = blank_ability(choice, request.irt, coding, counts, used, free, fixed)
+        keys = None if request.key is None else find_keys(request.key, items, coding)[used]
+        own = ability if used.all() else ability.take(np.flatnonzero(used))
+        models.append(irt := IRTModel(samples, own, free[used], request.priors, keys))
+        if keys is not None and irt.ordered.all():
+            raise ValueError("key has no effect but on nominal items: score with read_responses")
+
+    freed = _find_freed(request, items, free)[used]
+    if freed.any():
+        models = [model.with_freed(freed) for model in models]
+    if request.with_irt:
+        notes += _check_links(irt, freed, items[used], examinees.groups)
+    blank = Contents(items, diagnosis, ability, None, standing, coding.labels)
+    return Problem(models, _inherit(blank, fixed), used, free & ~used, examinees, unit, notes)
+
+
+def _patterns(q: pd.DataFrame, request: Request) -> Patterns:
+    return Patterns(q.columns, request.hierarchy, request.levels)
+
+
+def _with_fixed_items(coding: Coding, fixed: ItemBank | None) -> tuple[Coding, np.ndarray]:
+    """Return the coding of all items, and which are to be estimated: the new and those on trial."""
+    if fixed is None:
+        return coding, np.ones(len(coding.n_categories), bool)
+    sizes = np.append(fixed.coding.n_categories, coding.n_categories)
+    labels = {len(fixed) + item: own for item, own in coding.labels.items()}
+    free, retired = np.arange(len(sizes)) >= len(fixed), np.zeros(len(sizes), bool)
+    for item, (standing, _) in fixed.contents.standing.items():
+        free[item], retired[item] = standing == ON_TRIAL, standing == RETIRED
+    return Coding(sizes, {**fixed.coding.labels, **labels}, retired), free
+
+
+def _check_answers(layout: Layout, coding: Coding, request: Request) -> Any:
+    try:
+        return check_any_responses(layout.responses, layout.items, coding)
+    except ValueError as error:
+        if "0 (wrong) or 1 (right)" not in str(error) or request.fixed or request.sequential:
+            raise
+        hint = "irt='gpcm', 'grm', 'pcm' or 'nominal'" if layout.q is None else "sequential=True"
+        raise ValueError(f"{error}. Polytomous items need {hint}") from None
+
+
+def _screen_items(
+    layout: Layout,
+    coding: Coding,
+    counts: np.ndarray,
+    n: float,
+    free: np.ndarray,
+    fixed: ItemBank | None,
+    notes: list[str],
+) -> tuple[np.ndarray, dict[int, Standing]]:
+    """Return which items enter the likelihood and the standing of those not in use; add `notes`."""
+    items, seen = layout.items, counts.sum(axis=1) > 0
+    if fixed is not None and not (seen & ~free).any():
+        raise ValueError(
+            f"nobody answered a fixed item ({name_some(fixed.items[fixed.in_use], 3)}), so nothing "
+            f"links the items {name_some(items[free], 3)} to the bank"
+        )
+    used, standing = seen.copy(), dict(fixed.contents.standing) if fixed else {}
+    waiting = ~seen & (np.arange(len(items)) < layout.n_old)  # on trial, and not tried this time
+    for reason, faulty in screening.find_unestimable(counts, coding.n_categories, n).items():
+        if (faulty := faulty & free & ~waiting).any():
+            used &= ~faulty
+            why = Standing(ON_TRIAL, f"it could not be estimated: {reason} it")
+            standing = dict.fromkeys(np.flatnonzero(faulty).tolist(), why) | standing
+            notes.append(
+                f"item {name_some(items[faulty])}, which {reason}, cannot be estimated: it is on "
+                "trial, and so neither offered nor scored, until calibrate(fixed=bank) estimates it"
+            )
+    if not used.any():
+        raise ValueError("no item can be estimated: each needs at least two different answers")
+    notes += screening.note_empty_categories(counts, coding, used & free, items)
+    return used, {item: own for item, own in standing.items() if not used[item]}
+
+
+def _find_freed(request: Request, items: pd.Index, free: np.ndarray) -> np.ndarray:
+    freed = np.zeros(len(items), bool)
+    if request.free is not False:
+        chosen = (
+            slice(None) if request.free is True else find_items(request.free, items[free], "free")
+        )
+        freed[np.flatnonzero(free)[chosen]] = True
+    return freed
+
+
+def _check_links(
+    model: IRTModel, freed: np.ndarray, items: pd.Index, groups: pd.Index | None
+) -> list[str]:
+    """Refuse groups whose abilities have no common scale, and return notes on the items' scale."""
+    if groups is not None:
+        screening.check_groups_linked(model.answered(), ~freed, ~model.free, groups)
+    notes = screening.note_booklets(model.samples, ~model.free, items, groups is not None)
+    if not model.ordered.all() and model.rough.by_popularity:
+        notes.append(
+            "nothing says which options are the better ones, so high ability is taken to go with "
+            "the popular ones: pass key= with each item's right answer"
+        )
+    return notes
+
+
+def _inherit(blank: Contents, fixed: ItemBank | None) -> Contents:
+    """Return `blank` with the metadata of a fixed bank, and its groups' priors."""
+    if fixed is None:
+        return blank
+    groups = {
+        label: GroupPrior(prior if blank.diagnosis else None, *(moments if blank.ability else ()))
+        for label, (prior, *moments) in fixed.contents.groups.items()
+    }
+    return blank._replace(metadata=fixed.metadata.reindex(blank.items), groups=groups)

@@ -1,0 +1,180 @@
+"""The M-step that every item model has: Fisher scoring on the expected counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .item_model import Batch
+
+# A Newton step moves no parameter further than this, in units of `Form.unit`.
+_LONGEST_STEP = 2.0
+_MOST_HALVINGS = 20
+# The probability of every score of an item whose parameters are outside its model.
+_IMPROPER = 1e-12
+
+
+class Penalty(NamedTuple):
+    """A normal prior on a batch's parameters: its centre and its precision matrix, by item."""
+
+    centre: np.ndarray
+    precision: np.ndarray
+
+    def log_density(self, parameters: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        """Return the log density, up to a constant, of the `parameters` of some `rows`."""
+        gaps = parameters - self.centre[rows]
+        return np.asarray(-0.5 * np.einsum("ip,ipq,iq->i", gaps, self.precision[rows], gaps))
+
+
+class Form:
+    """An item model in the parameters that it is estimated in, for a batch of like items.
+
+    `parameters` is items x parameters throughout. `states` are abilities or reduced patterns, and
+    `counts` the expected number of each score in each state, as :meth:`summarise` returns them.
+
+    Attributes
+    ----------
+    lower, upper : ndarray
+        Each parameter's bounds.
+    free : ndarray
+        Which parameters are estimated.
+    caution : ndarray
+        A step is checked against the objective if its sizes, times these, add up to more than 1.
+    ordered : bool
+        Whether a higher score should go with a higher state.
+    """
+
+    n_categories: int
+    lower: np.ndarray
+    upper: np.ndarray
+    free: np.ndarray
+    caution: np.ndarray
+    unit: np.ndarray | float = 1.0
+    ordered = True
+
+    def probabilities(self, parameters: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """Return items x categories x states, none of them zero."""
+        raise NotImplementedError
+
+    def derivatives(
+        self, parameters: np.ndarray, counts: np.ndarray, states: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient of :meth:`objective` and its information matrix, for each item."""
+        raise NotImplementedError
+
+    def from_bank(self, parameters: np.ndarray) -> np.ndarray:
+        """Return the parameters that stand for those of the item model."""
+        return parameters
+
+    def to_bank(self, parameters: np.ndarray) -> np.ndarray:
+        """Undo :meth:`from_bank`."""
+        return parameters
+
+    def summarise(self, counts: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """Return what the M-step needs of items x categories x states; by default, all."""
+        return counts
+
+    def log_prior(self, parameters: np.ndarray) -> np.ndarray | float:
+        """Return the log density of any prior that is part of the model, for each item."""
+        return 0.0
+
+    def prior_information(self, parameters: np.ndarray) -> np.ndarray:
+        """Return minus the second derivative of :meth:`log_prior` in each parameter."""
+        return np.zeros(parameters.shape)
+
+    def objective(
+        self, parameters: np.ndarray, counts: np.ndarray, states: np.ndarray
+    ) -> np.ndarray:
+        """Return each item's expected log-likelihood, plus :meth:`log_prior`."""
+        log_p = np.log(self.probabilities(parameters, states))
+        return np.asarray(np.einsum("ijk,ijk->i", counts, log_p) + self.log_prior(parameters))
+
+    def maximise(
+        self,
+        parameters: np.ndarray,
+        counts: np.ndarray,
+        states: np.ndarray,
+        penalty: Penalty | None = None,
+    ) -> np.ndarray:
+        """Take one scoring step within the bounds, halving any long step that loses."""
+        gradient, information = self.derivatives(parameters, counts, states)
+        if penalty is not None:
+            pull = penalty.precision @ (parameters - penalty.centre)[:, :, None]
+            gradient, information = gradient - pull[:, :, 0], information + penalty.precision
+        free = self.free & np.where(gradient > 0, parameters < self.upper, parameters > self.lower)
+        if not free.all():
+            gradient, information = (
+                gradient * free,
+                information * (free[:, :, None] & free[:, None]),
+            )
+        information += 1e-8 * np.eye(len(self.free))
+        step = np.linalg.solve(information, gradient[:, :, None])[:, :, 0]
+        rows = np.flatnonzero(np.abs(step) @ self.caution > 1)
+        if not len(rows):
+            return np.minimum(np.maximum(parameters + step, self.lower), self.upper)
+
+        def objective(trial: np.ndarray) -> np.ndarray:
+            value = self.objective(trial[rows], counts[rows], states)
+            return value if penalty is None else value + penalty.log_density(trial[rows], rows)
+
+        step /= np.maximum(np.abs(step / self.unit).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
+        moved = np.minimum(np.maximum(parameters + step, self.lower), self.upper)
+        before = objective(parameters)
+        for _ in range(_MOST_HALVINGS):
+            lost = objective(moved) < before - 1e-9
+            rows, before = rows[lost], before[lost]
+            if not len(rows):
+                break
+            moved[rows] = (moved[rows] + parameters[rows]) / 2
+        moved[rows] = parameters[rows]
+        return moved
+
+
+class NumericalForm(Form):
+    """Any item model, in its own parameters.
+
+    Parameters
+    ----------
+    batch : Batch
+    origin : (float, float), optional
+        The ability that a state of 0 stands for, and the length of the states' unit.
+    """
+
+    def __init__(self, batch: Batch, origin: tuple[float, float] | None = None) -> None:
+        self.batch, self.origin, self.n_categories = batch, origin, batch.n_categories
+        start = batch.model.start(batch.n_categories, batch.n_attributes)
+        bounds = batch.model.bounds(batch.n_categories, batch.n_attributes)
+        self.start = np.array(list(start.values()), float)
+        self.unit = np.maximum(np.abs(self.start), 1)
+        given = np.array([bounds.get(name, (-np.inf, np.inf)) for name in start], float)
+        lower, upper = given.reshape(-1, 2).T
+        if set(bounds) - set(start) or not ((lower <= self.start) & (self.start <= upper)).all():
+            raise ValueError(
+                f"the bounds of the item model {batch.model}, {dict(bounds)}, must name its "
+                f"parameters and hold their starting values, {dict(start)}"
+            )
+        self.lower = np.maximum(lower, -100 * self.unit)
+        self.upper = np.minimum(upper, 100 * self.unit)
+        self.free = self.lower < self.upper
+        self.caution = np.full(len(start), 1e9)  # nothing is known of the objective's shape
+
+    def _own_states(self, states: np.ndarray) -> np.ndarray:
+        return states if self.origin is None else self.origin[0] + self.origin[1] * states
+
+    def probabilities(self, parameters: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """Return the model's probabilities; tiny ones, which repel, where they are improper."""
+        with np.errstate(all="ignore"):
+            p = self.batch.probabilities(parameters, self._own_states(states))
+            proper = ((p >= -1e-9).all(axis=1) & (np.abs(p.sum(axis=1) - 1) < 1e-6)).all(axis=1)
+        return np.where(proper[:, None, None], np.maximum(p, 1e-100), _IMPROPER)
+
+    def derivatives(
+        self, parameters: np.ndarray, counts: np.ndarray, states: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient and the Fisher information, from the model's Jacobian."""
+        p = np.maximum(self.probabilities(parameters, states), 1e-9)
+        with np.errstate(all="ignore"):
+            jacobian = self.batch.model.jacobian(parameters, self._own_states(states))
+        jacobian = np.nan_to_num(jacobian, posinf=0, neginf=0).reshape(*parameters.shape, -1)
+        gradient = jacobian @ (counts / p).reshape(len(p), -1, 1)
+        weights = (counts.sum(axis=1, keepdims=True) / p).reshape(len(p), 1, -1)
+        return gradient[:, :, 0], (jacobian * weights) @ jacobian.transpose(0, 2, 1)
