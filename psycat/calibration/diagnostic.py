@@ -209,6 +209,7 @@ class _Classes(Stage):
             self.alive = np.flatnonzero(model.sizes @ run.populations > _DEAD)
             if len(self.alive) > _FEW_CLASSES:
                 self.max_steps = 14 + run.n_steps // 2
+        self._sizes = model.sizes[:, None]
         self._expect = model.e_step(model.classes[self.alive], control.n_jobs)
 
     def expect(self, items: np.ndarray, populations: np.ndarray) -> Expectation:
@@ -220,7 +221,7 @@ class _Classes(Stage):
         model, mass = self.model, expectation.mass
         items = model.items.maximise(expectation.counts, items, self.effects)
         if model.saturated:
-            return items, mass / mass.sum(axis=1, keepdims=True)
+            return items, mass / self._sizes
         return items, np.array(list(map(model.population.maximise, populations, mass)))
 
     def review(self, run: Run) -> Run:

@@ -45,8 +45,9 @@ class ItemDesign:
         A reachable reduced pattern of each latent group, as a number and as zeros and ones.
     held : ndarray
         The share of the attributes that each of those holds.
-    gate : bool
-        Whether there are just the two latent groups of DINA or DINO.
+    gate, conjunctive : bool
+        Whether there are just the two latent groups of DINA or DINO; and whether the upper one is
+        the last reduced pattern alone.
     additive : bool
         Whether there are fewer effects than latent groups.
     """
@@ -60,6 +61,7 @@ class ItemDesign:
             self.group_of = self.item_model.design(to_alpha(cells, k)).argmax(axis=1)
         else:
             self.cells, self.group_of = np.unique(cells, return_inverse=True)
+        self.conjunctive = self.gate and not self.group_of[:-1].any()
         self.alpha = to_alpha(self.cells, k)
         self.held = self.alpha.mean(axis=1)
         self.additive = isinstance(self.item_model, Additive) and len(self.cells) > k + 1

@@ -99,7 +99,7 @@ class _Subsets:
         widths = np.diff(items.cell_starts)
         owners = np.repeat(np.arange(n_items), widths)
         places = np.arange(len(owners)) - items.cell_starts[owners]
-        conjunctive = np.array([d.gate and d.group_of.sum() == 1 for d in items.designs])[owners]
+        conjunctive = np.array([design.conjunctive for design in items.designs])[owners]
         kept = ~conjunctive | (places == 0) | (places == widths[owners] - 1)
         owners, places = owners[kept], np.where(conjunctive, places > 0, places)[kept]
         bits, uppers = np.nonzero(places >> np.arange(int(places.max()).bit_length())[:, None] & 1)

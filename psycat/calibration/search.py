@@ -67,20 +67,21 @@ def _fill_empty(model: DiagnosticModel, run: Run, control: Control) -> Run:
 def orient(model: DiagnosticModel, run: Run) -> Run:
     """Exchange 0 and 1 of any attribute whose masters do worse, where the model cannot tell."""
     items, patterns = model.items, model.items.patterns
-    alpha, sizes = items.group_alpha(), run.expectation.counts.sum(axis=1, keepdims=True)
+    lopsided = np.array([design.k > 1 and design.gate for design in items.designs])
+    open_ended = ~items.q[lopsided | items.own | ~items.free].any(axis=0)
+    open_ended[np.ravel(patterns.pairs).astype(int)] = False
+    if not open_ended.any():
+        return run
+    alpha, sizes = items.group_alpha().T, run.expectation.counts.sum(axis=1)
     gains = np.zeros(patterns.n_attributes)
     for sign, side in ((1, alpha == 1), (-1, alpha == 0)):
         weights = side * (sizes + 1e-9)
-        totals = np.add.reduceat(weights, items.starts[:-1]) + 1e-300
-        means = np.add.reduceat(weights * run.items[:, None], items.starts[:-1]) / totals
-        gains += sign * means.sum(axis=0)
-    for attribute in np.flatnonzero(gains < 0).tolist():
+        totals = np.add.reduceat(weights, items.starts[:-1], axis=1) + 1e-300
+        means = np.add.reduceat(weights * run.items, items.starts[:-1], axis=1) / totals
+        gains += sign * means.sum(axis=1)
+    for attribute in np.flatnonzero(open_ended & (gains < 0)).tolist():
         steps = np.flatnonzero(items.q[:, attribute])
         designs = [items.designs[step] for step in steps]
-        lopsided = any(design.k > 1 and design.gate for design in designs)
-        ordered = any(attribute in pair for pair in patterns.pairs)
-        if lopsided or ordered or not (items.free & ~items.own)[steps].all():
-            continue
         flipped = [model.population.flip(point, attribute) for point in run.populations]
         if flipped[0] is None:
             continue

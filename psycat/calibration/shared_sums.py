@@ -1,5 +1,6 @@
 """The E-step of a latent class model, doing once the sums that rows have in common."""
 
+import functools
 import math
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from .._compiled.lanes import LANES, allocate
 from .._util.threads import thread_map
 from ..models.sample import BaseSample
-from . import table_kernels as em
+from . import table_kernels
 
 _NO_SLOPES = np.empty(0)
 _NO_NODES = np.empty((0, 0, LANES))
@@ -87,27 +88,26 @@ class Table:
         With `row_slopes`, row ``i`` has ``row_slopes[i] * nodes`` added to its log-likelihoods;
         `nodes` is 1 x vectors x LANES. The counts last until the next call.
         """
-        sums = self.sums
-        em.add_up(sums.pairs, self.logs, self.values)
-
-        def run(rows: slice) -> np.ndarray:
-            work, counts = self._room or self._new_room()
-            counts.fill(0)
-            em.expect(
-                rows.start, rows.stop, sums.starts, sums.terms, sums.weights, row_slopes, self._out,
-                self.values, self.logs, nodes, work, counts,
-            )  # fmt: skip
-            return counts
-
+        table_kernels.add_up(self.sums.pairs, self.logs, self.values)
         if self._room:
-            counts = run(self._slabs[0])
+            counts = self._expect_rows(row_slopes, nodes, self._slabs[0])
         else:
+            run = functools.partial(self._expect_rows, row_slopes, nodes)
             parts = thread_map(run, self._slabs, n_jobs)
             counts = next(parts)
             for part in parts:
                 counts += part
-        em.hand_down(sums.pairs, counts)
-        return em.total_loglik(self._packed_weights, self._packed_out), counts
+        table_kernels.hand_down(self.sums.pairs, counts)
+        return table_kernels.total_loglik(self._packed_weights, self._packed_out), counts
+
+    def _expect_rows(self, row_slopes: np.ndarray, nodes: np.ndarray, rows: slice) -> np.ndarray:
+        sums, (work, counts) = self.sums, self._room or self._new_room()
+        counts.fill(0)
+        table_kernels.expect(
+            rows.start, rows.stop, sums.starts, sums.terms, sums.weights, row_slopes, self._out,
+            self.values, self.logs, nodes, work, counts,
+        )  # fmt: skip
+        return counts
 
     def fill_leaves(self, values: np.ndarray) -> None:
         """Set the leaves from items x levels x classes, whose classes fill whole vectors."""

@@ -86,8 +86,10 @@ def check_q(q: Matrix, *, levels: Levels = None, may_be_wide: bool = False) -> p
     step_starts(q.index)
 
     n_levels, values = check_levels(levels, q.columns), np.full(q.shape, -1, np.int8)
+    given = q.to_numpy()
     for level in range(n_levels.max()):
-        values[q.isin([level]).to_numpy(bool) & (level < n_levels)] = level
+        equal = given == level if given.dtype.kind in "biuf" else q.isin([level]).to_numpy(bool)
+        values[equal & (level < n_levels)] = level
     ones = values > 0
     if values.min() < 0:
         row, column = np.argwhere(values < 0)[0]
