@@ -13,7 +13,7 @@ from ..models.diagnostic_models import Link
 from ..models.item_models import ranges
 from ..models.patterns import to_strings
 from ..models.population_fitting import LEAST_MASS
-from ..models.quadrature import normal_quadrature
+from ..models.quadrature import normal_weights
 from ..models.slope_intercept import Asymptotes
 from .diagnostic import DiagnosticModel
 from .diagnostic_items import FLOOR, ItemDesign, OwnBatch
@@ -100,6 +100,10 @@ class View(ABC):
             bounded = np.append(items.at_bound, at_bound)
             found.append(Derivatives(*items[:4], scores, bounded, items.penalty, places))
         return found
+
+    @abstractmethod
+    def item_parameters(self, column: int, group: int = 0) -> np.ndarray:
+        """Return the estimated parameters of a free column, as its derivatives order them."""
 
     @abstractmethod
     def item_quantities(self, column: int, group: int = 0) -> Quantities:
@@ -199,10 +203,10 @@ class DiagnosticView(View):
         return self.model.population.pattern_prior(self.run.populations[group])
 
     def _classes(self, group: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the classes that are kept, and their prior."""
-        prior = self.model.population.prior(self.run.populations[group])
-        kept = np.flatnonzero((prior > 1e-12) | (len(prior) <= _FEW_CLASSES))
-        return kept, np.maximum(prior[kept], LEAST_MASS)
+        """Return the classes that are kept, alike for all groups, and their prior in one."""
+        priors = self.model.priors(self.run.populations)
+        kept = np.flatnonzero((priors.max(axis=0) > 1e-12) | (priors.shape[1] <= _FEW_CLASSES))
+        return kept, np.maximum(priors[group, kept], LEAST_MASS)
 
     def _over(self, group: int, patterns: np.ndarray, prior: np.ndarray) -> Mixture:
         check_size(len(self.free) * len(patterns), "checking this fit")
@@ -289,6 +293,13 @@ class DiagnosticView(View):
             at_bound = (np.abs(point) > 0.99 * family.upper)[family.estimated]
         return family.scores(point, kept), at_bound
 
+    def item_parameters(self, column: int, group: int = 0) -> np.ndarray:
+        """Return a free column's effects, or the parameters of its own model."""
+        if self.items.own[column]:
+            return self.item_quantities(column, group).values
+        design, p = self.item(column, group)
+        return np.linalg.lstsq(design.matrix, design.link.to_scale(p))[0] if design.additive else p
+
     def item_quantities(self, column: int, group: int = 0) -> Quantities:
         """Return a free column's guess and slip, or any effects and each probability."""
         for batch, parameters in self._own[group] if self.items.own[column] else ():
@@ -304,7 +315,7 @@ class DiagnosticView(View):
         if not design.additive:
             return Quantities(names, p, design.matrix, np.ones(len(p), bool))
         attributes = self.items.patterns.attributes[self.items.q[column] == 1]
-        effects = np.linalg.lstsq(design.matrix, design.link.to_scale(p))[0]
+        effects = self.item_parameters(column, group)
         first, _ = link_derivatives(design.link, p)
         return Quantities(
             ["intercept", *(f"effect of {name}" for name in attributes), *names],
@@ -347,7 +358,7 @@ class DiagnosticView(View):
 
 
 class AbilityView(View):
-    """An estimate of a model of ability. Each group's mixture is over its own nodes."""
+    """An estimate of a model of ability. All groups' mixtures are over the same nodes."""
 
     model: IRTModel
 
@@ -356,26 +367,28 @@ class AbilityView(View):
         self.free = model.free
 
     @functools.cached_property
-    def _quadrature(self) -> tuple[np.ndarray, np.ndarray]:
-        return normal_quadrature(self.model.count_nodes(self.run))
+    def _states(self) -> np.ndarray:
+        """The nodes, on the scale of EM."""
+        low, high = self.model.population.span(self.run.populations)
+        return np.linspace(low, high, self.model.count_nodes(self.run))
 
-    def _states(self, group: int) -> np.ndarray:
+    def _standardised(self, group: int) -> np.ndarray:
         mean, sd = self.run.populations[group]
-        return np.asarray(mean + sd * self._quadrature[0])
+        return np.asarray((self._states - mean) / sd)
 
     def nodes(self, group: int = 0) -> np.ndarray:
         """Return the ability of each class of a group's mixture."""
-        return self.model.part.mean + self.model.part.sd * self._states(group)
+        return self.model.part.mean + self.model.part.sd * self._states
 
     def moments(self, group: int | None = None) -> tuple[float, float]:
         """Return the mean and the standard deviation of ability in a group, or in all."""
         return self.model.moments(self.run, group)
 
     def _mixture(self, group: int) -> Mixture:
-        check_size(len(self.free) * len(self._quadrature[0]), "checking this fit")
-        p = self.model.items.probabilities(self.run.items, self._states(group))
-        p = p[self.model.copies[group]]
-        return Mixture(self.samples[group], np.maximum(p, 1e-12 * (p > 0)), self._quadrature[1])
+        check_size(len(self.free) * len(self._states), "checking this fit")
+        p = self.model.items.probabilities(self.run.items, self._states)
+        p, prior = p[self.model.copies[group]], normal_weights(self._standardised(group))
+        return Mixture(self.samples[group], np.maximum(p, 1e-12 * (p > 0)), prior)
 
     def _row_sizes(self) -> np.ndarray:
         sizes = np.empty(len(self.model.item_of), int)
@@ -384,7 +397,7 @@ class AbilityView(View):
         return sizes
 
     def _item_terms(self, group: int) -> _ItemTerms:
-        model, states, parts = self.model, self._states(group), []
+        model, states, parts = self.model, self._states, []
         n_scores, n_numbers = model.items.n_categories - 1, (self._row_sizes() ** 2).sum()
         check_size(n_numbers * n_scores * len(states), "the derivatives of this fit")
         for batch in model.items.batches:
@@ -396,7 +409,7 @@ class AbilityView(View):
         return _join_terms(parts, n_scores, len(states))
 
     def _population_terms(self, group: int) -> tuple[np.ndarray, np.ndarray]:
-        z, sd = self._quadrature[0], self.run.populations[group, 1]
+        z, sd = self._standardised(group), self.run.populations[group, 1]
         scores = np.array([z, z**2 - 1])[self.model.free_moments[group]] / sd
         return scores, np.zeros(len(scores), bool)
 
@@ -415,6 +428,20 @@ class AbilityView(View):
             for row, *own in zip(batch.rows.tolist(), values, gradients, strict=True):
                 found[row] = Quantities(batch.names, own[0], own[1], bounded)
         return found
+
+    @functools.cached_property
+    def _parameters(self) -> dict[int, np.ndarray]:
+        return {
+            row: values
+            for batch in self.model.items.batches
+            for row, values in zip(
+                batch.rows.tolist(), batch.of(self.run.items)[:, batch.free], strict=True
+            )
+        }
+
+    def item_parameters(self, column: int, group: int = 0) -> np.ndarray:
+        """Return a free item's estimated parameters, in slope-intercept form if it has one."""
+        return self._parameters[self.model.copies[group, column]]
 
     def item_quantities(self, column: int, group: int = 0) -> Quantities:
         """Return the parameters of a free item's model."""
