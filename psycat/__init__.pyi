@@ -5,6 +5,7 @@ from . import peer as peer
 from . import plot as plot
 from . import rcat as rcat
 from .calibration import calibrate as calibrate
+from .cat.exposure import Counts as Counts
 from .cat.exposure import Halving as Halving
 from .cat.exposure import Progressive as Progressive
 from .cat.exposure import Randomesque as Randomesque
@@ -20,6 +21,7 @@ from .cat.select import TestEnded as TestEnded
 from .cat.select import information as information
 from .cat.select import select as select
 from .cat.state import State as State
+from .cat.state import answers_only as answers_only
 from .cat.stopping import AllOf as AllOf
 from .cat.stopping import AnyOf as AnyOf
 from .cat.stopping import Length as Length

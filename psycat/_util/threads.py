@@ -1,12 +1,21 @@
 """Running serial kernels on several cores."""
 
 import numbers
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+_worker = threading.local()
+
+
+def check_interrupt() -> None:
+    """End a long task of :func:`thread_map` whose caller has gone, as after Ctrl-C."""
+    if getattr(_worker, "abandoned", None) and _worker.abandoned.is_set():
+        raise CancelledError
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -28,8 +37,12 @@ def thread_map(
     if workers <= 1:
         yield from map(function, tasks)
         return
-    pool = ThreadPoolExecutor(workers)
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(
+        workers, initializer=setattr, initargs=(_worker, "abandoned", abandoned)
+    )
     try:
         yield from pool.map(function, tasks)
-    finally:
-        pool.shutdown(cancel_futures=True)  # so that Ctrl-C and errors do not wait for the queue
+    finally:  # so that Ctrl-C and errors wait neither for the queue nor for a long task
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)

@@ -8,12 +8,13 @@ import numpy as np
 
 from .._util.checks import Seed, plain
 from ..models.bank import ItemBank
-from ..scoring.likelihood import AbilityEvidence, PatternEvidence
-from ..scoring.packing import pack_for
+from ..scoring.likelihood import AbilityLikelihood, PatternLikelihood
+from ..scoring.packing import Packing, pack_for
 from . import choice_kernels as choice
 
 # Each purpose has its own stream of random numbers at each step.
 STREAMS = ("admission", "index", "noise", "pick")
+MODE_STREAM = 1 << 40  # plus the step: the draws among tied modes
 
 
 class Draws:
@@ -21,6 +22,7 @@ class Draws:
 
     def __init__(self, rng: Seed = None, seed: int | None = None) -> None:
         self._rng, self._seed = rng, seed
+        self.is_seeded = rng is not None or seed is not None
 
     @property
     def seed(self) -> int:
@@ -54,6 +56,8 @@ class Block:
         Packed: whether each item may come next.
     notes : dict of numpy.ndarray
         Arrays with one row an examinee that a rule or constraint keeps between steps.
+    mode_chance : numpy.ndarray or None
+        Where the rows are shared histories, which have no `draws`: what decides each tied mode.
     ended : list of (numbers, reason)
         The examinees who have left the block.
     """
@@ -66,42 +70,50 @@ class Block:
         answers: np.ndarray,
         step: int,
         length: int | None,
-        draws: Draws,
+        draws: Draws | None,
         labels: Sequence[Any] | None = None,
         feasibility: Any = None,
+        packing: Packing | None = None,
     ) -> None:
         self.feasibility = feasibility  # for the indices that read the design's quotas
         self.bank, self.n_items = bank, len(bank)
         self.numbers, self.n = numbers, len(numbers)
         self.given, self.answers, self.step, self.length = given, answers, step, length
-        self.packing = pack_for(bank, self.n)
-        self.available = self.packing.buffer("available", self.n_items, np.bool_)
-        self.available.fill(True)
+        self.packing = packing or pack_for(bank, self.n)
+        self.mode_chance: np.ndarray | None = None
         self.notes: dict[str, np.ndarray] = {}
         self.ended: list[tuple[np.ndarray, str]] = []
         self._draws, self._labels = draws, labels
-        self._patterns: PatternEvidence | None = None
-        self._ability: AbilityEvidence | None = None
+        self._patterns: PatternLikelihood | None = None
+        self._ability: AbilityLikelihood | None = None
         self._pattern_step = self._ability_step = 0
         self._latest: tuple[np.ndarray, np.ndarray] | None = None
-        if step:
-            self.close(self.columns(0)[0])
+        self._open_items()
+
+    def _open_items(self) -> None:
+        """Make every item available that is in use and has not been given."""
+        self.available = self.packing.buffer("available", self.n_items, np.bool_)
+        self.available.fill(True)
+        if self.bank.contents.standing:
+            self.packing.cells(self.available)[:, list(self.bank.contents.standing)] = False
+        if self.step:
+            choice.close_items(self.given, self.step, self.packing.cells(self.available))
 
     @property
-    def patterns(self) -> PatternEvidence:
+    def patterns(self) -> PatternLikelihood:
         """What the answers so far say about the patterns."""
         if self._patterns is None:
-            self._patterns = PatternEvidence(self.bank, self.packing)
+            self._patterns = PatternLikelihood(self.bank, self.packing)
         if self._pattern_step < self.step:
             self._patterns.add(*self.columns(self._pattern_step))
             self._pattern_step = self.step
         return self._patterns
 
     @property
-    def ability(self) -> AbilityEvidence:
+    def ability(self) -> AbilityLikelihood:
         """What the answers so far say about the abilities."""
         if self._ability is None:
-            self._ability = AbilityEvidence(self.bank, self.packing)
+            self._ability = AbilityLikelihood(self.bank, self.packing)
         if self._ability_step < self.step:
             self._ability.add(*self.columns(self._ability_step))
             self._ability_step = self.step
@@ -122,7 +134,30 @@ class Block:
     @cached_property
     def keys(self) -> np.ndarray:
         """The key of each examinee's draws, packed."""
+        if self._draws is None:
+            raise ValueError("a function that is declared answers_only cannot use random numbers")
         return self.packing.pack("keys", self._draws.keys(self.numbers)[:, None])
+
+    def mode(self, ties: str = "random") -> np.ndarray:
+        """Return the code of each most probable pattern, packed: a draw among ties, or the first.
+
+        Always taking the first would favour non-mastery, and so DINA items over DINO ones.
+        """
+        if ties == "first":
+            return self.patterns.mode()
+        if self.mode_chance is not None:
+            chance = self.packing.pack("mode chance", self.mode_chance[:, None])
+        else:
+            chance = self.packing.buffer("mode chance", 1)
+            choice.draw(self._mode_keys, MODE_STREAM + self.step, chance)
+        return self.patterns.drawn_mode(chance)
+
+    @property
+    def _mode_keys(self) -> np.ndarray:
+        if self._draws is None or self._draws.is_seeded:
+            return self.keys
+        # Without a seed, an index that is not random must still repeat its choice.
+        return self.packing.pack("mode keys", Draws(seed=0).keys(self.numbers)[:, None])
 
     def stream(self, purpose: str) -> int:
         """Return the number of this step's stream of random numbers for one of STREAMS."""
@@ -136,26 +171,61 @@ class Block:
 
     def name(self, examinee: int) -> str:
         """Return how to name the examinee in this row in a message."""
+        if self._draws is None:
+            items = self.bank.items[self.given[examinee, : self.step]].tolist()
+            return f"with the scores {self.answers[examinee, : self.step].tolist()} on {items}"
         number = self.numbers[examinee]
         return repr(plain(number if self._labels is None else self._labels[number]))
 
     def close(self, items: np.ndarray) -> None:
         """Withdraw `items`, examinees x columns of positions, from those available."""
-        choice.close_items(items, self.packing.cells(self.available))
+        choice.close_items(items, items.shape[1], self.packing.cells(self.available))
 
     def offer_only(self, offered: np.ndarray) -> None:
         """Withdraw the items that are false in `offered`, examinees x items."""
         self.available &= self.packing.pack("offered", offered)
 
-    def record(self, items: np.ndarray, sheet: np.ndarray, first: int) -> None:
-        """Give each examinee one more item; `sheet` has the answers of the numbers from `first`."""
+    def record(self, items: np.ndarray, responses: np.ndarray, first: int) -> None:
+        """Give each examinee an item; `responses` has the answers of the numbers from `first`."""
         items, latest = items.reshape(-1, 1), np.empty((self.n, 1), np.int8)
         rows, available = self.numbers - first, self.packing.cells(self.available)
         choice.record_answers(
-            items, rows, sheet, self.step, self.given, self.answers, latest, available
+            items, rows, responses, self.step, self.given, self.answers, latest, available
         )
         self.step += 1
         self._latest = items, latest
+
+    def take(self, rows: np.ndarray) -> None:
+        """Go on with these rows, which may repeat, and number them afresh."""
+        same = len(rows) == self.n and np.array_equal(rows, np.arange(self.n))
+        self.n, self.numbers, self.mode_chance = len(rows), np.arange(len(rows)), None
+        if same:
+            return
+        self.given, self.answers = self.given.take(rows, axis=0), self.answers.take(rows, axis=0)
+        self.notes = {name: array.take(rows, axis=0) for name, array in self.notes.items()}
+        self._latest = None
+        self.packing.resize(self.n)
+        for likelihood in (self._patterns, self._ability):
+            if likelihood:
+                likelihood.take(rows)
+        self._open_items()
+
+    def make_room(self) -> None:
+        """Widen `given` and `answers` if they have no column for another step."""
+        if self.step == self.given.shape[1]:
+            width = min(self.length or 2 * self.step + 16, self.n_items + 1)
+            for name in ("given", "answers"):
+                wider = np.empty((self.n, max(width, self.step + 1)), getattr(self, name).dtype)
+                wider[:, : self.step] = getattr(self, name)
+                setattr(self, name, wider)
+
+    def append(self, items: np.ndarray, scores: np.ndarray) -> None:
+        """Add one item and its score to each row."""
+        self.make_room()
+        self._latest = items[:, None].astype(np.int32), scores[:, None].astype(np.int8)
+        self.given[:, self.step], self.answers[:, self.step] = items, scores
+        self.close(self._latest[0])
+        self.step += 1
 
     def retire(self, endings: list[tuple[str, np.ndarray]]) -> np.ndarray:
         """End the tests marked under each reason; return the old row of each examinee who stays.
@@ -179,12 +249,13 @@ class Block:
             array[target] = array[source]
         self.numbers, self.given, self.answers = self.numbers[:n], self.given[:n], self.answers[:n]
         self._latest = None
+        self.mode_chance = None if self.mode_chance is None else self.mode_chance[rows]
         self.notes = {name: array[:n] for name, array in self.notes.items()}
         self.packing.move(self.available, source, target)
-        for evidence in (self._patterns, self._ability):
-            if evidence:
-                evidence.move(source, target, n)
-        self.packing.shrink(n)
+        for likelihood in (self._patterns, self._ability):
+            if likelihood:
+                likelihood.move(source, target, n)
+        self.packing.resize(n)
         self.n, self.available = n, self.available[: self.packing.n_tiles]
         self.__dict__.pop("keys", None)
         return rows

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._compiled.elementary import maximum, minimum, scramble, uniform
 from .._compiled.jit import kernel
-from .._compiled.lanes import Value, fma, inline, lane_kernel, load, store, where
+from .._compiled.lanes import Value, fma, inline, lane_kernel, load, store, sum_of_lanes, where
 from ..scoring.posterior_kernels import TIE
 
 
@@ -46,6 +46,16 @@ def admit(
         key = scramble(load(keys, tile, 0), stream)
         for item in range(out.shape[1]):
             store(out, tile, item, load(available, tile, item) & (uniform(key, item) < rates[item]))
+
+
+@lane_kernel
+def all_within(values: np.ndarray, bound: float) -> bool:
+    """Return whether all of the packed `values` are numbers no larger in size than `bound`."""
+    faults = 0.0
+    for tile in range(len(values)):
+        for row in range(values.shape[1]):
+            faults += where(abs(load(values, tile, row)) <= bound, 0.0, 1.0)
+    return sum_of_lanes(faults) == 0
 
 
 @inline
@@ -247,12 +257,12 @@ def nearest_half(
 
 
 @kernel
-def close_items(items: np.ndarray, available: np.ndarray) -> None:
-    """Make `items`, examinees x columns, unavailable in tiles x items x width."""
+def close_items(items: np.ndarray, n_columns: int, available: np.ndarray) -> None:
+    """Make the first `n_columns` of each row of `items` unavailable in tiles x items x width."""
     width = np.uint64(available.shape[2])
     for examinee in range(len(items)):
         tile, lane = np.uint64(examinee) // width, np.uint64(examinee) % width
-        for column in range(items.shape[1]):
+        for column in range(n_columns):
             available[tile, items[examinee, column], lane] = False
 
 
@@ -260,18 +270,18 @@ def close_items(items: np.ndarray, available: np.ndarray) -> None:
 def record_answers(
     items: np.ndarray,
     rows: np.ndarray,
-    sheet: np.ndarray,
+    responses: np.ndarray,
     step: int,
     given: np.ndarray,
     answers: np.ndarray,
     latest: np.ndarray,
     available: np.ndarray,
 ) -> None:
-    """Note each examinee's item, one column, with its answer from their row of `sheet`.
+    """Note each examinee's item, one column, with its answer from their row of `responses`.
 
     The answer goes to column `step` of `answers` and to `latest`, and the item is closed.
     """
     for examinee in range(len(items)):
         item = given[examinee, step] = items[examinee, 0]
-        answers[examinee, step] = latest[examinee, 0] = sheet[rows[examinee], item]
-    close_items(items, available)
+        answers[examinee, step] = latest[examinee, 0] = responses[rows[examinee], item]
+    close_items(items, items.shape[1], available)

@@ -1,16 +1,21 @@
 """The one engine behind select, live tests and simulations."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import InitVar, dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from .._util.checks import check_choice, check_count
+from .._util.threads import check_interrupt
 from ..models.bank import ItemBank, check_bank
+from ..scoring.packing import Packing
 from .block import Block, Draws
 from .constraints.content import as_constraints, feasibility_check
 from .exposure import Counts, check_exposure, pick_best
 from .rules import Method, as_rule, default_method, indices
+from .state import DRAWS, MODE
 from .stopping import as_stop
 
 MAXIMUM_LENGTH = "maximum length"
@@ -18,61 +23,102 @@ NO_ITEMS = "no items left"
 NO_ITEM_FITS = "no item left that the constraints allow"
 AT_CAP = "every item left is at the exposure cap"
 
-SETTINGS = ("method", "length", "min_length", "stop", "random_start", "exposure", "constraints")
 _NO_PICKS = np.empty(0, np.int32)
 
 
+@dataclass(eq=False, repr=False)
 class Design:
-    """A checked description of a test: its bank, selection rule, length and controls.
+    """A checked description of a test. It holds no state of any run.
 
-    The arguments are those of :func:`psycat.select`. A design holds no state of any run.
+    The fields after `bank` are the one list of a test's settings: :func:`psycat.select`, where they
+    are documented, live tests, simulations and studies all pass theirs on to it. Each is replaced
+    by its checked form.
     """
 
-    def __init__(
-        self,
-        bank: ItemBank,
-        method: Method = None,
-        length: int | None = None,
-        min_length: int = 1,
-        stop: Any = None,
-        random_start: int = 0,
-        exposure: Any = None,
-        constraints: Any = None,
-        options: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.bank = check_bank(bank)
-        self.method = as_rule(default_method(bank) if method is None else method)
+    bank: ItemBank
+    method: Any = None
+    length: int | None = None
+    min_length: int = 1
+    stop: Any = None
+    random_start: int = 0
+    exposure: Any = None
+    constraints: Any = None
+    options: InitVar[Mapping[str, Any] | None] = None
+
+    @classmethod
+    def of(cls, bank: ItemBank, method: Method, keywords: Mapping[str, Any]) -> Self:
+        """Return the design of a user's `keywords`: its settings, and the method's options."""
+        return cls(bank, method, **split_options(keywords)).without_idle_settings()
+
+    def without_idle_settings(self) -> Self:
+        """Return `self`, or refuse a setting that has no effect.
+
+        A stored test may hold one, and so may a cell of a study that varies another setting.
+        """
+        if self.min_length > 1 and self.stop is None and (self.length or not self.feasibility):
+            raise ValueError(
+                "min_length says when a stopping rule may first end the test, and there is none: "
+                "pass stop=..., or leave min_length out"
+            )
+        if self.length and self.random_start > self.length:
+            raise ValueError(f"random_start is {self.random_start}, but length is {self.length}")
+        return self
+
+    def __post_init__(self, options: Mapping[str, Any] | None) -> None:
+        bank = check_bank(self.bank)
+        self.method = as_rule(default_method(bank) if self.method is None else self.method)
         if options:
             if isinstance(self.method.method, str):  # a stray keyword may be a misspelt setting
                 known = [*indices()[self.method.method].checks, *SETTINGS, "rng"]
                 for option in options:
                     check_choice(option, known, "option")
             self.method = as_rule(self.method, options)
-        self.length = None if length is None else check_count(length, "length")
-        self.min_length = check_count(min_length, "min_length", 0, self.length or len(bank))
-        self.random_start = check_count(random_start, "random_start", 0)
+        self.n_in_use = len(bank) - len(bank.contents.standing)
+        if not self.n_in_use:
+            raise ValueError("no item of this bank is in use: see bank.standing")
+        self.length = None if self.length is None else check_count(self.length, "length")
+        self.min_length = check_count(self.min_length, "min_length", 0, self.length or len(bank))
+        self.random_start = check_count(self.random_start, "random_start", 0)
         self.method.check(bank, self.length)
-        self.stop = None if stop is None else as_stop(stop)
-        if self.stop:
+        if self.stop is not None:
+            self.stop = as_stop(self.stop)
             self.stop.check(bank)
-        self.exposure = None if exposure is None else check_exposure(exposure)
-        if self.exposure:
+        if self.exposure is not None:
+            self.exposure = check_exposure(self.exposure)
             self.exposure.check(bank, self.length)
             self._check_cap()
-        self.constraints = None if constraints is None else as_constraints(constraints)
         self.feasibility = None
         if self.constraints is not None:
+            self.constraints = as_constraints(self.constraints)
             self.feasibility = feasibility_check(
                 bank, self.constraints, self.length, self.min_length, self.stop, self.exposure
             )
 
+    @property
+    def _needs(self) -> frozenset[str]:
+        return frozenset(self.method.needs | (self.stop.needs if self.stop else frozenset()))
+
+    @property
+    def answers_only(self) -> bool:
+        """Whether each next item follows from the answers so far, and the draw of a tied mode."""
+        return not (self.exposure or self.random_start or DRAWS in self._needs)
+
+    @property
+    def draws_mode(self) -> bool:
+        """Whether the test may depend on a draw among tied modes."""
+        return MODE in self._needs and self.bank.has_diagnosis and not self.bank.is_nonparametric
+
+    def width(self, longest: int) -> int:
+        """Return the number of steps in a result whose tests have at most `longest` items."""
+        return min(self.length, self.n_in_use) if self.length else max(longest, 1)
+
     def _check_cap(self) -> None:
-        shortest = self.min_length if self.stop else min(self.length or 0, len(self.bank))
+        shortest = self.min_length if self.stop else min(self.length or 0, self.n_in_use)
         rate = getattr(self.exposure, "max_rate", 1.0)
-        if rate * len(self.bank) < shortest * (1 - 1e-12):
+        if rate * self.n_in_use < shortest * (1 - 1e-12):
             raise ValueError(
-                f"max_rate={rate:g} cannot hold: tests of {shortest} items from {len(self.bank)} "
-                f"use the average item at a rate of {shortest / len(self.bank):.3g}"
+                f"max_rate={rate:g} cannot hold: tests of {shortest} items from {self.n_in_use} "
+                f"use the average item at a rate of {shortest / self.n_in_use:.3g}"
             )
 
     def settings(self) -> dict[str, Any]:
@@ -84,13 +130,23 @@ class Design:
         numbers: np.ndarray,
         given: np.ndarray,
         answers: np.ndarray,
-        draws: Draws,
+        draws: Draws | None,
         labels: Sequence[Any] | None = None,
+        packing: Packing | None = None,
     ) -> Block:
         """Return the examinees with these `numbers`, who gave `answers` to the items `given`."""
         step = given.shape[1]
         return Block(
-            self.bank, numbers, given, answers, step, self.length, draws, labels, self.feasibility
+            self.bank,
+            numbers,
+            given,
+            answers,
+            step,
+            self.length,
+            draws,
+            labels,
+            self.feasibility,
+            packing,
         )
 
     def advance(self, block: Block, counts: Counts) -> np.ndarray:
@@ -103,7 +159,7 @@ class Design:
             block.retire(endings)
         if self.length is not None and block.step >= self.length:
             block.end_all(MAXIMUM_LENGTH)
-        elif block.step >= block.n_items:
+        elif block.step >= self.n_in_use:
             block.end_all(NO_ITEMS)
         if not block.n:
             return _NO_PICKS
@@ -123,16 +179,23 @@ class Design:
         return picks
 
     def run(
-        self, first: int, answers: np.ndarray, draws: Draws, counts: Counts, labels: Sequence[Any]
+        self,
+        first: int,
+        answers: np.ndarray,
+        draws: Draws,
+        counts: Counts,
+        labels: Sequence[Any],
+        respond: Callable[[Block, np.ndarray], None] | None = None,
     ) -> dict[str, np.ndarray]:
         """Give whole tests to the examinees numbered from `first`.
 
         `answers` is examinees x all items, and an item with a missing answer is not offered.
+        `respond` gets the block and its next items, and may change their `answers` first.
         Returns the result variables ``administered``, ``correct`` and ``end_reason``, with as
         many steps as the maximum length or, without one, as the longest of these tests.
         """
-        n, n_items = answers.shape
-        shape = (n, min(self.length or n_items, n_items))
+        n = len(answers)
+        shape = (n, self.width(self.n_in_use))
         given, correct = np.full(shape, -1, np.int32), np.full(shape, -1, np.int8)
         numbers = np.arange(first, first + n)
         block = Block(
@@ -141,14 +204,28 @@ class Design:
         if answers.min() < 0:
             block.offer_only(answers >= 0)
         while len(picks := self.advance(block, counts)):
+            check_interrupt()
+            if respond:
+                respond(block, picks)
             block.record(picks, answers, first)
         reasons = np.empty(n, object)
         for ended, reason in block.ended:
             reasons[ended - first] = reason
-        width = shape[1] if self.length else max(block.step, 1)
+        width = self.width(block.step)
         rows = np.argsort(numbers, kind="stable")  # undoes the moves of those who ended early
         return {
             "administered": given[:, :width].take(rows, axis=0),
             "correct": correct[:, :width].take(rows, axis=0),
             "end_reason": reasons,
         }
+
+
+SETTINGS = tuple(field.name for field in dataclasses.fields(Design))[1:]
+
+
+def split_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Return `keywords` as arguments of a Design, the method's own gathered in ``options``."""
+    settings: dict[str, Any] = {"options": {}}
+    for name, value in keywords.items():
+        (settings if name in SETTINGS else settings["options"])[name] = value
+    return settings

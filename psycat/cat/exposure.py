@@ -5,7 +5,7 @@ and e an item's uses over the number of examinees.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,19 +14,38 @@ import pandas as pd
 
 from .._util.alignment import numbers_by_item
 from .._util.checks import check_count, check_number
-from .._util.settings import Setting
+from .._util.settings import Setting, function_name
 from ..models.bank import ItemBank, check_parametric
 from . import choice_kernels as choice
 from .block import Block
+from .rules import pack_values, state_of
+from .state import State
 
+BATCH = lambda d, n: 16
 _UNWATCHED = np.empty(0, np.int64)
 
 
 class Counts(NamedTuple):
-    """Each item's uses so far, which picks add to, and the number of examinees they are for."""
+    """How often each item has been given so far.
+
+    Attributes
+    ----------
+    uses : numpy.ndarray
+        By item.
+    n_examinees : int
+        The number of examinees that the cap is for: all of a simulation, or those planned.
+    """
 
     uses: np.ndarray
     n_examinees: int
+
+    @property
+    def rates(self) -> np.ndarray:
+        """Each item's uses over the number of examinees."""
+        return self.uses / self.n_examinees
+
+
+NO_COUNTS = Counts(np.zeros(0, np.int64), 1)
 
 
 def pick_best(block: Block, values: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -76,6 +95,10 @@ class Exposure(Setting):
         """Refuse a test that the method cannot serve."""
         if self.needs_length and length is None:
             raise ValueError(f"{self!r} needs the test's length: pass length=...")
+
+    def batch_size(self, n_done: int, n_examinees: int) -> int:
+        """Return how many may take their tests together, if the method reads the counts."""
+        return 1
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
         """Return each examinee's item, as a float, or -1 where there is none."""
@@ -175,6 +198,9 @@ class _Restrictive(Exposure):
             beta=check_number(self.beta, "beta", 0, above=True),
         )
 
+    def batch_size(self, n_done: int, n_examinees: int) -> int:
+        return BATCH(n_done, n_examinees)
+
     def _quota(self, counts: Counts) -> choice.Quota:
         return choice.Quota(counts.uses, self.max_rate * counts.n_examinees * (1 - 1e-12))
 
@@ -252,7 +278,7 @@ class Halving(Exposure):
         stage = block.step * self.n_strata // (block.length or 1)
         strata = np.floor(block.bank.derived(_discrimination_quantiles) * self.n_strata)
         tables, halves = block.patterns.tables, block.packing.buffer("halves", block.n_items, bool)
-        whole_q = tables.subset_of_cell[tables.starts[1:] - 1]
+        whole_q = tables.subset_of_cell[tables.starts[tables.first[1:]] - 1]
         away = np.abs(strata - stage)
         choice.nearest_half(block.patterns.moments(), whole_q, away, block.available, halves)
         return _pick_among_best(block, values, halves, self.n)
@@ -263,17 +289,48 @@ def _discrimination_quantiles(bank: ItemBank) -> np.ndarray:
 
     Where a row has a single item, its place is among all such items.
     """
-    _, rows, sizes = np.unique(bank.diagnosis.q, axis=0, return_inverse=True, return_counts=True)
+    _, rows, sizes = np.unique(
+        bank.diagnosis.item_q, axis=0, return_inverse=True, return_counts=True
+    )
     rows = np.where(sizes[rows.ravel()] > 1, rows.ravel(), -1)
-    by_row = (1 - bank.slip - bank.guess).groupby(rows)
+    by_row = (1 - bank.slip - bank.guess).groupby([rows, bank.in_use])
     return np.asarray((by_row.rank(method="first") - 0.5) / by_row.transform("size"))
 
 
+@dataclass(frozen=True)
+class OwnExposure(Exposure):
+    """A user's function of a :class:`psycat.State`, the index's values and the counts so far.
+
+    It returns new values, examinees x items, and the best is given; minus infinity closes an item.
+    Examinees come one after another, so that a cap which the function checks is never passed.
+    """
+
+    function: Callable[[State, np.ndarray, Counts], Any]
+
+    reads_counts = True
+
+    def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
+        """Return the examinee's item, and count it."""
+        shown = counts._replace(uses=counts.uses.copy())
+        changed = np.asarray(self.function(state_of(block), block.packing.unpack(values), shown))
+        packed = pack_values(block, changed, f"the exposure method {self!r}", "user exposure")
+        kept = np.broadcast_to(changed != -np.inf, (block.n, block.n_items))
+        picks = pick_best(block, packed, block.packing.pack("user open", kept) & block.available)
+        np.add.at(counts.uses, picks[picks >= 0].astype(np.int64), 1)
+        return picks
+
+    def __repr__(self) -> str:
+        return function_name(self.function)
+
+
 def check_exposure(exposure: Any) -> Exposure:
-    """Return `exposure` if it is one of the methods."""
-    if not isinstance(exposure, Exposure):
-        raise ValueError(
-            "exposure must be one of psycat.Randomesque(), SympsonHetter(), Progressive(), "
-            f"RestrictiveProgressive(), RestrictiveThreshold() and Halving(), not {exposure!r}"
-        )
-    return exposure
+    """Return one of the methods, or a user's function as one."""
+    if isinstance(exposure, Exposure):
+        return exposure
+    if callable(exposure) and not isinstance(exposure, type):
+        return OwnExposure(exposure)
+    raise ValueError(
+        "exposure must be one of psycat.Randomesque(), SympsonHetter(), Progressive(), "
+        "RestrictiveProgressive(), RestrictiveThreshold() and Halving(), or your own function of "
+        f"(state, values, counts), not {exposure!r}"
+    )

@@ -4,22 +4,22 @@ import functools
 import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from .._util.checks import check_choice, plain
 from .._util.settings import Setting, function_name
 from ..models.bank import ItemBank, check_parametric
-from ..models.item_models import IDEAL
+from ..models.diagnostic_models import IDEAL
+from . import choice_kernels
 from .block import Block
-from .state import State
+from .state import ABILITY, LENGTH, MODE, PATTERNS, Q_MATRIX, WEIGHTS, State, needs_of
 
 Compute = TypeVar("Compute", bound=Callable[..., np.ndarray])
-Method = Any  # a name, a Rule, or a function of a State
+#: A name, a Rule, or a function of a State; None is the default for the bank.
+Method: TypeAlias = "str | Rule | Callable[..., Any] | None"
 
-PATTERNS, ABILITY, LENGTH = "patterns", "ability", "length"
-Q_MATRIX, WEIGHTS = "Q-matrix", "weighted ideal responses"
 LARGEST = 1e150  # users' infinities are held here, so that differences and squares stay finite
 
 
@@ -78,12 +78,14 @@ class Rule(Setting):
 
     @functools.cached_property
     def needs(self) -> frozenset[str]:
-        """Which of PATTERNS, ABILITY and LENGTH the rule cannot do without."""
+        """What the rule cannot do without: PATTERNS, ABILITY, LENGTH and so on."""
         if callable(self.method):
-            return frozenset()
+            return needs_of(self.method)
         needs = indices()[self.method].needs
         if isinstance(self.options.get("weight"), float):
             needs -= {LENGTH}
+        if self.options.get("ties") == "first":
+            needs -= {MODE}
         parts = (part.needs for part in self.options.values() if isinstance(part, Rule))
         return needs.union(*parts)
 
@@ -105,6 +107,8 @@ class Rule(Setting):
                 f"method '{self}' needs some earlier answers: pass them to "
                 "psycat.nonparametric_bank(q, responses), or use 'nps'"
             )
+        if self.method == "tsallis" and self.options.get("ability") and not bank.has_irt:
+            raise ValueError("the option ability of 'tsallis' needs a bank with IRT parameters")
         if LENGTH in self.needs and length is None:
             hint = (
                 ", or a constant weight" if "weight" in indices()[str(self.method)].checks else ""
@@ -118,24 +122,8 @@ class Rule(Setting):
         """
         if isinstance(self.method, str):
             return indices()[self.method].compute(block, **self.options)
-        values = np.asarray(self.method(State(block), **self.options), float)
-        if values.shape not in ((block.n, block.n_items), (1, block.n_items), (block.n_items,)):
-            raise ValueError(
-                f"the index {self} must return examinees x items, {(block.n, block.n_items)}, "
-                f"but returned shape {values.shape}"
-            )
-        values = np.broadcast_to(values, (block.n, block.n_items))
-        packed = block.packing.pack("user index", values)
-        if not -LARGEST <= packed.min() <= packed.max() <= LARGEST:
-            faults = np.argwhere(np.isnan(values) & block.packing.unpack(block.available))
-            if len(faults):
-                raise ValueError(
-                    f"the index {self} returned NaN for item "
-                    f"{plain(block.bank.items[faults[0, 1]])!r} of examinee "
-                    f"{block.name(faults[0, 0])}, after {block.step} answers"
-                )
-            np.clip(packed, -LARGEST, LARGEST, out=packed)
-        return packed
+        values = self.method(state_of(block), **self.options)
+        return pack_values(block, values, f"the index {self}", "user index")
 
     def __repr__(self) -> str:
         def show(value: Any) -> str:
@@ -143,6 +131,37 @@ class Rule(Setting):
 
         options = ", ".join(f"{key}={show(value)}" for key, value in self.options.items())
         return show(self.method) + (f"({options})" if options else "")
+
+
+def state_of(block: Block) -> State:
+    """Return what a user's function sees of `block`."""
+    return State(block, as_rule)
+
+
+def pack_values(block: Block, values: Any, source: str, name: str) -> np.ndarray:
+    """Return a user's examinees x items `values`, checked and packed in the buffer `name`."""
+    values = np.asarray(values, float)
+    if values.shape not in ((block.n, block.n_items), (1, block.n_items), (block.n_items,)):
+        raise ValueError(
+            f"{source} must return examinees x items, {(block.n, block.n_items)}, "
+            f"but returned shape {values.shape}"
+        )
+    values = np.broadcast_to(values, (block.n, block.n_items))
+    packed = block.packing.pack(name, values)
+    if not choice_kernels.all_within(packed, LARGEST):
+        faults = np.argwhere(np.isnan(values) & block.packing.unpack(block.available))
+        if len(faults):
+            raise ValueError(
+                f"{source} returned NaN for item {plain(block.bank.items[faults[0, 1]])!r} of "
+                f"examinee {block.name(faults[0, 0])}, after {block.step} answers"
+            )
+        np.clip(packed, -LARGEST, LARGEST, out=packed)
+    return packed
+
+
+def check_ties(ties: Any) -> str:
+    """Return how an index takes the mode where patterns tie: at "random", or the "first"."""
+    return check_choice(ties, ("random", "first"), "rule for tied modes")
 
 
 def rule(method: Method, **options: Any) -> Rule:
@@ -170,7 +189,7 @@ def as_rule(method: Method, options: Mapping[str, Any] | None = None) -> Rule:
         return Rule(method.method, {**method.options, **options}) if options else method
     if isinstance(method, str) and not options:
         return _named_rule(method)
-    return Rule(method, dict(options or {}))
+    return Rule(method, dict(options or {}))  # type: ignore[arg-type]
 
 
 def default_method(bank: ItemBank) -> str:

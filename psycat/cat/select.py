@@ -1,24 +1,27 @@
 """Choosing the next item, and looking at the values behind the choice."""
 
-from collections.abc import Iterator, Mapping
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._util.checks import Seed
+from .._util.types import Answers
 from ..models.answers import check_answers
 from ..models.bank import ItemBank
 from ..models.responses import check_responses, is_one_examinee
 from ..scoring.packing import block_size, split
 from .block import Block, Draws
+from .constraints.content import Constraints
 from .engine import Design
-from .exposure import Counts
+from .exposure import NO_COUNTS, Counts, OwnExposure
 from .record import ExposureRecord, check_record
 from .rules import Method
 
 _FIRST = np.zeros(1, np.int64)
-_NO_COUNTS = Counts(np.zeros(0, np.int64), 1)
 
 
 class TestEnded(ValueError):
@@ -36,48 +39,51 @@ class TestEnded(ValueError):
 
 def select(
     bank: ItemBank,
-    responses: Any = None,
+    responses: Answers | None = None,
     method: Method = None,
     *,
-    length: int | None = None,
-    min_length: int = 1,
-    stop: Any = None,
-    random_start: int = 0,
-    exposure: Any = None,
     record: ExposureRecord | None = None,
-    constraints: Any = None,
     rng: Seed = None,
-    **options: Any,
+    **settings: Any,
 ) -> Any:
     """Return the next item for one examinee, or for each of a table of them.
+
+    It is the item in use with the largest value of a selection index, among those not yet answered
+    that the constraints and the exposure control allow. Nothing is remembered between calls.
 
     Parameters
     ----------
     bank : ItemBank
         The items.
     responses : mapping, Series, DataFrame or array_like, optional
-        One examinee's answers by item, or examinees x items: 1 right, 0 wrong, NaN not given.
+        One examinee's answers by item, or examinees x items: scores from 0, or the bank's
+        ``categories``, and NaN where none was given.
     method : str, Rule or callable, optional
         A name from :func:`methods`, a :func:`rule` with options, or your own function of a
         :class:`State`. The default is ``"gini"``, or ``"fisher"`` without a diagnostic model.
-    length : int, optional
-        The maximum number of items. The dual rules and some exposure methods need it.
-    min_length : int
-        The number of items before `stop` applies.
-    stop : stopping rule or callable, optional
-        When to end early, such as ``PosteriorThreshold(0.9) | StandardError(0.3)``.
-    random_start : int
-        How many of the first items are drawn at random.
-    exposure : exposure method, optional
-        Such as ``Randomesque(5)`` or ``RestrictiveThreshold(0.2)``.
     record : ExposureRecord, optional
-        The uses so far, for the restrictive methods. It is read and not changed.
-    constraints : Constraints, optional
-        Content quotas, and items that exclude each other.
+        The uses so far, for the exposure methods that read them. It is not changed.
     rng : int or numpy.random.Generator, optional
         The source of any randomness. Give each examinee their own, or all in one table.
-    **options
-        Options of the method, such as ``weight=0.5``.
+    **settings
+        The test's settings, listed below, and options of the method such as ``weight=0.5``.
+
+    Other Parameters
+    ----------------
+    length : int, optional
+        The maximum number of items. The dual rules and some exposure methods need it.
+    stop : stopping rule or callable, optional
+        When to end early, such as ``PosteriorThreshold(0.9) | StandardError(0.3)``.
+    min_length : int
+        The number of items before `stop` applies.
+    random_start : int
+        How many of the first items are drawn at random.
+    exposure : exposure method or callable, optional
+        Such as ``Randomesque(5)`` or ``RestrictiveThreshold(0.2)``. Your own function takes a
+        :class:`State`, the index's values (examinees x items) and the :class:`Counts` so far. It
+        returns the values to choose by, with minus infinity for the items that it closes.
+    constraints : Constraints, optional
+        Content quotas, and items that exclude each other.
 
     Returns
     -------
@@ -97,19 +103,24 @@ def select(
     >>> psycat.select(bank, {0: 0})
     2
     """
-    design = Design(
-        bank, method, length, min_length, stop, random_start, exposure, constraints, options
-    )
-    counts = _NO_COUNTS if record is None else check_record(record, bank).counts()
+    design = Design.of(bank, method, settings)
+    in_turn = design.exposure is not None and design.exposure.reads_counts
+    counts = NO_COUNTS if record is None else check_record(record, bank).counts()
     if is_one_examinee(responses):
+        if in_turn and record is None:
+            raise ValueError(
+                f"{design.exposure!r} needs the items' uses across examinees: pass "
+                "record=psycat.ExposureRecord(bank), and add each item that you give to it"
+            )
         block = _block_of_one(design, responses, rng)
-        picks = design.advance(block, _or_fresh(counts, design, 1))
+        picks = design.advance(block, counts)
         if not len(picks):
             raise TestEnded(block.end_reason())
         return bank.derived(item_labels)[picks[0]]
 
-    codes, examinees, _ = check_responses(responses, bank.items)
-    counts = _or_fresh(counts, design, len(codes))
+    codes, examinees, _ = check_responses(responses, bank.items, bank.coding)
+    if in_turn and record is None:
+        counts = Counts(np.zeros(len(bank), np.int64), len(codes))
     positions, reasons = np.full(len(codes), -1), {}
     for block in _blocks(design, codes, examinees, rng):
         picks = design.advance(block, counts)
@@ -127,11 +138,11 @@ def select(
 
 def information(
     bank: ItemBank,
-    responses: Any = None,
-    method: Method = None,
+    responses: Answers | None = None,
+    method: Method | Sequence[Method] | Mapping[Any, Method] = None,
     *,
     length: int | None = None,
-    constraints: Any = None,
+    constraints: Constraints | None = None,
     rng: Seed = None,
     **options: Any,
 ) -> pd.Series | pd.DataFrame:
@@ -168,7 +179,7 @@ def information(
             return pd.DataFrame(found, bank.items).rename_axis(columns="method")
         return pd.Series(*found.values(), bank.items, name=next(iter(found)))
 
-    codes, examinees, _ = check_responses(responses, bank.items)
+    codes, examinees, _ = check_responses(responses, bank.items, bank.coding)
     found = {name: np.empty(codes.shape) for name in designs}
     for name, design in designs.items():
         for block in _blocks(design, codes, examinees, rng):
@@ -210,12 +221,6 @@ def _values(design: Design, block: Block) -> np.ndarray:
     return block.packing.unpack(design.method.values(block))
 
 
-def _or_fresh(counts: Counts, design: Design, n: int) -> Counts:
-    if counts is _NO_COUNTS and design.exposure:
-        return Counts(np.zeros(len(design.bank), np.int64), n)
-    return counts
-
-
 def _block_of_one(design: Design, responses: Any, rng: Seed) -> Block:
     given, answers = check_answers(responses, design.bank)
     return design.block(_FIRST, given, answers, Draws(rng))
@@ -225,9 +230,10 @@ def _blocks(design: Design, codes: np.ndarray, examinees: pd.Index, rng: Seed) -
     """Yield the rows of `codes` in blocks that have answered the same number of items."""
     draws, n_items = Draws(rng), codes.shape[1]
     n_answered = (codes >= 0).sum(axis=1, dtype=np.min_scalar_type(n_items))
+    size = 1 if isinstance(design.exposure, OwnExposure) else block_size(design.bank)
     for step in np.unique(n_answered):
         alike = np.flatnonzero(n_answered == step)
-        for part in split(len(alike), block_size(design.bank)):
+        for part in split(len(alike), size):
             rows = alike[part]
             own = codes[rows]
             cells = np.flatnonzero(own >= 0).reshape(len(rows), step)

@@ -2,13 +2,50 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..models.bank import ItemBank
 from ..scoring import lattice
 from .block import Block
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# What a rule may need: of the bank, of the test, and of chance.
+PATTERNS, ABILITY, LENGTH = "patterns", "ability", "length"
+Q_MATRIX, WEIGHTS = "Q-matrix", "weighted ideal responses"
+DRAWS, MODE = "random numbers", "a draw among tied modes"
+
+
+def answers_only(function: Function) -> Function:
+    """Declare that your index or stopping rule depends on each examinee's answers alone.
+
+    It then runs once for each distinct history of answers instead of once an examinee, which is
+    several times as fast in a large simulation, and :func:`evaluate_exact` accepts it. It must not
+    use random numbers, keep a state between calls, or let one row affect another.
+
+    Examples
+    --------
+    >>> import numpy as np, psycat
+    >>> @psycat.answers_only
+    ... def variance(state):
+    ...     return state.mean(np.square) - state.mean() ** 2
+    >>> bank = psycat.random_bank(3, 30, rng=0)
+    >>> own, gdi = (psycat.simulate(bank, 500, m, length=5, rng=0) for m in (variance, "gdi"))
+    >>> own["administered"].equals(gdi["administered"])
+    True
+    """
+    function.answers_only = True  # type: ignore[attr-defined]
+    return function
+
+
+def needs_of(function: Callable[..., Any]) -> frozenset[str]:
+    """Return what a user's function may draw."""
+    inner = getattr(function, "func", None)  # functools.partial
+    declared = any(getattr(each, "answers_only", False) is True for each in (function, inner))
+    return frozenset({MODE} if declared else {MODE, DRAWS})
 
 
 class State:
@@ -39,8 +76,8 @@ class State:
     1
     """
 
-    def __init__(self, block: Block) -> None:
-        self._block = block
+    def __init__(self, block: Block, as_rule: Callable[..., Any]) -> None:
+        self._block, self._as_rule = block, as_rule
         self.bank, self.n, self.step, self.length = block.bank, block.n, block.step, block.length
 
     @cached_property
@@ -50,7 +87,7 @@ class State:
 
     @cached_property
     def correct(self) -> np.ndarray:
-        """The answers to those items, examinees x steps."""
+        """The scores on those items, examinees x steps."""
         return self._block.answers[:, : self.step].copy()
 
     @cached_property
@@ -65,29 +102,30 @@ class State:
 
     @cached_property
     def mode(self) -> np.ndarray:
-        """Each examinee's most probable pattern, as a column of `posterior`."""
-        codes = self._block.packing.flat(self._block.patterns.mode()).astype(np.int64)
+        """Each examinee's most probable pattern, as a column of `posterior`; a tie is drawn."""
+        codes = self._block.packing.flat(self._block.mode()).astype(np.int64)
         return self.bank.diagnosis.patterns.positions(codes)
 
     @cached_property
     def mastery(self) -> np.ndarray:
-        """The probability of mastery, examinees x attributes."""
-        return self._block.patterns.mastery()
+        """The probability of mastery, or of the highest level, examinees x attributes."""
+        return self._block.patterns.mastery()[:, self.bank.diagnosis.patterns.is_highest]
 
     @property
     def probabilities(self) -> np.ndarray:
-        """The probability of a right answer, items x patterns."""
+        """P(right), items x patterns; with polytomous items P(score), items x scores x patterns."""
         return self.bank.derived(_dense_probabilities)
 
     @cached_property
     def patterns(self) -> np.ndarray:
-        """The patterns as zeros and ones, patterns x attributes."""
-        return self.bank.diagnosis.patterns.alpha.copy()
+        """The patterns as zeros and ones, or levels, patterns x attributes."""
+        patterns = self.bank.diagnosis.patterns
+        return patterns.levels_of(patterns.codes)
 
     @property
     def q(self) -> np.ndarray:
-        """The Q-matrix, items x attributes."""
-        return self.bank.diagnosis.q
+        """The Q-matrix, items x attributes: what any of an item's steps requires."""
+        return self.bank.diagnosis.required
 
     @cached_property
     def theta(self) -> np.ndarray:
@@ -106,7 +144,7 @@ class State:
 
     @property
     def b(self) -> np.ndarray:
-        """Each item's difficulty."""
+        """Each item's difficulty, or the mean of its steps' difficulties."""
         return self.bank.ability.b
 
     @property
@@ -120,12 +158,15 @@ class State:
         return self._block.packing.unpack(self._block.uniform("index", len(self.bank)))
 
     def mean(
-        self, function: Callable[[np.ndarray], np.ndarray] | None = None, weights: Any = None
+        self,
+        function: Callable[[np.ndarray], np.ndarray] | None = None,
+        weights: ArrayLike | None = None,
     ) -> np.ndarray:
         """Return the posterior mean of ``function(p)``, examinees x items.
 
         This equals ``weights @ function(probabilities).T`` without forming that table, so it is
-        fast at any K.
+        fast at any K. With polytomous items p is the probability of each score, and the result is
+        examinees x items x scores, with zeros past an item's highest.
 
         Parameters
         ----------
@@ -141,19 +182,32 @@ class State:
         else:
             full = np.broadcast_to(np.asarray(weights, float), (self.n, patterns.n_patterns))
             masses = patterns.moments_of("user moments", block.packing.pack("user weights", full))
-        lattice.means(table, masses, block.values("user mean"))
-        return block.packing.unpack(block.values("user mean"))
+        tables, out = patterns.tables, block.packing.by_row(len(patterns.tables.q))
+        lattice.means_by_row(table, masses, out)
+        means = out.reshape(len(out), -1)[:, : self.n]
+        return (_by_score(self.bank, means) if tables.by_score else means).transpose(
+            -1, *range(1 + tables.by_score)
+        )
 
     def index(self, method: Any, **options: Any) -> np.ndarray:
         """Return the values of another index, examinees x items, to build on."""
-        from .rules import as_rule  # which imports this module, to call users' functions
-
-        rule = as_rule(method, options)
+        rule = self._as_rule(method, options)
         rule.check(self.bank, self.length)
         return self._block.packing.unpack(rule.values(self._block))
 
 
+def _by_score(bank: ItemBank, rows: np.ndarray) -> np.ndarray:
+    """Return rows by (item, score) as items x scores x columns, padded with zeros."""
+    exists = np.arange(bank.n_categories.max()) < bank.n_categories[:, None]
+    if exists.all():
+        return rows.reshape(*exists.shape, -1)
+    padded = np.zeros((*exists.shape, rows.shape[1]))
+    padded[exists] = rows
+    return padded
+
+
 def _dense_probabilities(bank: ItemBank) -> np.ndarray:
-    dense = bank.probabilities().to_numpy().view()
+    dense = bank.probabilities().to_numpy()
+    dense = dense.view() if bank.diagnosis.is_dichotomous else _by_score(bank, dense)
     dense.flags.writeable = False
     return np.asarray(dense)

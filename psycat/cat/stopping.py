@@ -9,13 +9,19 @@ import numpy as np
 from .._util.checks import check_count, check_number
 from .._util.settings import Setting, function_name
 from ..models.bank import ItemBank, check_parametric
-from ..scoring.nearest import DistanceEvidence, weighted_ideals
+from ..scoring.nearest import Distances, weighted_ideals
 from .block import Block
-from .state import State
+from .rules import state_of
+from .state import State, needs_of
 
 
 class Stop(Setting):
     """The base of the stopping rules."""
+
+    @property
+    def needs(self) -> frozenset[str]:
+        """What the rule may draw at random."""
+        return frozenset()
 
     def reached(self, block: Block) -> np.ndarray:
         """Return whether each examinee's test may end."""
@@ -71,9 +77,9 @@ class PosteriorThreshold(_PatternStop):
 
     def reached(self, block: Block) -> np.ndarray:
         """Return whether each examinee's test may end."""
-        leaders = block.patterns.leaders()
-        enough = leaders[:, 0] >= self.largest
-        return enough if self.second is None else enough & (leaders[:, 1] <= self.second)
+        top = block.packing.unpack(block.patterns.top())
+        enough = top[:, 0] >= self.largest
+        return enough if self.second is None else enough & (top[:, 1] <= self.second)
 
     def __str__(self) -> str:
         second = "" if self.second is None else f" with the second at most {self.second:g}"
@@ -82,7 +88,10 @@ class PosteriorThreshold(_PatternStop):
 
 @dataclass(frozen=True)
 class MasteryThreshold(_PatternStop):
-    """Stop when every attribute's mastery probability is at least `cut` or at most ``1 - cut``."""
+    """Stop when every attribute's mastery probability is at least `cut` or at most ``1 - cut``.
+
+    For an attribute with levels, that must hold for the probability of reaching each level.
+    """
 
     cut: float = 0.9
 
@@ -117,9 +126,9 @@ class DistanceMargin(Stop):
 
     def reached(self, block: Block) -> np.ndarray:
         """Return whether each examinee's test may end."""
-        evidence = DistanceEvidence(block.bank.derived(weighted_ideals), block.packing)
-        others = evidence.add(*block.columns(0)).closeness()
-        first, second = (evidence.take_nearest(others, name)[0] for name in ("first", "second"))
+        distances = Distances(block.bank.derived(weighted_ideals), block.packing)
+        others = distances.add(*block.columns(0)).closeness()
+        first, second = (distances.take_nearest(others, name)[0] for name in ("first", "second"))
         return block.packing.flat(first - second) >= self.margin * (1 - 1e-9)
 
     def __str__(self) -> str:
@@ -171,9 +180,14 @@ class OwnStop(Stop):
 
     function: Callable[[State], Any]
 
+    @property
+    def needs(self) -> frozenset[str]:
+        """What the function may draw at random."""
+        return needs_of(self.function)
+
     def reached(self, block: Block) -> np.ndarray:
         """Return whether each examinee's test may end."""
-        verdict = np.asarray(self.function(State(block)))
+        verdict = np.asarray(self.function(state_of(block)))
         if verdict.dtype != bool or verdict.shape not in ((), (block.n,)):
             raise ValueError(
                 f"the stopping rule {self} must return one boolean for each of {block.n} "
@@ -197,6 +211,10 @@ class _Combination(Stop):
     def check(self, bank: ItemBank) -> None:
         for rule in self.rules:
             rule.check(bank)
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return frozenset().union(*(rule.needs for rule in self.rules))
 
     def _join(self, word: str) -> str:
         return word.join(f"({r})" if isinstance(r, _Combination) else str(r) for r in self.rules)

@@ -147,6 +147,13 @@ class Diagnosis:
         labels = [items[self.item_of_step], numbers]
         return pd.MultiIndex.from_arrays(labels, names=["item", "step"])
 
+    def step_answers(self, scores: np.ndarray) -> np.ndarray:
+        """Return examinees x steps from examinees x items: 1 passed, 0 failed, -1 not reached."""
+        if self.is_dichotomous:
+            return scores
+        earlier = (np.arange(len(self.q)) - self.first_step[self.item_of_step]).astype(np.int8)
+        return np.sign(scores[:, self.item_of_step] - earlier)
+
     @cached_property
     def score_tables(self) -> tuple[np.ndarray, np.ndarray]:
         """A q-vector and a table of P(score) for each (item, score), laid out like the steps'."""

@@ -108,8 +108,8 @@ class Patterns:
         The pairs that were given, by name; `pairs` holds them and the levels' own by position.
     order : list of int
         The attributes' positions, prerequisites first.
-    owner, level : numpy.ndarray
-        For each binary attribute, its position in `names` and the level that it stands for.
+    owner, level, is_highest : numpy.ndarray
+        For each binary attribute: its position in `names`, its level, and whether that is the top.
     """
 
     def __init__(self, names: pd.Index, hierarchy: Hierarchy = None, levels: Levels = None) -> None:
@@ -120,6 +120,7 @@ class Patterns:
         self.owner = np.repeat(np.arange(len(names)), self.n_levels - 1)
         self._firsts = np.searchsorted(self.owner, np.arange(len(names)))
         self.level = np.arange(len(self.owner)) - self._firsts[self.owner] + 1
+        self.is_highest = self.level == self.n_levels[self.owner] - 1
         if self.has_levels:
             labels = [
                 f"{names[k]}>={level}" if self.n_levels[k] > 2 else names[k]

@@ -42,6 +42,11 @@ class SparseResponses(NamedTuple):
     examinees: pd.Index
     items: pd.Index
 
+    @property
+    def longest(self) -> int:
+        """The most answers that any examinee has."""
+        return int(np.diff(self.starts).max(initial=0))
+
     def _cells(self, rows: slice | np.ndarray) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
         """Return the number of `rows`, and each answer's row, place in that row and entry."""
         firsts = self.starts[:-1][rows]

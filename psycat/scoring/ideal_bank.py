@@ -1,28 +1,32 @@
 """A bank for a classroom that has a Q-matrix and too few students to calibrate."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from .._util.alignment import unlabelled
 from .._util.checks import check_choice
+from .._util.types import Answers, Matrix
 from ..models.bank import ItemBank
-from ..models.item_models import IDEAL, WEIGHTED_IDEAL, between_ends, groups
-from ..models.parts import check_diagnosis
-from ..models.patterns import Hierarchy, to_alpha
-from ..models.qmatrix import check_q
+from ..models.diagnosis import check_diagnosis
+from ..models.diagnostic_models import IDEAL, WEIGHTED_IDEAL
+from ..models.item_models import between_ends, groups
+from ..models.patterns import Hierarchy, Levels, to_alpha
+from ..models.qmatrix import check_q, step_starts
 from ..models.responses import check_responses
 from .likelihood import every_item
-from .nearest import DistanceEvidence, Ideals
+from .nearest import Distances, Ideals
 from .packing import block_size, pack_for, split
-from .pattern_tables import PatternTables
 
 MAX_ROUNDS = 1000
 
 
 def nonparametric_bank(
-    q: Any, responses: Any = None, *, model: str = "dina", hierarchy: Hierarchy = None
+    q: Matrix,
+    responses: Answers | None = None,
+    *,
+    model: str = "dina",
+    hierarchy: Hierarchy = None,
+    levels: Levels = None,
 ) -> ItemBank:
     """Return a bank that needs no item parameters, for the rules ``nps`` and ``gnps``.
 
@@ -32,7 +36,8 @@ def nonparametric_bank(
     Parameters
     ----------
     q : DataFrame or array_like
-        The Q-matrix, items x attributes.
+        The Q-matrix, items x attributes; or by (item, step), for items whose ideal score is the
+        number of steps passed before the first that is failed.
     responses : DataFrame or array_like, optional
         Earlier examinees x items. With them, the ideal response of a pattern that holds only some
         of an item's attributes is the mean answer of the examinees classified so, and the default
@@ -42,6 +47,8 @@ def nonparametric_bank(
         search starts, and what holds for a combination in which nobody is ever classified.
     hierarchy : list of (prerequisite, dependent), optional
         Pairs of attributes: nobody masters the second without the first.
+    levels : int or mapping, optional
+        As in :meth:`ItemBank.dina`.
 
     Returns
     -------
@@ -60,36 +67,42 @@ def nonparametric_bank(
     >>> psycat.score(bank, [[0, 1, 0]])["map_pattern"].item()
     '01'
     """
-    q, model = check_q(q), check_choice(model, ("dina", "dino"), "model")
+    q, model = check_q(q, levels=levels), check_choice(model, ("dina", "dino"), "model")
     if isinstance(responses, pd.DataFrame) and unlabelled(q.index, responses.columns):
         q = q.set_axis(responses.columns) if len(q) == responses.shape[1] else q
-    cells = between_ends(q.to_numpy(), model, np.zeros(len(q)), np.ones(len(q)))
-    bank = ItemBank(q.index, check_diagnosis(q, cells, IDEAL, None, hierarchy))
+    cells = between_ends(q.to_numpy().clip(max=1), model, np.zeros(len(q)), np.ones(len(q)))
+    items = step_starts(q.index)[0]
+    bank = ItemBank(items, check_diagnosis(q, cells, IDEAL, None, hierarchy, levels))
     if responses is None:
         return bank
-    codes = check_responses(responses, bank.items).codes
-    if not (codes >= 0).any():
+    codes = check_responses(responses, items, bank.coding).codes
+    codes = codes[(codes >= 0).any(axis=1)]
+    if not len(codes):
         raise ValueError("the earlier responses hold no answer: leave them out to use nps")
     cells = _fit_weights(bank, codes)
-    return ItemBank(q.index, check_diagnosis(q, cells, WEIGHTED_IDEAL, None, bank.hierarchy))
+    return ItemBank(items, check_diagnosis(q, cells, WEIGHTED_IDEAL, None, bank.hierarchy, levels))
 
 
 def _fit_weights(bank: ItemBank, codes: np.ndarray) -> np.ndarray:
-    """Classify, and average within the groups, in turn. Neither step adds to the total distance."""
-    tables, cells = bank.derived(PatternTables), bank.diagnosis.tables
+    """Classify, and average within the latent groups, in turn, until nothing changes."""
+    diagnosis = bank.diagnosis
+    starts, cells = diagnosis.starts, diagnosis.tables
     mixed = np.ones(len(cells), bool)
-    mixed[tables.starts[:-1]] = mixed[tables.starts[1:] - 1] = False
-    places = np.zeros(tables.q.shape[::-1])  # what each attribute adds to the place in a table
-    for items, attributes, _, _ in groups(tables.q):
-        places[attributes, items[:, None]] = 1 << np.arange(attributes.shape[1])[::-1]
+    mixed[starts[:-1]] = mixed[starts[1:] - 1] = False
+    places = np.zeros(diagnosis.q.shape[::-1])  # what each attribute adds to the place in a table
+    for steps, attributes, _, _ in groups(diagnosis.q):
+        places[attributes, steps[:, None]] = 1 << np.arange(attributes.shape[1])[::-1]
+    passed = diagnosis.step_answers(codes)
     for _ in range(MAX_ROUNDS):
-        ideals, counts = Ideals(tables, cells), np.zeros(3 * len(cells))
+        ideals, counts = Ideals(bank, cells), np.zeros(3 * len(cells))
         for rows in split(len(codes), block_size(bank)):
-            evidence = DistanceEvidence(ideals, pack_for(bank, rows.stop - rows.start))
-            evidence.add(every_item(codes), np.ascontiguousarray(codes[rows]))
-            found = evidence.packing.flat(evidence.take_nearest(evidence.closeness(), "first")[1])
-            cell = (to_alpha(found, len(places)) @ places).astype(np.int64) + tables.starts[:-1]
-            counts += np.bincount((3 * cell + codes[rows] + 1).ravel(), minlength=len(counts))
+            distances = Distances(ideals, pack_for(bank, rows.stop - rows.start))
+            distances.add(every_item(codes), np.ascontiguousarray(codes[rows]))
+            found = distances.packing.flat(
+                distances.take_nearest(distances.closeness(), "first")[1]
+            )
+            cell = (to_alpha(found, len(places)) @ places).astype(np.int64) + starts[:-1]
+            counts += np.bincount((3 * cell + passed[rows] + 1).ravel(), minlength=len(counts))
         _, wrong, right = counts.reshape(-1, 3).T
         means = np.divide(right, wrong + right, out=cells.copy(), where=mixed & (wrong + right > 0))
         if np.array_equal(means, cells):

@@ -140,3 +140,14 @@ def means(table: Effects, masses: np.ndarray, out: np.ndarray) -> None:
     for tile in range(len(out)):
         for item in range(out.shape[1]):
             store(out, tile, item, mean(table, item, masses, tile))
+
+
+@lane_kernel
+def means_by_row(table: Effects, masses: np.ndarray, out: np.ndarray) -> None:
+    """Do as :func:`means` into `out` of items x tiles, which to NumPy is items x examinees."""
+    for first in range(
+        0, out.shape[1], 8
+    ):  # a few tiles at a time, whose moments stay in the cache
+        for item in range(len(out)):
+            for tile in range(first, min(first + 8, out.shape[1])):
+                store(out, item, tile, mean(table, item, masses, tile))

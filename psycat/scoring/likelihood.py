@@ -6,18 +6,17 @@ import numpy as np
 
 from .._compiled.lanes import LANES, allocate
 from ..models.bank import ItemBank, check_parametric
-from ..models.patterns import to_alpha, to_strings
 from . import lattice
-from . import posterior_kernels as posterior
+from . import posterior_kernels as kernels
 from .ability_tables import AbilityTables
-from .nearest import DistanceEvidence, weighted_ideals
+from .nearest import Distances, weighted_ideals
 from .packing import Packing, pack_for
 from .pattern_tables import PatternTables
 
 NO_PATTERN = np.iinfo(np.uint64).max
 
 
-class PatternEvidence:
+class PatternLikelihood:
     """The log-likelihood of a block's answers, as effects, and what follows from it.
 
     Results are packed, worked out when first asked for, and valid until the next :meth:`add`.
@@ -29,14 +28,17 @@ class PatternEvidence:
         self.packing = packing
         self.n_subsets = len(self.tables.lattice.subsets)
         self.n_patterns = len(self.tables.log_prior)
-        self._effects = packing.buffer("evidence", self.n_subsets)
+        self._name = "effects"
+        self._effects = packing.buffer(self._name, self.n_subsets)
         self._effects.fill(0)
         self._known: dict[object, np.ndarray] = {}
 
     def add(self, items: np.ndarray, answers: np.ndarray) -> None:
         """Take in `answers`; see :mod:`psycat.scoring.posterior_kernels` for the arguments."""
         cells = self.packing.cells(self._effects)
-        posterior.add_pattern_evidence(self.tables.answers, items, answers, cells)
+        kernels.add_pattern_effects(
+            self.tables.answers, self.tables.n_scores, items, answers, cells
+        )
         self._known.clear()
 
     def move(self, source: np.ndarray, target: np.ndarray, n: int) -> None:
@@ -45,13 +47,20 @@ class PatternEvidence:
         self._effects = self._effects[: -(-n // self.packing.width)]
         self._known.clear()
 
+    def take(self, examinees: np.ndarray) -> None:
+        """Go on with these `examinees`, who may repeat; the packing is already of their number."""
+        self._name = "other effects" if self._name == "effects" else "effects"
+        old, self._effects = self._effects, self.packing.buffer(self._name, self.n_subsets)
+        kernels.gather(self.packing.cells(old), examinees, self.packing.cells(self._effects))
+        self._known.clear()
+
     def posterior(self) -> np.ndarray:
         """Return the posterior, one row a pattern."""
         if "posterior" not in self._known:
             mass = self._known["posterior"] = self.packing.buffer("posterior", self.n_patterns)
             mode = self._known["mode"] = self.packing.buffer("mode", 1, np.uint64)
             tables = self.tables
-            posterior.pattern_posterior(tables.lattice, tables.log_prior, self._effects, mass, mode)
+            kernels.pattern_posterior(tables.lattice, tables.log_prior, self._effects, mass, mode)
         return self._known["posterior"]
 
     def mode(self) -> np.ndarray:
@@ -82,35 +91,49 @@ class PatternEvidence:
         lattice.moments(self.tables.lattice, weights, power, skipped, self.work(), out)
         return out
 
-    def mode_moments(self) -> np.ndarray:
-        """Return the moments under which a table's mean is its value at the mode."""
-        if "at mode" not in self._known:
-            out = self.packing.buffer("at mode", self.n_subsets)
-            lattice.point_moments(self.tables.lattice, self.mode(), out)
-            self._known["at mode"] = out
-        return self._known["at mode"]
+    def drawn_mode(self, chance: np.ndarray) -> np.ndarray:
+        """Return the code of one of the most probable patterns, by the packed uniform `chance`."""
+        out = self.packing.buffer("drawn mode", 1, np.uint64)
+        kernels.draw_mode(self.tables.lattice.codes, self.posterior(), self.top(), chance, out)
+        return out
+
+    def point_moments(self, codes: np.ndarray) -> np.ndarray:
+        """Return the moments under which a table's mean is its value at the patterns `codes`."""
+        out = self.packing.buffer("at a point", self.n_subsets)
+        lattice.point_moments(self.tables.lattice, codes, out)
+        return out
 
     def work(self) -> np.ndarray:
         """Return a spare tile with one row a pattern."""
         return self.packing.spare_tile("work", self.n_patterns)
 
-    def leaders(self) -> np.ndarray:
-        """Return, examinees x 3: the largest mass, the second, and the number tied for largest."""
-        out = self.packing.buffer("leaders", 3)
-        posterior.two_largest(self.posterior(), out)
-        return self.packing.unpack(out)
+    def top(self) -> np.ndarray:
+        """Return three rows: the largest mass, the second, and the number tied for largest."""
+        if "top" not in self._known:
+            self._known["top"] = self.packing.buffer("top", 3)
+            kernels.two_largest(self.posterior(), self._known["top"])
+        return self._known["top"]
 
     def mastery(self) -> np.ndarray:
-        """Return the probability of mastery, examinees x attributes."""
+        """Return the probability of holding each binary attribute, one row an examinee."""
         masses = self.packing.unpack(self.moments()[:, self.tables.subset_of_attribute])
         return np.minimum(masses, 1, out=masses)
 
-    def alpha(self) -> np.ndarray:
-        """Return the first most probable pattern, examinees x attributes."""
-        return to_alpha(self.packing.flat(self.mode()), self.tables.patterns.n_attributes)
+    def estimates(self) -> dict[str, np.ndarray]:
+        """Return the classification by the names of its result variables."""
+        patterns, held = self.tables.patterns, self.mastery()
+        modes, top = self.packing.flat(self.mode()), self.packing.unpack(self.top())
+        found = {"alpha": patterns.levels_of(modes), "mastery": held}
+        found |= {"map_pattern": patterns.strings(modes), "map_probability": top[:, 0]}
+        if patterns.has_levels:
+            reached = np.zeros((len(held), len(patterns.names), patterns.n_levels.max() + 1))
+            reached[:, :, 0], reached[:, patterns.owner, patterns.level] = 1, held
+            found["level_probability"] = np.maximum(-np.diff(reached), 0)
+            found["mastery"] = held[:, patterns.is_highest]
+        return found | {"n_modes": top[:, 2]}
 
 
-class AbilityEvidence:
+class AbilityLikelihood:
     """The log-likelihood of a block's answers on the bank's ability nodes."""
 
     def __init__(self, bank: ItemBank, packing: Packing) -> None:
@@ -125,11 +148,11 @@ class AbilityEvidence:
     def add(self, items: np.ndarray, answers: np.ndarray) -> None:
         """Take in `answers`; see :mod:`psycat.scoring.posterior_kernels` for the arguments."""
         grid, counts = self.grid, np.empty(len(answers), np.int64)
-        posterior.add_slopes(grid.slopes.take(items), answers, self._slope_sums, counts)
+        kernels.add_slopes(grid.slopes.take(items), answers, self._slope_sums, counts)
         # A test that ended early is padded with -1, which does not say what was left out.
         whole_bank = items.shape[1] == len(grid.slopes) and bool(items.min() >= 0)
         rows = self._tables.rows(items, answers, counts, whole_bank)
-        posterior.add_ability_evidence(grid, rows, answers, counts, whole_bank, self._curves)
+        kernels.add_ability_curves(grid, rows, answers, counts, whole_bank, self._curves)
         self._known = None
 
     def move(self, source: np.ndarray, target: np.ndarray, n: int) -> None:
@@ -139,6 +162,12 @@ class AbilityEvidence:
             self._curves[source],
         )
         self._slope_sums, self._curves, self._known = self._slope_sums[:n], self._curves[:n], None
+
+    def take(self, examinees: np.ndarray) -> None:
+        """Go on with these `examinees`, who may repeat."""
+        curves = allocate((len(examinees), *self._curves.shape[1:]))
+        self._curves = self._curves.take(examinees, axis=0, out=curves, mode="clip")
+        self._slope_sums, self._known = self._slope_sums.take(examinees), None
 
     def theta(self) -> np.ndarray:
         """Return the EAP, packed in one row."""
@@ -152,24 +181,22 @@ class AbilityEvidence:
         if self._known is None:
             theta, se = self.packing.buffer("theta", 1), np.empty(self.packing.n)
             theta[-1] = 0  # the lanes that no examinee fills
-            posterior.ability_estimates(
-                self.grid, self._slope_sums, self._curves, theta.ravel(), se
-            )
+            kernels.ability_estimates(self.grid, self._slope_sums, self._curves, theta.ravel(), se)
             self._known = theta, se
         return self._known
 
 
-class Evidence:
-    """The evidence of `n` examinees under each of the bank's models."""
+class Likelihood:
+    """The log-likelihoods of `n` examinees under each of the bank's models."""
 
     def __init__(self, bank: ItemBank, n: int) -> None:
         self.packing = pack_for(bank, n)
         self.patterns = self.distances = None
         if bank.is_nonparametric:
-            self.distances = DistanceEvidence(bank.derived(weighted_ideals), self.packing)
+            self.distances = Distances(bank.derived(weighted_ideals), self.packing)
         elif bank.has_diagnosis:
-            self.patterns = PatternEvidence(bank, self.packing)
-        self.ability = AbilityEvidence(bank, self.packing) if bank.has_irt else None
+            self.patterns = PatternLikelihood(bank, self.packing)
+        self.ability = AbilityLikelihood(bank, self.packing) if bank.has_irt else None
 
     def add(self, items: np.ndarray | None, answers: np.ndarray) -> Self:
         """Take in `answers` to `items`, or with None to the whole bank in its order."""
@@ -183,10 +210,7 @@ class Evidence:
         """Return the estimates by the name of their result variable, one row an examinee."""
         found, packing = self.distances.estimates() if self.distances else {}, self.packing
         if patterns := self.patterns:
-            found["alpha"], found["mastery"] = patterns.alpha(), patterns.mastery()
-            modes, leaders = packing.flat(patterns.mode()), patterns.leaders()
-            found["map_pattern"] = to_strings(modes, found["alpha"].shape[1])
-            found["map_probability"], found["n_modes"] = leaders[:, 0], leaders[:, 2]
+            found |= patterns.estimates()
             if posterior:
                 found["posterior"] = packing.unpack(patterns.posterior())
         if ability := self.ability:
@@ -197,3 +221,6 @@ class Evidence:
 def every_item(answers: np.ndarray) -> np.ndarray:
     """Return the `items` that go with `answers` to the whole bank."""
     return np.arange(answers.shape[1], dtype=np.int32)[None]
+
+
+AbilityEvidence = AbilityLikelihood

@@ -1,65 +1,79 @@
 """Nonparametric classification: the pattern whose ideal responses are nearest to the answers."""
 
+import dataclasses
 from typing import Self
 
 import numpy as np
 
 from ..models.bank import ItemBank
-from ..models.item_models import subset_sums
-from ..models.patterns import to_alpha, to_strings
-from . import lattice
+from ..models.item_models import cell_codes, look_up, ranges, subset_sums
+from . import lattice, posterior_kernels
 from . import nearest_kernels as nearest
-from . import posterior_kernels as posterior
 from .packing import Packing
 from .pattern_tables import PatternTables, collect_effects, on_exact_grid
 
 
 class Ideals:
-    """Each item's ideal response for each combination of its attributes, as effects."""
+    """Each item's ideal score for each combination of its attributes, as effects.
 
-    def __init__(self, tables: PatternTables, cells: np.ndarray) -> None:
-        self.tables = tables
-        items, subsets = tables.item_of_cell, tables.subset_of_cell
+    `cells` holds the ideal response to each step. A step counts only after those before it.
+    """
+
+    def __init__(self, bank: ItemBank, cells: np.ndarray) -> None:
+        self.tables = tables = bank.derived(PatternTables)
+        q, whole = bank.diagnosis.item_q, ranges(tables.starts, tables.first[1:].astype(int) - 1)
+        items, subsets = (
+            tables.item_of_table[tables.table_of_cell[whole]],
+            tables.subset_of_cell[whole],
+        )
+        if tables.by_score:
+            by_score = dataclasses.replace(bank.diagnosis, tables=cells).score_tables
+            codes, cells = cell_codes(q), np.zeros(len(items))
+            for score in range(1, tables.n_scores):
+                own = np.flatnonzero(score < bank.n_categories[items])
+                cells[own] += score * look_up(
+                    *by_score, tables.first[items[own]] + score, codes[own]
+                )
 
         def terms(values: np.ndarray) -> np.ndarray:
-            return subset_sums(tables.q, on_exact_grid(values), -1)
+            return subset_sums(q, on_exact_grid(values), -1)
 
-        self.response = collect_effects(items, subsets, terms(cells), len(tables.q))
-        self.squared = collect_effects(items, subsets, terms(cells**2), len(tables.q))
-        self.answers = collect_effects(  # the closeness of each, at entry 2 * item + answer
-            np.concatenate([2 * items, 2 * items + 1]),
-            np.tile(subsets, 2),
-            np.concatenate([terms(-((answer - cells) ** 2)) for answer in range(2)]),
-            2 * len(tables.q),
+        scores = range(tables.n_scores)
+        self.response = collect_effects(items, subsets, terms(cells), len(q))
+        self.squared = collect_effects(items, subsets, terms(cells**2), len(q))
+        self.answers = collect_effects(  # the closeness of each, laid out like the likelihood's
+            np.concatenate([len(scores) * items + score for score in scores]),
+            np.tile(subsets, len(scores)),
+            np.concatenate([terms(-((score - cells) ** 2)) for score in scores]),
+            len(scores) * len(q),
         )
 
 
 def disjunctive(bank: ItemBank) -> np.ndarray:
-    """Return whether each item has several attributes, any one of which does as well as all."""
-    tables, cells = bank.derived(PatternTables), bank.diagnosis.tables
-    as_all = cells == cells[tables.starts[1:] - 1][tables.item_of_cell]
-    sizes = np.diff(tables.starts)
-    return np.asarray((np.add.reduceat(as_all, tables.starts[:-1]) == sizes - 1) & (sizes > 2))
+    """Return whether each step has several attributes, any one of which does as well as all."""
+    starts, cells = bank.diagnosis.starts, bank.diagnosis.tables
+    sizes = np.diff(starts)
+    as_all = cells == cells[starts[1:] - 1].repeat(sizes)
+    return np.asarray((np.add.reduceat(as_all, starts[:-1]) == sizes - 1) & (sizes > 2))
 
 
 def gate_ideals(bank: ItemBank) -> Ideals:
-    """Return the DINA ideal responses, or the DINO ones for disjunctive items."""
-    tables = bank.derived(PatternTables)
-    return _with_ends(tables, bank.derived(disjunctive)[tables.item_of_cell])
+    """Return the DINA ideal responses, or the DINO ones for disjunctive steps."""
+    return _with_ends(bank, bank.derived(disjunctive).repeat(np.diff(bank.diagnosis.starts)))
 
 
 def weighted_ideals(bank: ItemBank) -> Ideals:
     """Return 0 and 1 where DINA and DINO agree, and elsewhere the bank's own value."""
-    return _with_ends(bank.derived(PatternTables), bank.diagnosis.tables)
+    return _with_ends(bank, bank.diagnosis.tables)
 
 
-def _with_ends(tables: PatternTables, between: np.ndarray) -> Ideals:
-    cells = between.astype(float)
-    cells[tables.starts[:-1]], cells[tables.starts[1:] - 1] = 0, 1
-    return Ideals(tables, cells)
+def _with_ends(bank: ItemBank, between: np.ndarray) -> Ideals:
+    cells, starts = between.astype(float), bank.diagnosis.starts
+    cells[starts[:-1]], cells[starts[1:] - 1] = 0, 1
+    return Ideals(bank, cells)
 
 
-class DistanceEvidence:
+class Distances:
     """The distance from a block's answers to every pattern's ideal responses."""
 
     def __init__(self, ideals: Ideals, packing: Packing) -> None:
@@ -70,7 +84,8 @@ class DistanceEvidence:
     def add(self, items: np.ndarray, answers: np.ndarray) -> Self:
         """Take in `answers`; see :mod:`psycat.scoring.posterior_kernels` for the arguments."""
         cells = self.packing.cells(self._effects)
-        posterior.add_pattern_evidence(self.ideals.answers, items, answers, cells)
+        effects, n_scores = self.ideals.answers, self.ideals.tables.n_scores
+        posterior_kernels.add_pattern_effects(effects, n_scores, items, answers, cells)
         return self
 
     def closeness(self) -> np.ndarray:
@@ -99,11 +114,11 @@ class DistanceEvidence:
         count, differing = packing.buffer("n tied", 1), packing.buffer("differing", 1, np.uint64)
         nearest.ties(self.lattice.codes, others, top, code, count, differing)
         margin = top - self.take_nearest(others, "second")[0]
-        n_attributes = self.ideals.tables.patterns.n_attributes
+        patterns = self.ideals.tables.patterns
         return {
-            "alpha": to_alpha(packing.flat(code), n_attributes),
-            "undecided": to_alpha(packing.flat(differing), n_attributes),
-            "map_pattern": to_strings(packing.flat(code), n_attributes),
+            "alpha": patterns.levels_of(packing.flat(code)),
+            "undecided": patterns.levels_of(packing.flat(differing)) > 0,
+            "map_pattern": patterns.strings(packing.flat(code)),
             "n_modes": packing.flat(count).copy(),
             "distance": np.abs(packing.flat(top)),
             "margin": packing.flat(np.where(count > 1, 0, margin)),

@@ -37,13 +37,13 @@ def take_largest(codes: np.ndarray, values: np.ndarray, top: np.ndarray, code: n
 
 
 @lane_kernel
-def closeness(lattice: Lattice, evidence: np.ndarray, out: np.ndarray) -> None:
+def closeness(lattice: Lattice, totals: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with each pattern's closeness, from the summed effects of the answers."""
     for tile in range(len(out)):
         for pattern in range(out.shape[1]):
             store(out, tile, pattern, 0.0)
         for subset in range(len(lattice.subsets)):
-            store(out, tile, lattice.subsets[subset], load(evidence, tile, subset))
+            store(out, tile, lattice.subsets[subset], load(totals, tile, subset))
         sum_subsets(lattice.edges, out, tile)
 
 
@@ -69,7 +69,9 @@ def ties(
 
 
 @lane_kernel
-def rival_moments(lattice: Lattice, others: np.ndarray, work: np.ndarray, out: np.ndarray) -> None:
+def runner_up_moments(
+    lattice: Lattice, others: np.ndarray, work: np.ndarray, out: np.ndarray
+) -> None:
     """Fill `out` with the moments of weights that fall steeply from the closest of `others` on."""
     for tile in range(len(out)):
         second = -math.inf
@@ -87,24 +89,26 @@ def separation(
     squared: Effects,
     first: np.ndarray,
     second: np.ndarray,
-    rivals: np.ndarray,
+    runners_up: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Fill `out` with the squared difference of the ideal responses of `first` and `second`.
 
-    FALLBACK times the mean of the same over all `rivals` is added. All three are moments.
+    FALLBACK times the mean of the same over all `runners_up` is added. All three are moments.
     """
     for tile in range(len(out)):
-        mass = load(rivals, tile, 0)
+        mass = load(runners_up, tile, 0)
         scale = FALLBACK / mass
         for item in range(out.shape[1]):
-            own, other, by_rivals = 0.0, 0.0, 0.0
+            own, other, by_others = 0.0, 0.0, 0.0
             for term in range(ideal.start[item], ideal.start[item + 1]):
                 effect, subset = ideal.value[np.uint64(term)], ideal.subset[np.uint64(term)]
                 own = fma(effect, load(first, tile, subset), own)
                 other = fma(effect, load(second, tile, subset), other)
-                by_rivals = fma(effect, load(rivals, tile, subset), by_rivals)
-            spread = fma(own, fma(own, mass, -2.0 * by_rivals), mean(squared, item, rivals, tile))
+                by_others = fma(effect, load(runners_up, tile, subset), by_others)
+            spread = fma(
+                own, fma(own, mass, -2.0 * by_others), mean(squared, item, runners_up, tile)
+            )
             store(out, tile, item, fma(own - other, own - other, maximum(spread, 0.0) * scale))
 
 

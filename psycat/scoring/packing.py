@@ -17,10 +17,10 @@ def count_patterns(bank: ItemBank) -> int:
     return len(bank.diagnosis.patterns) if bank.has_diagnosis else 0
 
 
-def block_size(bank: ItemBank) -> int:
-    """Return how many examinees to take at a time. It depends on the bank alone."""
+def block_size(bank: ItemBank, n_columns: int | None = None) -> int:
+    """Return how many examinees to take at a time, each with `n_columns` answers or all items."""
     n_patterns = count_patterns(bank)
-    fitting = BLOCK_NUMBERS // (len(bank) + n_patterns)
+    fitting = BLOCK_NUMBERS // ((n_columns or len(bank)) + n_patterns)
     if n_patterns > MAX_PACKED_PATTERNS:
         return max(fitting, 1)
     return LANES * min(max(fitting // LANES, 1), 256)
@@ -34,32 +34,39 @@ def split(n: int, size: int) -> list[slice]:
 class Packing:
     """The layout of `n` examinees, and the arrays that are reused from step to step."""
 
-    __slots__ = ("_buffers", "_lanes", "n", "n_tiles", "width")
+    __slots__ = ("_buffers", "_capacity", "_lanes", "_memory", "n", "n_tiles", "width")
 
     def __init__(self, n: int, wide: bool) -> None:
         self._lanes = (LANES,) if wide else ()
         self.width = LANES if wide else 1
         self._buffers: dict[Any, np.ndarray] = {}
-        self.n, self.n_tiles = n, -(-n // self.width)
+        self._memory: dict[Any, np.ndarray] = {}
+        self.n = n
+        self.n_tiles = self._capacity = -(-n // self.width)
 
-    def shrink(self, n: int) -> None:
-        """Go on with only `n` examinees, in the same memory."""
+    def resize(self, n: int) -> None:
+        """Go on with `n` examinees, in the same memory; at most as many as at first."""
         self.n, self.n_tiles = n, -(-n // self.width)
-        self._buffers = {name: array[: self.n_tiles] for name, array in self._buffers.items()}
+        self._buffers = {name: array[: self.n_tiles] for name, array in self._memory.items()}
 
     def buffer(self, name: Any, n_rows: int, dtype: Any = np.float64) -> np.ndarray:
         """Return the array of this name, with whatever it last held."""
         array = self._buffers.get(name)
         if array is None or array.shape[1] != n_rows:
-            array = self._buffers[name] = allocate((self.n_tiles, n_rows, *self._lanes), dtype)
+            array = self._memory[name] = allocate((self._capacity, n_rows, *self._lanes), dtype)
+            array = self._buffers[name] = array[: self.n_tiles]
         return array
 
     def spare_tile(self, name: str, n_rows: int) -> np.ndarray:
         """Return one tile of working space."""
         array = self._buffers.get(name)
         if array is None or array.shape[1] != n_rows:
-            array = self._buffers[name] = allocate((1, n_rows, *self._lanes))
+            array = self._buffers[name] = self._memory[name] = allocate((1, n_rows, *self._lanes))
         return array
+
+    def by_row(self, n_rows: int) -> np.ndarray:
+        """Return a new array with the rows first and the tiles second."""
+        return allocate((n_rows, self.n_tiles, *self._lanes))
 
     def cells(self, packed: np.ndarray) -> np.ndarray:
         """Return a view as tiles x rows x width, for kernels that reach single examinees."""

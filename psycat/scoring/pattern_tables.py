@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ..models.ability_models import logit
 from ..models.bank import ItemBank
-from ..models.item_models import cell_codes, logit, subset_sums, table_starts
+from ..models.item_models import cell_codes, subset_sums, table_starts
 from .lattice import Effects, Lattice
 
 # No answer is quite impossible, so that contradictory answers still give a posterior.
@@ -29,14 +30,35 @@ def binary_entropy(p: np.ndarray) -> np.ndarray:
 
 
 class PatternTables:
-    """The lattice of a bank's patterns, and its items' tables as effects on that lattice."""
+    """The lattice of a bank's patterns, and its items' tables as effects on that lattice.
 
-    def __init__(self, bank: ItemBank) -> None:
-        self.q, tables, _, self.patterns, prior = bank.diagnosis
-        patterns = self.patterns
+    In a dichotomous bank an item has one table, of the probability p of a right answer. Otherwise,
+    or `by_score`, it has one for each score. Either way, the Kullback-Leibler divergence of an item
+    between patterns u and v is the sum over its tables of
+    ``-entropy(u) - p(u) log_odds(v) - log_base(v)``.
+
+    Attributes
+    ----------
+    first : numpy.ndarray
+        Where each item's tables start, and where the last end.
+    q, starts, cells : numpy.ndarray
+        Each table's attributes, where it starts among the cells, and the probability in each cell.
+    """
+
+    def __init__(self, bank: ItemBank, by_score: bool = False) -> None:
+        diagnosis = bank.diagnosis
+        self.patterns = patterns = diagnosis.patterns
+        prior = diagnosis.prior
+        self.by_score, self.n_scores = by_score or not diagnosis.is_dichotomous, 2
+        self.q, tables, sizes = diagnosis.q, diagnosis.tables, np.ones(len(bank), np.int64)
+        if self.by_score:
+            (self.q, tables), sizes = diagnosis.score_tables, diagnosis.n_categories
+            self.n_scores = int(sizes.max())
+        self.first = np.append(0, sizes.cumsum()).astype(np.uint32)
+        self.item_of_table = np.repeat(np.arange(len(bank)), sizes)
         self.cells = np.clip(tables, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
         self.starts = table_starts(self.q)
-        self.item_of_cell = np.repeat(np.arange(len(self.q)), np.diff(self.starts))
+        self.table_of_cell = np.repeat(np.arange(len(self.q)), np.diff(self.starts))
 
         singles = [patterns.bit(attribute) for attribute in range(patterns.n_attributes)]
         codes = patterns.with_prerequisites(np.concatenate([singles, cell_codes(self.q)]))
@@ -56,13 +78,21 @@ class PatternTables:
         )
 
     def effects(self, function: Callable[[np.ndarray], np.ndarray]) -> Effects:
-        """Return the effects of ``function(p)``, p being the probability of a right answer.
+        """Return the effects of ``function(p)``, for each table.
 
         Whatever the function, the terms are the same, so a kernel can walk several in one loop.
         """
         values = np.broadcast_to(np.asarray(function(self.cells), float), self.cells.shape)
         kept, terms = self._terms
         return terms._replace(value=subset_sums(self.q, values, -1)[kept])
+
+    def by_item(self, effects: Effects) -> Effects:
+        """Return `effects` summed over each item's tables."""
+        n_subsets = len(self.lattice.subsets)
+        items = np.repeat(self.item_of_table, np.diff(effects.start))
+        keys, which = np.unique(items * n_subsets + effects.subset, return_inverse=True)
+        totals = np.bincount(which, effects.value)
+        return collect_effects(*np.divmod(keys, n_subsets), totals, len(self.first) - 1)
 
     def recent_effects(self, function: Callable[[np.ndarray], np.ndarray]) -> Effects:
         """Return :meth:`effects` for a user's function, which most likely comes at every step.
@@ -83,18 +113,23 @@ class PatternTables:
         distinct, which = np.unique(self.cells, return_inverse=True)
         arbitrary = np.random.default_rng(0).integers(1, 1 << 40, len(distinct))[which]
         values = subset_sums(self.q, arbitrary, -1).astype(float)
-        terms = collect_effects(self.item_of_cell, self.subset_of_cell, values, len(self.q))
+        terms = collect_effects(self.table_of_cell, self.subset_of_cell, values, len(self.q))
         return np.flatnonzero(values), terms
 
     @cached_property
     def answers(self) -> Effects:
-        """The log-likelihood of each answer, at entry ``2 * item + answer``."""
-        by_answer = (np.log1p(-self.cells), np.log(self.cells))
-        values = np.concatenate([subset_sums(self.q, on_exact_grid(v), -1) for v in by_answer])
-        entries = np.concatenate([2 * self.item_of_cell + answer for answer in range(2)])
-        subsets = np.tile(self.subset_of_cell, 2)
-        values[subsets == 0] = 0  # the same for every pattern, so no evidence
-        return collect_effects(entries, subsets, values, 2 * len(self.q))
+        """The log-likelihood of each answer, at entry ``n_scores * item + score``."""
+        items = self.item_of_table[self.table_of_cell]
+        entries, logs = [self.n_scores * items + 1, self.n_scores * items], [np.log(self.cells)]
+        if self.by_score:
+            entries = [entries[1] + self.table_of_cell - self.first[items]]
+        else:
+            logs.append(np.log1p(-self.cells))
+        values = np.concatenate([subset_sums(self.q, on_exact_grid(v), -1) for v in logs])
+        subsets = np.tile(self.subset_of_cell, len(logs))
+        values[subsets == 0] = 0  # the same for every pattern, so it tells nothing
+        n_entries = self.n_scores * (len(self.first) - 1)
+        return collect_effects(np.concatenate(entries), subsets, values, n_entries)
 
     @cached_property
     def p(self) -> Effects:
@@ -108,23 +143,43 @@ class PatternTables:
 
     @cached_property
     def entropy(self) -> Effects:
-        """The effects of the entropy of the answer."""
-        return self.effects(binary_entropy)
+        """The effects of each table's part in the entropy of the answer."""
+        return self.effects((lambda p: -p * np.log(p)) if self.by_score else binary_entropy)
 
     @cached_property
-    def logit(self) -> Effects:
-        """The effects of the log odds of p."""
-        return self.effects(logit)
+    def item_entropy(self) -> Effects:
+        """The effects of the entropy of each item's answer."""
+        return self.by_item(self.entropy)
 
     @cached_property
-    def p_logit(self) -> Effects:
+    def item_squares(self) -> Effects:
+        """The effects of each item's sum of p squared."""
+        return self.by_item(self.p_squared)
+
+    def to_log_odds(self, p: np.ndarray) -> np.ndarray:
+        """Return the log odds of a right answer or, by score, the log-probability."""
+        return np.log(p) if self.by_score else logit(p)
+
+    @cached_property
+    def log_odds(self) -> Effects:
+        """The effects of :meth:`to_log_odds`."""
+        return self.effects(self.to_log_odds)
+
+    @cached_property
+    def p_log_odds(self) -> Effects:
         """The effects of p times its log odds."""
-        return self.effects(lambda p: p * logit(p))
+        return self.effects(lambda p: p * self.to_log_odds(p))
 
     @cached_property
-    def log_wrong(self) -> Effects:
-        """The effects of log(1 - p)."""
-        return self.effects(lambda p: np.log1p(-p))
+    def log_base(self) -> Effects:
+        """The effects of log(1 - p) or, by score, of nothing."""
+        return self.effects(np.zeros_like if self.by_score else lambda p: np.log1p(-p))
+
+
+def score_tables(bank: ItemBank) -> PatternTables:
+    """Return tables for each score, even of a dichotomous bank; the lattice is the same."""
+    tables = bank.derived(PatternTables)
+    return tables if tables.by_score else PatternTables(bank, by_score=True)
 
 
 def collect_effects(

@@ -32,39 +32,40 @@ NEGLIGIBLE = -300.0  # a log-ratio below which mass is zero, so that squares are
 class Grid(NamedTuple):
     """The ability nodes, LANES to a row, and each item's log-likelihood on them.
 
-    A wrong answer adds `wrong`. A right one adds also slope x node and, under the 3PL, `lucky`.
+    Any answer adds `lowest`, the log-likelihood of a score of 0. A higher score adds its row of
+    `gains` too. Logistic items need those only for guessing: a right answer adds slope x node.
     """
 
     nodes: np.ndarray  # 1 x rows x LANES
     log_prior: np.ndarray  # 1 x rows x LANES
-    all_wrong: np.ndarray  # 1 x rows x LANES: the sum of `wrong` over the bank
+    all_lowest: np.ndarray  # 1 x rows x LANES: the sum of `lowest` over the bank
     slopes: np.ndarray
-    wrong: np.ndarray  # items x rows x LANES
-    lucky: np.ndarray  # the same, or empty
+    lowest: np.ndarray  # items x rows x LANES
+    gains: np.ndarray  # the same for each (item, score above 0), equally many for all items
 
 
 @kernel
-def add_pattern_evidence(
-    effects: Effects, items: np.ndarray, answers: np.ndarray, evidence: np.ndarray
+def add_pattern_effects(
+    effects: Effects, n_scores: int, items: np.ndarray, answers: np.ndarray, totals: np.ndarray
 ) -> None:
-    """Add each answer's log-likelihood effects to `evidence`, tiles x subsets x width.
+    """Add each answer's log-likelihood effects to `totals`, tiles x subsets x width.
 
-    Entry ``2 * item + answer`` of `effects` belongs to that answer.
+    Entry ``n_scores * item + answer`` of `effects` belongs to that answer.
     """
-    width = np.uint64(evidence.shape[2])
+    width = np.uint64(totals.shape[2])
     for examinee in range(len(answers)):
         tile, lane = np.uint64(examinee) // width, np.uint64(examinee) % width
         row = min(examinee, len(items) - 1)
         for column in range(answers.shape[1]):
             if answers[examinee, column] >= 0:
-                entry = 2 * items[row, column] + answers[examinee, column]
+                entry = n_scores * items[row, column] + answers[examinee, column]
                 for term in range(effects.start[entry], effects.start[entry + 1]):
-                    evidence[tile, effects.subset[term], lane] += effects.value[term]
+                    totals[tile, effects.subset[term], lane] += effects.value[term]
 
 
 @lane_kernel
 def pattern_posterior(
-    lattice: Lattice, log_prior: np.ndarray, evidence: np.ndarray, out: np.ndarray, mode: np.ndarray
+    lattice: Lattice, log_prior: np.ndarray, totals: np.ndarray, out: np.ndarray, mode: np.ndarray
 ) -> None:
     """Fill `out` with the posterior, and `mode` with the code of its first largest pattern."""
     n_patterns = len(log_prior)
@@ -72,7 +73,7 @@ def pattern_posterior(
         for pattern in range(n_patterns):
             store(out, tile, pattern, 0.0)
         for subset in range(len(lattice.subsets)):
-            store(out, tile, lattice.subsets[subset], load(evidence, tile, subset))
+            store(out, tile, lattice.subsets[subset], load(totals, tile, subset))
         sum_subsets(lattice.edges, out, tile)
         top = -math.inf
         for pattern in range(n_patterns):
@@ -107,6 +108,36 @@ def two_largest(posterior: np.ndarray, out: np.ndarray) -> None:
         store(out, tile, 2, n_tied)
 
 
+@lane_kernel
+def draw_mode(
+    codes: np.ndarray, posterior: np.ndarray, top: np.ndarray, chance: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill `out` with the code of one of the patterns tied for largest, by the uniform `chance`.
+
+    `top` is from :func:`two_largest`.
+    """
+    for tile in range(len(out)):
+        bar, ahead = load(top, tile, 0) * (1 - TIE), load(top, tile, 2) * load(chance, tile, 0)
+        mode = 0.0
+        for pattern in range(len(codes)):
+            tied = load(posterior, tile, pattern) >= bar
+            mode = where(tied & (ahead >= 0.0), from_bits(codes[pattern]), mode)
+            ahead -= where(tied, 1.0, 0.0)
+        store(out, tile, 0, to_bits(mode))
+
+
+@kernel
+def gather(source: np.ndarray, examinees: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with the rows of some `examinees`, the last repeated; tiles x rows x width."""
+    width = np.uint64(out.shape[2])
+    for place in range(len(out) * out.shape[2]):
+        examinee = np.uint64(examinees[min(place, len(examinees) - 1)])
+        tile, lane = examinee // width, examinee % width
+        new_tile, new_lane = np.uint64(place) // width, np.uint64(place) % width
+        for row in range(out.shape[1]):
+            out[new_tile, row, new_lane] = source[tile, row, lane]
+
+
 @inline
 def _add_curve(table: np.ndarray, item: int, sign: float, curves: np.ndarray, owner: int) -> None:
     for row in range(curves.shape[1]):
@@ -126,7 +157,7 @@ def add_slopes(slopes: np.ndarray, answers: np.ndarray, sums: np.ndarray, n: np.
 
 
 @lane_kernel
-def add_ability_evidence(
+def add_ability_curves(
     grid: Grid,
     items: np.ndarray,
     answers: np.ndarray,
@@ -135,21 +166,22 @@ def add_ability_evidence(
     curves: np.ndarray,
 ) -> None:
     """Add each answer's curve. If the columns are the `whole_bank`, work from the fewer cells."""
-    n_columns = answers.shape[1]
+    n_columns, n_gains = answers.shape[1], len(grid.gains) // len(grid.lowest)
     for examinee in range(len(answers)):
         row = min(examinee, len(items) - 1)
         by_omission = whole_bank and 2 * n_answers[examinee] > n_columns
         if by_omission:
-            _add_curve(grid.all_wrong, 0, 1.0, curves, examinee)
+            _add_curve(grid.all_lowest, 0, 1.0, curves, examinee)
         if not by_omission or n_answers[examinee] < n_columns:
             sign = -1.0 if by_omission else 1.0
             for column in range(n_columns):
                 if (answers[examinee, column] < 0) == by_omission:
-                    _add_curve(grid.wrong, items[row, column], sign, curves, examinee)
-        if len(grid.lucky):
+                    _add_curve(grid.lowest, items[row, column], sign, curves, examinee)
+        if n_gains:
             for column in range(n_columns):
-                if answers[examinee, column] == 1:
-                    _add_curve(grid.lucky, items[row, column], 1.0, curves, examinee)
+                if answers[examinee, column] > 0:
+                    gain = n_gains * items[row, column] + answers[examinee, column] - 1
+                    _add_curve(grid.gains, gain, 1.0, curves, examinee)
 
 
 @lane_kernel

@@ -26,7 +26,8 @@ class Variable(NamedTuple):
 
 VARIABLES = {
     "alpha": Variable(("attribute",), np.int8, "most probable or nearest pattern; first if tied"),
-    "mastery": Variable(("attribute",), float, "probability of mastery"),
+    "mastery": Variable(("attribute",), float, "probability of mastery, or of the highest level"),
+    "level_probability": Variable(("attribute", "level"), float, "probability of each level"),
     "map_pattern": Variable((), str, "that pattern, as a string"),
     "map_probability": Variable((), float, "posterior probability of that pattern"),
     "n_modes": Variable((), np.int32, "patterns tied for first place; 1 means no tie"),
@@ -38,7 +39,7 @@ VARIABLES = {
     "theta_se": Variable((), float, "posterior standard deviation of ability"),
     "n_answered": Variable((), np.int32, "number of answers"),
     "administered": Variable(("step",), np.int32, "position in bank.items; -1 after the end"),
-    "correct": Variable(("step",), np.int8, "answer given; -1 after the end"),
+    "correct": Variable(("step",), np.int8, "score obtained; -1 after the end"),
     "end_reason": Variable((), object, "why the test ended"),
     "true_alpha": Variable(("attribute",), np.int8, "true pattern"),
     "true_theta": Variable((), float, "true ability"),
@@ -52,6 +53,17 @@ VARIABLES = {
 def wants_posterior(bank: ItemBank, n: int, posterior: bool | None) -> bool:
     """Return whether to keep the whole posterior of `n` examinees; None keeps it if small."""
     return n * count_patterns(bank) <= MAX_POSTERIOR_NUMBERS if posterior is None else posterior
+
+
+def without_estimates(
+    found: dict[str, np.ndarray], n_answered: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return what was `found`, blanked for examinees with no answer: a prior is no estimate."""
+    if n_answered.min() == 0:
+        blanks = {"alpha": -1, "step_alpha": -1, "map_pattern": "", "n_modes": 0, "undecided": True}
+        for name, values in found.items():
+            values[n_answered == 0] = blanks.get(name, np.nan)
+    return found | {"n_answered": n_answered}
 
 
 class Collector:
@@ -85,6 +97,8 @@ def to_dataset(bank: ItemBank, arrays: dict[str, np.ndarray], examinees: pd.Inde
     labels = {"examinee": examinees}
     if bank.has_diagnosis:
         labels["attribute"] = bank.attributes
+    if "level_probability" in arrays:
+        labels["level"] = pd.RangeIndex(arrays["level_probability"].shape[2])
     if "posterior" in arrays:
         labels["pattern"] = bank.patterns
     if "administered" in arrays:

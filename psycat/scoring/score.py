@@ -2,33 +2,38 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._util.threads import thread_map
+from .._util.types import Answers
 from ..models.bank import ItemBank, check_bank
-from ..models.responses import check_responses
-from .likelihood import Evidence
+from ..models.responses import SparseResponses, check_any_responses
+from .likelihood import Likelihood
 from .packing import block_size, split
-from .results import Collector, to_dataset, wants_posterior
+from .results import Collector, to_dataset, wants_posterior, without_estimates
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
 def score(
-    bank: ItemBank, responses: Any, *, posterior: bool | None = None, n_jobs: int | None = None
+    bank: ItemBank, responses: Answers, *, posterior: bool | None = None, n_jobs: int | None = None
 ) -> xr.Dataset:
-    """Estimate each examinee's attribute pattern and ability.
+    r"""Estimate each examinee's attribute pattern and ability.
+
+    The posterior of a latent state :math:`s` is proportional to
+    :math:`\pi(s) \prod_j P(X_j = x_j \mid s)`, over the items in use that were answered.
 
     Parameters
     ----------
     bank : ItemBank
         The items, and the priors.
     responses : DataFrame, array_like, Series or mapping
-        Examinees x items, or one examinee's answers by item: 1 right, 0 wrong, NaN not given.
-        Labelled answers may leave items out.
+        Examinees x items, a Series by (examinee, item), or one examinee's answers by item: scores
+        from 0, or the bank's ``categories``, and NaN where none was given. Labelled answers may
+        leave items out.
     posterior : bool, optional
         Whether to keep the posterior of every pattern. By default it is kept up to 128 MB.
     n_jobs : int, optional
@@ -40,6 +45,8 @@ def score(
         By ``examinee``: ``n_answered``. With a diagnostic model: ``alpha`` and ``mastery`` by
         ``attribute``, ``map_pattern``, ``map_probability``, ``n_modes`` (above 1 where patterns
         tie) and ``posterior`` by ``pattern``. With IRT parameters: ``theta`` and ``theta_se``.
+        An examinee with no answer has no estimate: ``alpha`` is -1, ``map_pattern`` is empty, and
+        the probabilities and the ability are NaN.
 
     Examples
     --------
@@ -48,17 +55,19 @@ def score(
     >>> psycat.score(bank, [[1, 0]])["mastery"].values.round(2)
     array([[0.9, 0.1]])
     """
-    codes, examinees, _ = check_responses(responses, check_bank(bank).items)
-    if not len(codes):
+    data = check_any_responses(responses, check_bank(bank).items, bank.coding)
+    n = len(data.examinees)
+    if not n:
         raise ValueError("the responses have no rows")
-    keep = wants_posterior(bank, len(codes), posterior)
-    result = Collector(len(codes))
+    keep, result = wants_posterior(bank, n, posterior), Collector(n)
 
     def score_block(rows: slice) -> None:
-        found = Evidence(bank, rows.stop - rows.start).add(None, codes[rows]).estimates(keep)
-        counts = (codes[rows] >= 0).sum(axis=1, dtype=np.min_scalar_type(len(bank)))
-        result.put(rows, found | {"n_answered": counts})
+        items, scores = data.answered(rows)
+        found = Likelihood(bank, len(scores)).add(items, scores).estimates(keep)
+        counts = (scores >= 0).sum(axis=1, dtype=np.min_scalar_type(len(bank)))
+        result.put(rows, without_estimates(found, counts))
 
-    for _ in thread_map(score_block, split(len(codes), block_size(bank)), n_jobs):
+    size = block_size(bank, data.longest if isinstance(data, SparseResponses) else None)
+    for _ in thread_map(score_block, split(n, size), n_jobs):
         pass
-    return to_dataset(bank, result.arrays, examinees)
+    return to_dataset(bank, result.arrays, data.examinees)

@@ -3,31 +3,24 @@
 from __future__ import annotations
 
 import dataclasses
-import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._compiled.lanes import LANES
 from .._util.checks import Seed, check_count
-from .._util.progress import progress_bar
-from .._util.threads import count_workers, thread_map
-from ..cat.engine import SETTINGS, Design
-from ..cat.exposure import Counts, SympsonHetter
+from .._util.types import Answers, ByLabel, Matrix
+from ..cat.engine import Design, split_options
+from ..cat.exposure import SympsonHetter
 from ..cat.rules import Method
 from ..models.bank import ItemBank
-from ..scoring.likelihood import Evidence
-from ..scoring.packing import block_size, split
-from ..scoring.results import VARIABLES, Collector, to_dataset, wants_posterior
 from .examinees import Examinees
 from .metrics import exposure_rates
+from .running import run_tests
+from .true_values import Source
 
 if TYPE_CHECKING:
     import xarray as xr
 
-# Under a restrictive method this many examinees sit the test together, one group after another.
-SITTING = 512
 TUNING_EXAMINEES, TUNING_ROUNDS = 2000, 16
 
 
@@ -36,22 +29,16 @@ def simulate(
     n: int | None = None,
     method: Method = None,
     *,
-    responses: Any = None,
-    population: Any = None,
-    alpha: Any = None,
-    theta: Any = None,
-    length: int | None = None,
-    min_length: int = 1,
-    stop: Any = None,
-    random_start: int = 0,
-    exposure: Any = None,
-    constraints: Any = None,
+    responses: Answers | None = None,
+    population: Source = None,
+    alpha: Matrix | str | None = None,
+    theta: ByLabel | None = None,
     steps: bool = False,
     posterior: bool | None = None,
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-    **options: Any,
+    **settings: Any,
 ) -> xr.Dataset:
     """Give an adaptive test to generated examinees, or replay real answers.
 
@@ -62,7 +49,7 @@ def simulate(
     n : int, optional
         The number of examinees to generate. They answer by the diagnostic model if there is one;
         their true ability is then the EAP from their answers to the whole bank.
-    method, length, min_length, stop, random_start, exposure, constraints, **options
+    method, **settings
         The test, as in :func:`select`. Give `length`, `stop` or both.
     responses : DataFrame or array_like, optional
         Answers to replay, examinees x items. Only items that an examinee answered are offered.
@@ -100,16 +87,7 @@ def simulate(
     (100, 8)
     """
     examinees = Examinees(bank, n, responses, population, alpha, theta, rng)
-    settings = {
-        "length": length,
-        "min_length": min_length,
-        "stop": stop,
-        "random_start": random_start,
-        "exposure": exposure,
-        "constraints": constraints,
-        "options": options,
-    }
-    design = design_for(examinees, method, settings, n_jobs)
+    design = design_for(examinees, method, split_options(settings), n_jobs).without_idle_settings()
     return run_tests(design, examinees, steps, posterior, n_jobs, progress)
 
 
@@ -126,92 +104,13 @@ def design_for(
     return Design(examinees.bank, method, **settings)
 
 
-def run_tests(
-    design: Design,
-    examinees: Examinees,
-    steps: bool = False,
-    posterior: bool | None = None,
-    n_jobs: int | None = None,
-    progress: bool | None = None,
-) -> xr.Dataset:
-    """Give the test of `design` to `examinees`; the rest is as in :func:`simulate`."""
-    bank, result = design.bank, Collector(examinees.n)
-    keep = wants_posterior(bank, examinees.n, posterior)
-
-    # Without a length, the number of steps is known only when every block has ended.
-    ragged: list[tuple[slice, str, np.ndarray]] = []
-
-    def finish(rows: slice, answers: np.ndarray, tests: dict[str, np.ndarray]) -> None:
-        scores = _score(bank, tests["administered"], tests["correct"], steps, keep)
-        for name, values in (tests | examinees.truth(rows, answers) | scores).items():
-            if design.length is None and "step" in VARIABLES[name].dims:
-                ragged.append((rows, name, values))
-            else:
-                result.put(rows, {name: values})
-
-    _give_tests(design, examinees, finish, n_jobs, progress)
-    longest = max((values.shape[1] for _, _, values in ragged), default=0)
-    for rows, name, values in ragged:
-        widened = values[:, np.minimum(np.arange(longest), values.shape[1] - 1)]
-        if not name.startswith("step_"):
-            widened[:, values.shape[1] :] = -1
-        result.put(rows, {name: widened})
-    return to_dataset(bank, result.arrays, examinees.labels).assign_attrs(method=str(design.method))
-
-
-def _give_tests(
-    design: Design,
-    examinees: Examinees,
-    finish: Callable[[slice, np.ndarray, dict[str, np.ndarray]], None],
-    n_jobs: int | None,
-    progress: bool | None,
-) -> None:
-    size = block_size(design.bank)
-    counts = Counts(np.zeros(len(design.bank), np.int64), examinees.n)
-    if design.exposure and design.exposure.reads_counts:
-        count_workers(n_jobs)  # a bad value is refused, though one thread does the work
-        size, n_jobs = min(size, SITTING), 1
-    elif examinees.n > size:  # the same number of blocks for each thread, lest one finish alone
-        workers = count_workers(n_jobs)
-        size = math.ceil(examinees.n / (workers * math.ceil(examinees.n / (workers * size))))
-        size = min(LANES * math.ceil(size / LANES), block_size(design.bank))
-
-    def give(rows: slice) -> int:
-        answers = examinees.answers(rows)
-        finish(
-            rows,
-            answers,
-            design.run(rows.start, answers, examinees.draws, counts, examinees.labels),
-        )
-        return len(answers)
-
-    with progress_bar(progress, str(design.method), "examinees", total=examinees.n) as bar:
-        for done in thread_map(give, split(examinees.n, size), n_jobs):
-            bar.update(done)
-
-
-def _score(
-    bank: ItemBank, given: np.ndarray, correct: np.ndarray, steps: bool, posterior: bool
-) -> dict[str, np.ndarray]:
-    evidence, found = Evidence(bank, len(given)), {"n_answered": (given >= 0).sum(axis=1)}
-    if not steps:
-        return found | evidence.add(given, correct).estimates(posterior)
-    history = [
-        evidence.add(given[:, [step]], correct[:, [step]]).estimates()
-        for step in range(given.shape[1])
-    ]
-    for name in history[0].keys() & {"alpha", "mastery", "theta", "theta_se"}:
-        found[f"step_{name}"] = np.stack([estimates[name] for estimates in history], axis=1)
-    return found | evidence.estimates(posterior)
-
-
 def tune_sympson_hetter(
     bank: ItemBank,
     max_rate: float = 0.2,
     method: Method = None,
     *,
     n: int = TUNING_EXAMINEES,
-    population: Any = None,
+    population: Source = None,
     max_iter: int = TUNING_ROUNDS,
     rng: Seed = None,
     n_jobs: int | None = None,
@@ -239,12 +138,6 @@ def tune_sympson_hetter(
     rounds = check_count(max_iter, "max_iter")
     settings = split_options(settings) | {"exposure": SympsonHetter(max_rate)}
     return _tune(examinees, method, settings, n, rounds, n_jobs)
-
-
-def split_options(keywords: dict[str, Any]) -> dict[str, Any]:
-    """Return `keywords` as arguments of a Design, the method's own gathered in ``options``."""
-    options = {name: value for name, value in keywords.items() if name not in SETTINGS[1:]}
-    return {name: keywords[name] for name in keywords.keys() - options} | {"options": options}
 
 
 def _tune(

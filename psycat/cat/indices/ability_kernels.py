@@ -25,9 +25,9 @@ class Logistic(NamedTuple):
 
 
 @inline
-def _probability(against: Value, c: Value) -> Value:
-    """Return P(right) from the odds `against` knowing the answer."""
-    return fma(c, against, 1.0) / (1.0 + against)
+def _probability(odds: Value, c: Value) -> Value:
+    """Return P(right) from the `odds` against knowing the answer."""
+    return fma(c, odds, 1.0) / (1.0 + odds)
 
 
 @lane_kernel
@@ -37,9 +37,9 @@ def fisher(items: Logistic, theta: np.ndarray, out: np.ndarray) -> None:
         at = load(theta, tile, 0)
         for item in range(out.shape[1]):
             a, c = items.a[item], items.c[item]
-            against = exp(a * (items.b[item] - at))
-            scale = (1.0 + against) * (1.0 + against) * fma(c, against, 1.0)
-            store(out, tile, item, against / scale * (a * a * (1.0 - c)))
+            odds = exp(a * (items.b[item] - at))
+            scale = (1.0 + odds) * (1.0 + odds) * fma(c, odds, 1.0)
+            store(out, tile, item, odds / scale * (a * a * (1.0 - c)))
 
 
 @inline
@@ -81,8 +81,8 @@ def theta_kl(
             z, reach = a * (at - items.b[item]), max(abs(a) * half_width, 1e-5)
             excess = _softplus_excess(z, reach, work[item])
             if c > 0:
-                lucky = _softplus_excess(z - math.log(c), reach, work[item])
-                excess -= _probability(exp(-z), c) * lucky
+                guessing = _softplus_excess(z - math.log(c), reach, work[item])
+                excess -= _probability(exp(-z), c) * guessing
             scale = 2 * half_width * max(abs(items.a[item]) * (1 / _STEEPEST), 1.0)
             store(out, tile, item, scale * excess)
 
@@ -147,15 +147,15 @@ def theta_gini(
             flipped = a * (low + half_width - items.b[item]) > 0.0
             ratio = exp(-a * gap)
             growth = where(flipped, 1.0 / ratio, ratio)
-            against = exp(where(flipped, -a, a) * (items.b[item] - low))
+            odds = exp(where(flipped, -a, a) * (items.b[item] - low))
             rare, by_squares, spread = 0.0, 0.0, 0.0
             for node in range(n_nodes):
                 mass = load(masses, 0, node)
-                joint = mass / (1.0 + against)
+                joint = mass / (1.0 + odds)
                 rare += joint
                 by_squares = fma(mass, joint, by_squares)
                 spread = fma(joint, joint, spread)
-                against *= growth
+                odds *= growth
             spread = fma(rare, fma(rare, squares, -2.0 * by_squares), spread)
             c = items.c[item]
             known = where(flipped, 1.0 - rare, rare)
@@ -178,8 +178,8 @@ def dual_jsd(
     for tile in range(len(out)):
         at = load(theta, tile, 0)
         for item in range(out.shape[1]):
-            against = exp(items.a[item] * (items.b[item] - at))
-            store(out, tile, item, _probability(against, items.c[item]))
+            odds = exp(items.a[item] * (items.b[item] - at))
+            store(out, tile, item, _probability(odds, items.c[item]))
         for item in range(out.shape[1]):
             by_ability = load(out, tile, item)
             mixed = fma(weight, mean(p, item, mode, tile), (1.0 - weight) * by_ability)

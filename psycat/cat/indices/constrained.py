@@ -10,7 +10,8 @@ from ...models.bank import ItemBank
 from .. import choice_kernels as choice
 from ..block import Block
 from ..constraints.blueprint import ATTRIBUTE, Blueprint
-from ..rules import ABILITY, LENGTH, PATTERNS, Rule, as_rule, index
+from ..rules import Rule, as_rule, index
+from ..state import ABILITY, LENGTH, PATTERNS
 from . import constrained_kernels as kernels
 from .ability import fisher
 

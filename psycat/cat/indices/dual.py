@@ -10,15 +10,19 @@ from typing import Any
 import numpy as np
 
 from ..._util.checks import check_number
+from ...scoring.curve_kernels import read_packed
+from ...scoring.curves import Curves
+from ...scoring.pattern_tables import score_tables
 from ..block import Block
-from ..rules import ABILITY, LENGTH, PATTERNS, Rule, as_rule, index
-from . import ability, pattern
+from ..rules import Rule, as_rule, check_ties, index
+from ..state import ABILITY, LENGTH, MODE, PATTERNS
+from . import ability, pattern, polytomous_kernels
 from . import ability_kernels as kernels
 from . import pattern_kernels as pattern_indices
 
 Weight = float | Callable[[int, Any], float] | None
 BOTH = (PATTERNS, ABILITY)
-Compute = Callable[[Block], np.ndarray]
+Compute = Callable[..., np.ndarray]
 
 
 def check_weight(weight: Any) -> Weight:
@@ -54,9 +58,12 @@ def _ranked(block: Block, values: np.ndarray) -> np.ndarray:
 def _weighted_sum(
     name: str, on_pattern: Compute, on_ability: Compute, scale: Callable[..., np.ndarray]
 ) -> None:
-    @index(name, needs=(*BOTH, LENGTH), weight=check_weight)
-    def compute(block: Block, weight: Weight = None) -> np.ndarray:
-        first, second = scale(block, on_pattern(block)), scale(block, on_ability(block))
+    uses_mode = on_pattern in (pattern.kl, pattern.pwkl)
+    needs, checks = ((MODE,), {"ties": check_ties}) if uses_mode else ((), {})
+
+    @index(name, needs=(*BOTH, LENGTH, *needs), weight=check_weight, **checks)
+    def compute(block: Block, weight: Weight = None, **ties: str) -> np.ndarray:
+        first, second = scale(block, on_pattern(block, **ties)), scale(block, on_ability(block))
         kernels.blend(_weight_now(block, weight), first, second, first)
         return first
 
@@ -88,11 +95,18 @@ def dwi(block: Block) -> np.ndarray:
     return np.divide(out, np.maximum(remaining, 1e-12, out=remaining), out=out)
 
 
-@index("dual_jsd", needs=(*BOTH, LENGTH), weight=check_weight)
-def dual_jsd(block: Block, weight: Weight = None) -> np.ndarray:
+@index("dual_jsd", needs=(*BOTH, LENGTH, MODE), weight=check_weight, ties=check_ties)
+def dual_jsd(block: Block, weight: Weight = None, ties: str = "random") -> np.ndarray:
     """Return how far the two models' predictions for each item diverge."""
-    tables, out = block.patterns.tables, block.values("dual_jsd")
-    mode, items = block.patterns.mode_moments(), block.bank.derived(ability.logistic)
-    share = _weight_now(block, weight)
-    kernels.dual_jsd(tables.p, tables.entropy, mode, items, block.ability.theta(), share, out)
+    bank, theta, out = block.bank, block.ability.theta(), block.values("dual_jsd")
+    mode, share = block.patterns.point_moments(block.mode(ties)), _weight_now(block, weight)
+    if bank.ability.is_logistic:
+        tables, items = block.patterns.tables, bank.derived(ability.logistic)
+        kernels.dual_jsd(tables.p, tables.entropy, mode, items, theta, share, out)
+        return out
+    tables = bank.derived(score_tables)
+    by_ability = block.packing.buffer("dual_jsd curves", len(tables.q))
+    read_packed(bank.derived(Curves).probability, theta.ravel(), block.packing.cells(by_ability))
+    arguments = tables.first, tables.p, tables.item_entropy, mode, by_ability
+    polytomous_kernels.dual_jsd(*arguments, share, out)
     return out

@@ -33,8 +33,10 @@ def _mastery_rates(bank: ItemBank, theta: np.ndarray) -> np.ndarray:
 
     Predictions are linear in each rate, so each has a closed form given the others.
     """
-    tables, (a, b, c) = bank.derived(PatternTables), (v[:, None] for v in bank.ability[:3])
-    wanted = c + (1 - c) * (0.5 + 0.5 * np.tanh(0.5 * a * (theta - b)))
+    tables, curves = bank.derived(PatternTables), bank.ability.probabilities(theta)
+    scores = np.arange(curves.shape[1])
+    wanted = curves[scores < bank.n_categories[:, None]] if tables.by_score else curves[:, 1]
+    counted = bank.in_use[tables.item_of_table, None]
     subsets = tables.patterns.codes[tables.lattice.subsets]
     rates = np.full((tables.q.shape[1], LANES), 0.5)
     holds = (subsets >> np.arange(len(rates))[:, None] & 1).astype(bool)[:, :, None]
@@ -43,7 +45,7 @@ def _mastery_rates(bank: ItemBank, theta: np.ndarray) -> np.ndarray:
     for _ in range(SWEEPS):
         for rate, held in zip(rates, holds, strict=True):
             lattice.means(tables.p, np.stack([moments, moments * held / rate]), both)
-            now, slope = both
+            now, slope = both[0], both[1] * counted
             step = ((wanted - now) * slope).sum(axis=0) / ((slope**2).sum(axis=0) + 1e-12)
             fitted = np.clip(rate + step, LEAST_RATE, 1 - LEAST_RATE)
             moments *= np.where(held, fitted / rate, 1)

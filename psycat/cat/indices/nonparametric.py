@@ -5,23 +5,24 @@ import numpy as np
 from ...models.bank import ItemBank
 from ...models.patterns import to_codes
 from ...scoring import nearest_kernels as kernels
-from ...scoring.nearest import DistanceEvidence, Ideals, disjunctive, gate_ideals, weighted_ideals
+from ...scoring.nearest import Distances, Ideals, disjunctive, gate_ideals, weighted_ideals
 from ..block import Block
-from ..rules import Q_MATRIX, WEIGHTS, index
+from ..rules import index
+from ..state import Q_MATRIX, WEIGHTS
 
 
 def _separation(block: Block, ideals: Ideals, out: np.ndarray) -> np.ndarray:
     """Fill `out` with how far each item sets the two nearest patterns apart; return the nearest."""
-    evidence = DistanceEvidence(ideals, block.packing).add(*block.columns(0))
-    others, packing = evidence.closeness(), block.packing
-    _, first = evidence.take_nearest(others, "first")
-    rivals = packing.buffer("near rivals", len(evidence.lattice.subsets))
-    kernels.rival_moments(
-        evidence.lattice, others, packing.spare_tile("work", others.shape[1]), rivals
+    distances = Distances(ideals, block.packing).add(*block.columns(0))
+    others, packing = distances.closeness(), block.packing
+    _, first = distances.take_nearest(others, "first")
+    runners_up = packing.buffer("near runners_up", len(distances.lattice.subsets))
+    kernels.runner_up_moments(
+        distances.lattice, others, packing.spare_tile("work", others.shape[1]), runners_up
     )
-    _, second = evidence.take_nearest(others, "second")
-    points = evidence.point(first, "first"), evidence.point(second, "second")
-    kernels.separation(ideals.response, ideals.squared, *points, rivals, out)
+    _, second = distances.take_nearest(others, "second")
+    points = distances.point(first, "first"), distances.point(second, "second")
+    kernels.separation(ideals.response, ideals.squared, *points, runners_up, out)
     return first
 
 
@@ -29,9 +30,10 @@ class _Opening:
     """The items' attributes as bits, and the order in which a test first meets the attributes."""
 
     def __init__(self, bank: ItemBank) -> None:
-        q, patterns = bank.diagnosis.q, bank.diagnosis.patterns
-        self.items = (to_codes(q).astype(np.uint64), q.sum(axis=1), bank.derived(disjunctive))
-        bits = [patterns.bit(k) for k in patterns.order if q[:, k].any()]
+        q, patterns = bank.diagnosis.item_q, bank.diagnosis.patterns
+        any_one = bank.derived(disjunctive)[bank.diagnosis.first_step[:-1]]
+        self.items = (to_codes(q).astype(np.uint64), q.sum(axis=1), any_one)
+        bits = [patterns.bit(k) for k in patterns.order if q[bank.in_use, k].any()]
         self.bits, self.all_bits = np.array(bits, np.uint64), sum(bits)
 
 
@@ -43,6 +45,8 @@ def nps(block: Block) -> np.ndarray:
     """
     out, opening = block.values("nps"), block.bank.derived(_Opening)
     nearest = _separation(block, block.bank.derived(gate_ideals), out)
+    if (n_scores := block.bank.derived(gate_ideals).tables.n_scores) > 2:
+        out /= (n_scores - 1) ** 2  # so that it stays below the values of the opening items
     met = np.bitwise_or.reduce(opening.items[0].take(block.given[:, : block.step].T), axis=0)
     if met.min() < opening.all_bits:
         unmet = opening.bits & ~met[:, None]

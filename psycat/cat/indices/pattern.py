@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 
 from ...models.bank import ItemBank
-from ...models.item_models import groups, logit, subset_sums
+from ...models.item_models import groups, subset_sums
 from ...scoring import lattice
 from ...scoring.pattern_tables import PatternTables, collect_effects
 from ..block import Block
-from ..rules import PATTERNS, index
+from ..rules import check_ties, index
+from ..state import DRAWS, MODE, PATTERNS
 from . import pattern_kernels as kernels
+from . import polytomous_kernels as by_score
 
 NEEDS = (PATTERNS,)
 
 
-@index("random")
+@index("random", needs=(DRAWS,))
 def random(block: Block) -> np.ndarray:
     """Return uniform numbers."""
     return block.uniform("index", block.n_items)
@@ -28,58 +30,80 @@ def random(block: Block) -> np.ndarray:
 @index("gini", needs=NEEDS)
 def gini(block: Block) -> np.ndarray:
     """Return the expected drop in the posterior's Gini impurity."""
-    patterns, out = block.patterns, block.values("gini")
-    rivals, squared = patterns.moments(1, with_mode=False), patterns.moments(2, with_mode=False)
-    tables = patterns.tables
-    kernels.gini(tables.p, tables.p_squared, patterns.mode_moments(), rivals, squared, out)
+    patterns, tables, out = block.patterns, block.patterns.tables, block.values("gini")
+    others = patterns.moments(1, with_mode=False), patterns.moments(2, with_mode=False)
+    arguments = tables.p, tables.p_squared, patterns.point_moments(patterns.mode()), *others, out
+    if tables.by_score:
+        by_score.gini(tables.first, *arguments)
+    else:
+        kernels.gini(*arguments)
     return out
 
 
 @index("mi", "she", "jsd", needs=NEEDS)
 def mutual_information(block: Block) -> np.ndarray:
     """Return the expected drop in the posterior's Shannon entropy."""
-    patterns, out = block.patterns, block.values("mi")
-    kernels.mutual_information(patterns.tables.p, patterns.tables.entropy, patterns.moments(), out)
+    return entropy_drop(block.patterns.tables, block.patterns.moments(), block.values("mi"))
+
+
+def entropy_drop(tables: PatternTables, moments: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Fill and return `out` with the mutual information under a posterior with these `moments`."""
+    if tables.by_score:
+        by_score.mutual_information(tables.first, tables.p, tables.item_entropy, moments, out)
+    else:
+        kernels.mutual_information(tables.p, tables.entropy, moments, out)
     return out
 
 
 @index("gdi", needs=NEEDS)
 def gdi(block: Block) -> np.ndarray:
     """Return the posterior variance of p."""
-    patterns, out = block.patterns, block.values("gdi")
-    kernels.variance(patterns.tables.p, patterns.tables.p_squared, patterns.moments(), out)
+    tables, moments, out = block.patterns.tables, block.patterns.moments(), block.values("gdi")
+    if tables.by_score:
+        by_score.variance(tables.first, tables.p, tables.item_squares, moments, out)
+    else:
+        kernels.variance(tables.p, tables.p_squared, moments, out)
     return out
 
 
 @index("mpwkl", needs=NEEDS)
 def mpwkl(block: Block) -> np.ndarray:
     """Return the mean divergence between two draws from the posterior."""
-    tables, out = block.patterns.tables, block.values("mpwkl")
-    kernels.covariance(tables.p, tables.logit, tables.p_logit, block.patterns.moments(), out)
+    tables, moments, out = block.patterns.tables, block.patterns.moments(), block.values("mpwkl")
+    if tables.by_score:
+        return _divergence(tables, moments, moments, out)
+    kernels.covariance(tables.p, tables.log_odds, tables.p_log_odds, moments, out)
     return out
 
 
-def _divergence_from_mode(block: Block, name: str, target: np.ndarray) -> np.ndarray:
-    tables, out = block.patterns.tables, block.values(name)
-    source = block.patterns.mode_moments()
-    kernels.divergence(
-        tables.p, tables.entropy, tables.logit, tables.log_wrong, source, target, out
-    )
+def _divergence(
+    tables: PatternTables, source: np.ndarray, target: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    """Fill and return `out` with the divergences summed under the moments of two weights."""
+    if tables.by_score:
+        arguments = tables.first, tables.p, tables.log_odds, tables.item_entropy
+        by_score.divergence(*arguments, source, target, out)
+    else:
+        arguments = tables.p, tables.entropy, tables.log_odds, tables.log_base
+        kernels.divergence(*arguments, source, target, out)
     return out
 
 
-@index("pwkl", needs=NEEDS)
-def pwkl(block: Block) -> np.ndarray:
+@index("pwkl", needs=(*NEEDS, MODE), ties=check_ties)
+def pwkl(block: Block, ties: str = "random") -> np.ndarray:
     """Return the posterior mean divergence from the mode."""
-    return _divergence_from_mode(block, "pwkl", block.patterns.moments(1, with_mode=False))
+    patterns, mode = block.patterns, block.mode(ties)
+    others = patterns.moments_of("pwkl moments", patterns.posterior(), skipped=mode)
+    return _divergence(patterns.tables, patterns.point_moments(mode), others, block.values("pwkl"))
 
 
-@index("kl", needs=NEEDS)
-def kl(block: Block) -> np.ndarray:
+@index("kl", needs=(*NEEDS, MODE), ties=check_ties)
+def kl(block: Block, ties: str = "random") -> np.ndarray:
     """Return the summed divergence from the mode to every pattern."""
-    counts = block.packing.buffer("kl moments", block.patterns.n_subsets)
+    patterns, counts = block.patterns, block.packing.buffer("kl moments", block.patterns.n_subsets)
     block.packing.cells(counts)[:] = block.bank.derived(_superset_counts)[:, None]
-    return _divergence_from_mode(block, "kl", counts)
+    source = patterns.point_moments(block.mode(ties))
+    return _divergence(patterns.tables, source, counts, block.values("kl"))
 
 
 def _superset_counts(bank: ItemBank) -> np.ndarray:
@@ -89,15 +113,16 @@ def _superset_counts(bank: ItemBank) -> np.ndarray:
     return counts[0, structure.subsets]
 
 
-@index("hkl", needs=NEEDS)
-def hkl(block: Block) -> np.ndarray:
+@index("hkl", needs=(*NEEDS, MODE), ties=check_ties)
+def hkl(block: Block, ties: str = "random") -> np.ndarray:
     """Return pwkl with each pattern weighted also by its nearness to the mode."""
-    patterns, cells = block.patterns, block.packing.cells
-    distance = np.bitwise_count(cells(patterns.mode()) ^ patterns.tables.lattice.codes[:, None])
+    patterns, mode, cells = block.patterns, block.mode(ties), block.packing.cells
+    distance = np.bitwise_count(cells(mode) ^ patterns.tables.lattice.codes[:, None])
     nearness = np.append(0, np.arange(1, patterns.tables.patterns.n_attributes + 1) ** -0.5)
     weights = block.packing.buffer("hkl weights", patterns.n_patterns)
     np.multiply(cells(patterns.posterior()), nearness.take(distance), out=cells(weights))
-    return _divergence_from_mode(block, "hkl", patterns.moments_of("hkl moments", weights))
+    target = patterns.moments_of("hkl moments", weights)
+    return _divergence(patterns.tables, patterns.point_moments(mode), target, block.values("hkl"))
 
 
 class _Neighbours:
@@ -112,17 +137,18 @@ class _Neighbours:
         pairs = map(tables.patterns.neighbours, range(q.shape[1]))
         self.pairs = [(low.astype(np.uint32), high.astype(np.uint32)) for low, high in pairs]
         terms = []
-        for items, attributes, cells, alpha in groups(q):
-            p = tables.cells[cells]
+        for rows_of_q, attributes, cells, alpha in groups(q):
+            items, p = tables.item_of_table[rows_of_q], tables.cells[cells]
             for own, held in enumerate(alpha.T == 1):
                 low, high = p[:, ~held], p[:, held]
-                both_ways = (high - low) * (logit(high) - logit(low)) / len(tables.patterns)
+                rise = tables.to_log_odds(high) - tables.to_log_odds(low)
+                both_ways = (high - low) * rise / len(tables.patterns)
                 others = np.ones((len(items), alpha.shape[1] - 1), np.int8)
                 rows = attributes[:, [own]] * n_subsets + tables.subset_of_cell[cells[:, ~held]]
                 effects = subset_sums(others, both_ways.ravel(), -1)
                 terms.append((np.repeat(items, low.shape[1]), rows.ravel(), effects))
         owners, subsets, values = map(np.concatenate, zip(*terms, strict=True))
-        self.table = collect_effects(owners, subsets, values, len(q))
+        self.table = collect_effects(owners, subsets, values, len(bank))
 
 
 @index("pwacdi", needs=NEEDS)
@@ -149,8 +175,8 @@ class _Distances:
         spectrum = _walsh(np.where(distance > 0, 1 / np.maximum(distance, 1), 0))
         permitted = _walsh(np.isin(np.arange(size), tables.patterns.codes).astype(float))
         self.spectrum = spectrum / (spectrum @ permitted**2)  # scaled by the sum over all pairs
-        self.logit = self._by_subset(tables, tables.logit)
-        self.log_wrong = self._by_subset(tables, tables.log_wrong)
+        self.log_odds = self._by_subset(tables, tables.log_odds)
+        self.log_base = self._by_subset(tables, tables.log_base)
         self.one = tables.effects(np.ones_like)
 
     @staticmethod
@@ -174,7 +200,8 @@ def pwcdi(block: Block) -> np.ndarray:
     """
     patterns, distances = block.patterns, block.bank.derived(_Distances)
     tables, packing = patterns.tables, block.packing
-    masses, out = packing.buffer("pwcdi moments", patterns.n_subsets), block.values("pwcdi")
+    masses = packing.buffer("pwcdi moments", patterns.n_subsets)
+    out = packing.buffer("pwcdi", len(tables.q))
     cube, needed = packing.spare_tile("cube", len(distances.spectrum)), tables.lattice.codes
     for subset, position in enumerate(tables.lattice.subsets):
         kernels.distance_moments(
@@ -189,6 +216,11 @@ def pwcdi(block: Block) -> np.ndarray:
         if subset == 0:
             lattice.means(tables.entropy, masses, out)
             np.negative(out, out=out)
-        kernels.add_means(tables.p, *distances.logit[subset], masses, out)
-        kernels.add_means(distances.one, *distances.log_wrong[subset], masses, out)
-    return out
+        kernels.add_means(tables.p, *distances.log_odds[subset], masses, out)
+        kernels.add_means(distances.one, *distances.log_base[subset], masses, out)
+    if not tables.by_score:
+        return out
+    totals = block.values("pwcdi totals")
+    totals.fill(0)
+    by_score.add_scores(tables.first, out, totals)
+    return totals

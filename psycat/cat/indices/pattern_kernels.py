@@ -1,16 +1,41 @@
 r"""Selection indices for the attribute pattern, each a formula in a few means.
 
 Arguments of type ``Effects`` are tables of p, the probability of a right answer, or of a function
-of it. Arrays are moments (see :mod:`psycat.scoring.lattice`) of the posterior, of `rivals` (the
+of it. Arrays are moments (see :mod:`psycat.scoring.lattice`) of the posterior, of `others` (the
 posterior less its mode) or of the `mode` alone. Treating the mode apart keeps an index exact when
-the posterior is all but settled: Gini's gain is then the *square* of the rivals' mass.
+the posterior is all but settled: Gini's gain is then the *square* of the others' mass.
 """
 
 import numpy as np
 
 from ..._compiled.elementary import entropy, log
-from ..._compiled.lanes import fma, lane_kernel, load, store
+from ..._compiled.lanes import Value, fma, inline, lane_kernel, load, store
 from ...scoring.lattice import Effects, Lattice, mean, mean_pair, take_moments
+
+
+@inline
+def gini_terms(
+    p: Effects,
+    p_squared: Effects,
+    table: int,
+    mode: np.ndarray,
+    others: np.ndarray,
+    others_squared: np.ndarray,
+    tile: int,
+) -> tuple[Value, Value]:
+    r"""Return :math:`\sum \pi^2 (p - m)^2` of one table, and its mean m."""
+    rest, squares = load(others, tile, 0), load(others_squared, tile, 0)
+    at_mode, by_others, by_squares, spread = 0.0, 0.0, 0.0, 0.0
+    for term in range(p.start[table], p.start[table + 1]):  # four means in one pass
+        effect, subset = p.value[term], p.subset[term]
+        at_mode = fma(effect, load(mode, tile, subset), at_mode)
+        by_others = fma(effect, load(others, tile, subset), by_others)
+        squared = load(others_squared, tile, subset)
+        by_squares = fma(effect, squared, by_squares)
+        spread = fma(p_squared.value[term], squared, spread)
+    gap = fma(rest, at_mode, -by_others)
+    m, lead = at_mode - gap, gap * (1.0 - rest)
+    return fma(lead, lead, fma(m, fma(m, squares, -2.0 * by_squares), spread)), m
 
 
 @lane_kernel
@@ -18,26 +43,15 @@ def gini(
     p: Effects,
     p_squared: Effects,
     mode: np.ndarray,
-    rivals: np.ndarray,
-    rivals_squared: np.ndarray,
+    others: np.ndarray,
+    others_squared: np.ndarray,
     out: np.ndarray,
 ) -> None:
     r"""Fill `out` with :math:`\sum \pi^2 (p - m)^2 / (m (1 - m))`."""
     for tile in range(len(out)):
-        doubt, squares = load(rivals, tile, 0), load(rivals_squared, tile, 0)
         for item in range(out.shape[1]):
-            at_mode, by_rivals, by_squares, spread = 0.0, 0.0, 0.0, 0.0
-            for term in range(p.start[item], p.start[item + 1]):  # four means in one pass
-                effect, subset = p.value[term], p.subset[term]
-                at_mode = fma(effect, load(mode, tile, subset), at_mode)
-                by_rivals = fma(effect, load(rivals, tile, subset), by_rivals)
-                squared = load(rivals_squared, tile, subset)
-                by_squares = fma(effect, squared, by_squares)
-                spread = fma(p_squared.value[term], squared, spread)
-            gap = fma(doubt, at_mode, -by_rivals)
-            m, lead = at_mode - gap, gap * (1.0 - doubt)
-            spread = fma(m, fma(m, squares, -2.0 * by_squares), spread)
-            store(out, tile, item, fma(lead, lead, spread) / (m * (1.0 - m)))
+            spread, m = gini_terms(p, p_squared, item, mode, others, others_squared, tile)
+            store(out, tile, item, spread / (m * (1.0 - m)))
 
 
 @lane_kernel

@@ -1,7 +1,7 @@
 """psycat's own rule: the expected drop in a Tsallis entropy whose order rises at the test's end.
 
 Order 2 is Gini's impurity and order 1 Shannon's entropy. Order 1/2 keeps pressing on unlikely
-rivals, which pays while there are items left to rule them out.
+patterns, which pays while there are items left to rule them out.
 """
 
 import functools
@@ -16,15 +16,17 @@ from ...scoring import lattice
 from ...scoring import nearest_kernels as nearest
 from ...scoring.pattern_tables import PatternTables
 from ..block import Block
-from ..rules import PATTERNS, index
-from . import pattern_kernels as pattern_indices
+from ..rules import index
+from ..state import PATTERNS
+from . import polytomous_kernels as by_score
 from . import tsallis_kernels as kernels
 from .implied_population import implied_population
+from .pattern import entropy_drop
 
 Order = float | Callable[[int, Any], float] | None
 
 LOWEST_ORDER, HIGHEST_ORDER = 0.05, 8.0
-LEADERS = 4  # the patterns that the look-ahead follows
+TOP_PATTERNS = 4  # the patterns that the look-ahead follows
 TIE_BREAK = 1e-3  # the entropy's weight beside the look-ahead, which is often zero for every item
 
 
@@ -85,8 +87,12 @@ def tsallis(
     out = _entropy_drop(block, order, posterior, moments)
     if look_ahead and block.step + 1 == block.length:
         out *= TIE_BREAK
-        for gain in _error_drops(block, posterior):
-            out += gain
+        if_given, if_not = _error_drops(block, posterior)
+        if block.patterns.tables.by_score:
+            by_score.add_scores(block.patterns.tables.first, if_given, out)
+        else:
+            out += if_given
+            out += if_not
     return out
 
 
@@ -109,33 +115,44 @@ def _entropy_drop(
 ) -> np.ndarray:
     patterns, out = block.patterns, block.values("tsallis")
     if abs(order - 1) < 1e-6:  # the limit, where the general form divides by zero
-        pattern_indices.mutual_information(patterns.tables.p, patterns.tables.entropy, moments, out)
-        return out
+        return entropy_drop(patterns.tables, moments, out)
     if order == 0.5:
         roots = np.sqrt(posterior, out=block.packing.buffer("tsallis work", patterns.n_patterns))
         powered = patterns.moments_of("tsallis powers", roots)
     else:
         powered = patterns.moments_of("tsallis powers", posterior, order)
     right, wrong = block.bank.derived(_Tables).powers(order)
-    kernels.tsallis(order, patterns.tables.p, right, wrong, moments, powered, out)
+    if patterns.tables.by_score:
+        by_score.tsallis(
+            patterns.tables.first, order, patterns.tables.p, right, moments, powered, out
+        )
+    else:
+        kernels.tsallis(order, patterns.tables.p, right, wrong, moments, powered, out)
     return out
 
 
 def _error_drops(block: Block, posterior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return what a right and a wrong answer each add to the chance that the mode is true."""
+    """Return what each table's answer, and its opposite, add to the chance of a true mode."""
     tables, buffer = block.patterns.tables, block.packing.buffer
     left = buffer("tsallis work", block.patterns.n_patterns)
     left[:] = posterior
-    code, point = buffer("leader", 1, np.uint64), buffer("leader moments", block.patterns.n_subsets)
-    top, mass, leader_p = buffer("top mass", 1), buffer("rival mass", 1), block.values("leader p")
-    gains = block.values("if right"), block.values("if wrong")
+    code, point = (
+        buffer("top pattern", 1, np.uint64),
+        buffer("top moments", block.patterns.n_subsets),
+    )
+    top, mass, mode_p = (
+        buffer("top mass", 1),
+        buffer("runner-up mass", 1),
+        buffer("mode p", len(tables.q)),
+    )
+    gains = buffer("if right", len(tables.q)), buffer("if wrong", len(tables.q))
     for gain in gains:
         gain.fill(0)
-    for place in range(min(LEADERS, block.patterns.n_patterns)):
+    for place in range(min(TOP_PATTERNS, block.patterns.n_patterns)):
         nearest.take_largest(tables.lattice.codes, left, mass if place else top, code)
         lattice.point_moments(tables.lattice, code, point)
         if place:
-            kernels.overtake(tables.p, point, mass, leader_p, top, *gains)
+            kernels.overtake(tables.p, point, mass, mode_p, top, *gains)
         else:
-            lattice.means(tables.p, point, leader_p)
+            lattice.means(tables.p, point, mode_p)
     return gains

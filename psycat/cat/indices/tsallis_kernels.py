@@ -35,21 +35,21 @@ def tsallis(
 @lane_kernel
 def overtake(
     p: Effects,
-    rival: np.ndarray,
+    pattern: np.ndarray,
     mass: np.ndarray,
-    leader_p: np.ndarray,
-    leader_mass: np.ndarray,
+    mode_p: np.ndarray,
+    mode_mass: np.ndarray,
     if_right: np.ndarray,
     if_wrong: np.ndarray,
 ) -> None:
-    """Raise `if_right` and `if_wrong` to the joint probability by which a rival would then lead.
+    """Raise `if_right` and `if_wrong` to the joint probability by which a pattern would then lead.
 
-    `rival` holds the moments of that one pattern, and `leader_p` each item's p at the mode.
+    `pattern` holds the moments of that one pattern, and `mode_p` each item's p at the mode.
     """
     for tile in range(len(if_right)):
-        own, top = load(mass, tile, 0), load(leader_mass, tile, 0)
+        own, top = load(mass, tile, 0), load(mode_mass, tile, 0)
         for item in range(if_right.shape[1]):
-            lead = own * mean(p, item, rival, tile) - top * load(leader_p, tile, item)
+            lead = own * mean(p, item, pattern, tile) - top * load(mode_p, tile, item)
             store(if_right, tile, item, maximum(lead, load(if_right, tile, item)))
             store(if_wrong, tile, item, maximum(own - top - lead, load(if_wrong, tile, item)))
 

@@ -9,13 +9,24 @@ import psycat
 from psycat import ItemBank
 
 from ..references import cdcatr_bank, read
-from ..twins import PATTERN_RULES, RULES, Twin, mixed_bank, some_answers
+from ..twins import (
+    PATTERN_RULES,
+    RULES,
+    Twin,
+    ability_items,
+    mixed_bank,
+    polytomous_bank,
+    some_answers,
+)
 
 BANKS = {
     "2pl": mixed_bank(0),
     "3pl": mixed_bank(1, n_attributes=4, n_items=16, c=0.2),
     "hierarchy": mixed_bank(2, 4, 16, [("A3", "A1"), ("A1", "A2"), ("A3", "A4")]),
     "one attribute": mixed_bank(3, n_attributes=1, n_items=8),
+    "4pl and own": mixed_bank(4).with_irt(ability_items([2] * 12)),
+    "polytomous": polytomous_bank(5),
+    "levels": polytomous_bank(6, levels={"A1": 3, "A3": 4}, hierarchy=[("A2", "A1>=2")]),
 }
 
 
@@ -34,8 +45,9 @@ def test_index_equals_its_definition(kind, method):
 
 
 @pytest.mark.parametrize("method", RULES)
-def test_a_table_gives_the_same_values_as_its_rows(method):
-    bank = BANKS["3pl"]
+@pytest.mark.parametrize("kind", ["3pl", "polytomous"])
+def test_a_table_gives_the_same_values_as_its_rows(kind, method):
+    bank = BANKS[kind]
     rows = [some_answers(bank, n, seed) for seed, n in enumerate([3, 3, 0, 3, 3, 6])]
     table = psycat.information(bank, pd.DataFrame(rows), method, length=8)
     for row, answers in zip(table.to_numpy(), rows, strict=True):
@@ -50,7 +62,9 @@ def test_values_agree_with_cdcatr(shared, size):
         prior = dict(zip(reference["classes"], case["prior"], strict=True))
         items = bank.items[np.array(case["items"], int, ndmin=1) - 1]
         answers = dict(zip(items, np.atleast_1d(case["responses"]), strict=True))
-        found = psycat.information(bank.with_prior(prior), answers, ["gdi", "jsd", "mpwkl", "pwkl"])
+        rules = {name: name for name in ("gdi", "jsd", "mpwkl")}
+        rules["pwkl"] = psycat.rule("pwkl", ties="first")
+        found = psycat.information(bank.with_prior(prior), answers, rules)
         assert_allclose(found["gdi"], case["GDI"], atol=1e-10)
         assert_allclose(found["jsd"] / np.log(2), case["JSD"], atol=1e-10)
         assert_allclose(found["mpwkl"], case["MPWKL"], atol=1e-10)
@@ -133,7 +147,7 @@ def test_several_methods_on_a_table():
 
 @pytest.mark.compiled
 def test_many_attributes_agree_with_dense_products():
-    bank = psycat.random_bank(14, 60, rng=0)
+    bank = psycat.random_bank(14, 60, rng=0).with_prior(np.random.default_rng(0).random(1 << 14))
     answers = some_answers(bank, 25)
     twin = Twin(bank, answers)
     for method in ("gini", "pwkl", "gdi"):

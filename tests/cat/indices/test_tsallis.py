@@ -3,7 +3,7 @@ import pytest
 
 import psycat
 from psycat.cat.indices.implied_population import implied_population
-from psycat.cat.indices.tsallis import LEADERS, TIE_BREAK, scheduled_order
+from psycat.cat.indices.tsallis import TOP_PATTERNS, TIE_BREAK, scheduled_order
 
 from . import twins
 
@@ -56,13 +56,13 @@ def test_the_last_item_lowers_the_chance_of_error_most(bank, table):
     assert np.array_equal(plain, values(bank, table, order=2.5))
     for row in table:
         mass = twins.posterior(bank, row)
-        wanted.append(twins.expected_drop(bank, mass, twins.error_among_leaders(mass, LEADERS)))
+        wanted.append(twins.expected_drop(bank, mass, twins.error_among_leaders(mass, TOP_PATTERNS)))
     assert np.max(wanted) > 0.01
     found = values(bank, table, length=6)
     np.testing.assert_allclose(found, wanted + TIE_BREAK * plain, atol=1e-11)
 
 
-def test_the_look_ahead_with_fewer_patterns_than_leaders():
+def test_the_look_ahead_with_fewer_patterns_than_it_follows():
     bank = psycat.ItemBank.dina([[1], [1]], guess=[0.3, 0.1], slip=[0.3, 0.1])
     np.testing.assert_allclose(values(bank, None, length=1), [0.2, 0.4], atol=TIE_BREAK)
 

@@ -1,0 +1,71 @@
+"""Keeping track of which history each examinee follows."""
+
+import numpy as np
+
+from .._compiled.elementary import scramble, uniform
+from .._compiled.jit import kernel
+
+
+@kernel
+def look_up_scores(
+    answers: np.ndarray, rows: np.ndarray, history: np.ndarray, items: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill `out` with the score in each of the `rows` of `answers` on its history's item."""
+    for examinee in range(len(rows)):
+        out[examinee] = answers[rows[examinee], np.uint32(items[history[examinee]])]
+
+
+@kernel
+def draw_below(
+    keys: np.ndarray,
+    rows: np.ndarray,
+    history: np.ndarray,
+    sizes: np.ndarray,
+    stream: int,
+    out: np.ndarray,
+) -> None:
+    """Fill `out` with a whole number below each history's size, drawn as in a plain block."""
+    for examinee in range(len(rows)):
+        chance = uniform(scramble(keys[rows[examinee]], stream), 0)
+        out[examinee] = int(chance * sizes[history[examinee]])
+
+
+@kernel
+def split(
+    history: np.ndarray,
+    values: np.ndarray,
+    starts: np.ndarray,
+    slots: np.ndarray,
+    parents: np.ndarray,
+    new_values: np.ndarray,
+) -> int:
+    """Renumber `history` by the distinct pairs of it and `values`; return their number.
+
+    Each history has a run of `slots` from its entry in `starts`, one for each value and all -1.
+    `parents` and `new_values` get the two halves of each pair.
+    """
+    n_found = 0
+    for examinee in range(len(history)):
+        slot = np.uint64(starts[history[examinee]] + values[examinee])
+        if slots[slot] < 0:
+            slots[slot] = n_found
+            parents[n_found], new_values[n_found] = history[examinee], values[examinee]
+            n_found += 1
+        history[examinee] = slots[slot]
+    return n_found
+
+
+@kernel
+def regroup(
+    rows: np.ndarray,
+    history: np.ndarray,
+    target: np.ndarray,
+    new_rows: np.ndarray,
+    new_history: np.ndarray,
+) -> int:
+    """Copy the examinees whose history has a `target`, with that one; return their number."""
+    n_kept = 0
+    for examinee in range(len(rows)):  # without a branch, which would be a coin toss
+        new_rows[n_kept], new_history[n_kept] = rows[examinee], target[history[examinee]]
+        n_kept += target[history[examinee]] >= 0
+    return n_kept

@@ -1,0 +1,195 @@
+"""Giving one design's test to many examinees, and collecting the results."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._compiled.lanes import LANES
+from .._util.progress import progress_bar
+from .._util.threads import count_workers, thread_map
+from ..cat.engine import Design
+from ..cat.exposure import Counts
+from ..scoring.likelihood import Likelihood
+from ..scoring.packing import block_size, split
+from ..scoring.results import VARIABLES, Collector, to_dataset, wants_posterior, without_estimates
+from .examinees import Examinees
+from .sharing import Tests, give_shared_tests
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FEWEST_SHARING = 64  # examinees; fewer do not repay the bookkeeping
+MOST_SHARING_ANSWERS = 1 << 26  # examinees x items at a time
+
+
+def run_tests(
+    design: Design,
+    examinees: Examinees,
+    steps: bool = False,
+    posterior: bool | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> xr.Dataset:
+    """Give the test of `design` to `examinees`; the rest is as in :func:`simulate`."""
+    run = _Run(design, examinees, steps, wants_posterior(design.bank, examinees.n, posterior))
+    if n_jobs is not None or examinees.n > run.size:
+        run.workers = count_workers(n_jobs)
+    if design.exposure and design.exposure.reads_counts:
+        finished = run.in_turn()
+    elif design.answers_only and examinees.n >= FEWEST_SHARING and examinees.respond is None:
+        finished = run.by_history()
+    else:
+        finished = run.in_blocks(slice(0, examinees.n))
+    with progress_bar(progress, str(design.method), "examinees", total=examinees.n) as bar:
+        for count in finished:
+            bar.update(count)
+    dataset = to_dataset(design.bank, run.arrays(), examinees.labels)
+    return dataset.assign_attrs(method=str(design.method))
+
+
+class _Run:
+    """Three ways to give the tests, each of which yields the numbers of examinees who are done."""
+
+    def __init__(self, design: Design, examinees: Examinees, steps: bool, posterior: bool) -> None:
+        self.design, self.examinees, self.steps, self.posterior = (
+            design,
+            examinees,
+            steps,
+            posterior,
+        )
+        self.size, self.workers = block_size(design.bank), 1
+        self._counts = Counts(np.zeros(len(design.bank), np.int64), examinees.n)
+        self._result = Collector(examinees.n)
+        # Without a length, the number of steps is known only when every test has ended.
+        self._ragged: list[tuple[slice, str, np.ndarray]] = []
+
+    def in_blocks(self, rows: slice) -> Iterator[int]:
+        """Test blocks of examinees side by side, on any number of threads."""
+
+        def give(block: slice) -> int:
+            answers = self.examinees.answers(block)
+            tests = self._give(block, answers)
+            return self._keep(block, self.describe(tests) | self.examinees.truth(block, answers))
+
+        return thread_map(give, self._blocks(rows), self.workers)
+
+    def in_turn(self) -> Iterator[int]:
+        """Test a few examinees at a time, since each depends on the counts of those before."""
+        assert self.design.exposure
+        for rows in split(self.examinees.n, self.size):
+            answers, parts, first = self.examinees.answers(rows), [], rows.start
+            while first < rows.stop:
+                last = min(
+                    first + self.design.exposure.batch_size(first, self.examinees.n), rows.stop
+                )
+                parts.append(
+                    self._give(slice(first, last), answers[first - rows.start : last - rows.start])
+                )
+                yield last - first
+                first = last
+            self._keep(
+                rows, self.describe(_concatenate(parts)) | self.examinees.truth(rows, answers)
+            )
+
+    def by_history(self) -> Iterator[int]:
+        """Work once on each distinct history, and hand its result to all who share it."""
+        n, most = self.examinees.n, max(MOST_SHARING_ANSWERS // len(self.design.bank), 1)
+        most = min(most, 128 * self.size)  # so that the progress bar moves
+        for rows in split(n, math.ceil(n / math.ceil(n / most))):
+            yield from self._by_history(rows)
+
+    def _by_history(self, rows: slice) -> Iterator[int]:
+        blocks, first, bank = self._blocks(rows), rows.start, self.design.bank
+        answers = np.empty((rows.stop - first, len(bank)), np.int8)
+
+        def prepare(block: slice) -> bool:
+            own = answers[block.start - first : block.stop - first]
+            own[:] = self.examinees.answers(block)
+            self._keep(block, self.examinees.truth(block, own))
+            return bool(own.min() >= 0 or own[:, bank.in_use].min(initial=0) >= 0)
+
+        if not all(thread_map(prepare, blocks, self.workers)):
+            # Examinees are offered only what they answered, so their histories part at once.
+            return self.in_blocks(rows)
+        keys = self.examinees.draws.keys(np.arange(first, rows.stop))
+        workers = min(self.workers, len(blocks))
+        parts, test_of = give_shared_tests(self.design, answers, keys, self.describe, workers)
+        tests = _concatenate(parts)
+
+        def hand_out(block: slice) -> int:
+            own = test_of[block.start - first : block.stop - first]
+            return self._keep(block, {name: v.take(own, axis=0) for name, v in tests.items()})
+
+        return thread_map(hand_out, blocks, self.workers)
+
+    def describe(self, tests: Tests) -> Tests:
+        """Return `tests` with their estimates."""
+        given, scores = tests["administered"], tests["correct"]
+        likelihood, found = Likelihood(self.design.bank, len(given)), {}
+        if self.steps:
+            history = [
+                likelihood.add(given[:, [step]], scores[:, [step]]).estimates()
+                for step in range(given.shape[1])
+            ]
+            for name in history[0].keys() & {"alpha", "mastery", "theta", "theta_se"}:
+                found[f"step_{name}"] = np.stack([each[name] for each in history], axis=1)
+        else:
+            likelihood.add(given, scores)
+        found |= likelihood.estimates(self.posterior)
+        return tests | without_estimates(found, (given >= 0).sum(axis=1))
+
+    def arrays(self) -> Tests:
+        """Return the result variables of all examinees."""
+        longest = max((values.shape[1] for _, _, values in self._ragged), default=0)
+        for rows, name, values in self._ragged:
+            self._result.put(rows, {name: _widen(name, values, longest)})
+        return self._result.arrays
+
+    def _blocks(self, rows: slice) -> list[slice]:
+        """Cut `rows` into the same number of blocks for each thread, lest one finish alone."""
+        n, size = rows.stop - rows.start, self.size
+        if n > size:
+            even = math.ceil(n / (self.workers * math.ceil(n / (self.workers * size))))
+            size = min(LANES * math.ceil(even / LANES), size)
+        return [slice(rows.start + s.start, rows.start + s.stop) for s in split(n, size)]
+
+    def _give(self, rows: slice, answers: np.ndarray) -> Tests:
+        examinees = self.examinees
+        respond = examinees.responder(rows, answers)
+        return self.design.run(
+            rows.start, answers, examinees.draws, self._counts, examinees.labels, respond
+        )
+
+    def _keep(self, rows: slice, found: Tests) -> int:
+        for name, values in found.items():
+            if self.design.length is None and "step" in VARIABLES[name].dims:
+                self._ragged.append((rows, name, values))
+            else:
+                self._result.put(rows, {name: values})
+        return int(rows.stop - rows.start)
+
+
+def _widen(name: str, values: np.ndarray, n_steps: int) -> np.ndarray:
+    """Return `values` with `n_steps`: estimates keep their last values, and the rest get -1."""
+    if values.shape[1] == n_steps:
+        return values
+    widened = values[:, np.minimum(np.arange(n_steps), values.shape[1] - 1)]
+    if not name.startswith("step_"):
+        widened[:, values.shape[1] :] = -1
+    return widened
+
+
+def _concatenate(parts: list[Tests]) -> Tests:
+    n_steps = max(part["administered"].shape[1] for part in parts)
+
+    def column(name: str) -> list[np.ndarray]:
+        by_step = "step" in VARIABLES[name].dims
+        return [_widen(name, part[name], n_steps) if by_step else part[name] for part in parts]
+
+    return (
+        parts[0] if len(parts) == 1 else {name: np.concatenate(column(name)) for name in parts[0]}
+    )

@@ -1,0 +1,130 @@
+"""Giving tests once for each distinct history of answers; see :mod:`psycat.cat.histories`."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._util.threads import thread_map
+from ..cat.engine import Design
+from ..cat.histories import Branch, Followers, grow, walk
+from ..scoring.packing import block_size, pack_for
+from . import follower_kernels as kernels
+
+# The tree is dealt out to the threads once it has this many histories.
+TRUNK_HISTORIES = 64
+
+Tests = dict[str, np.ndarray]
+
+
+@dataclass
+class Cohort(Followers):
+    """Examinees as followers: each has a row of `answers` (all items) and of `keys`."""
+
+    answers: np.ndarray
+    keys: np.ndarray
+    n_scores: int
+    rows: np.ndarray
+    history: np.ndarray
+
+    def answer(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Split each history by its examinees' scores."""
+        scores = np.empty(len(self.rows), np.int32)
+        kernels.look_up_scores(self.answers, self.rows, self.history, items, scores)
+        return self._split(scores, np.arange(len(items) + 1) * self.n_scores)
+
+    def draw(self, n_tied: np.ndarray, stream: int) -> tuple[np.ndarray, np.ndarray]:
+        """Split each history by its examinees' draws."""
+        draws = np.empty(len(self.rows), np.int32)
+        kernels.draw_below(self.keys, self.rows, self.history, n_tied, stream, draws)
+        return self._split(draws, np.append(0, n_tied.cumsum()))
+
+    def _split(self, values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        slots = np.full(starts[-1], -1, np.int32)
+        parents, found = np.empty((2, min(len(slots), len(values))), np.int64)
+        n = kernels.split(self.history, values, starts, slots, parents, found)
+        return parents[:n], found[:n]
+
+    def regroup(self, target: np.ndarray) -> Self:
+        """Return the examinees of the histories that have a `target`."""
+        rows, history = np.empty((2, len(self.rows) + 1), np.uint32)
+        n = kernels.regroup(self.rows, self.history, target, rows, history)
+        return dataclasses.replace(self, rows=rows[:n].copy(), history=history[:n].copy())
+
+
+def give_shared_tests(
+    design: Design,
+    answers: np.ndarray,
+    keys: np.ndarray,
+    describe: Callable[[Tests], Tests],
+    workers: int,
+) -> tuple[list[Tests], np.ndarray]:
+    """Return the distinct tests in parts, and the number of each examinee's among them all.
+
+    `answers` is examinees x all items, and `keys` fixes each one's draws. `describe` gets a part
+    as :meth:`Design.run` would return it, and adds its estimates.
+    """
+    n, bank = len(answers), design.bank
+    everyone = np.arange(n, dtype=np.uint32), np.zeros(n, np.uint32)
+    cohort = Cohort(answers, keys, int(bank.n_categories.max()), *everyone)
+    size, trunk, branches = (
+        min(block_size(bank), n),
+        _Leaves(design, describe),
+        [Branch.root(cohort)],
+    )
+    if workers > 1:
+        small = min(size, TRUNK_HISTORIES)
+        crowns = grow(design, branches[0], trunk.add, pack_for(bank, small), small)
+        # Dealt in turn, so that common and rare histories are spread evenly.
+        branches = [
+            crown.take(np.arange(first, len(crown.given), workers))
+            for crown in crowns
+            for first in range(min(workers, len(crown.given)))
+        ]
+
+    def follow(branch: Branch) -> _Leaves:
+        leaves = _Leaves(design, describe)
+        walk(design, branch, leaves.add, size)
+        return leaves.flush()
+
+    parts, test_of, n_tests = [], np.empty(n, np.int64), 0
+    for leaves in [trunk.flush(), *thread_map(follow, branches, workers)]:
+        parts += leaves.parts
+        for n_histories, followers in leaves.followers:
+            test_of[followers.rows] = n_tests + followers.history.astype(np.int64)
+            n_tests += n_histories
+    return parts, test_of
+
+
+class _Leaves:
+    """Finished histories, which are scored a block at a time."""
+
+    def __init__(self, design: Design, describe: Callable[[Tests], Tests]) -> None:
+        self._design, self._describe = design, describe
+        self._waiting: list[tuple[Branch, str]] = []
+        self.parts: list[Tests] = []
+        self.followers: list[tuple[int, Cohort]] = []
+
+    def add(self, branch: Branch, reason: str) -> None:
+        assert isinstance(branch.followers, Cohort)
+        self.followers.append((len(branch.given), branch.followers))
+        self._waiting.append((branch, reason))
+        if 2 * sum(len(each.given) for each, _ in self._waiting) >= block_size(self._design.bank):
+            self.flush()
+
+    def flush(self) -> Self:
+        if self._waiting:
+            n = sum(len(branch.given) for branch, _ in self._waiting)
+            width = self._design.width(max(branch.given.shape[1] for branch, _ in self._waiting))
+            given, scores = np.full((n, width), -1, np.int32), np.full((n, width), -1, np.int8)
+            reasons, first = np.empty(n, object), 0
+            for branch, reason in self._waiting:
+                rows, steps = slice(first, first + len(branch.given)), slice(branch.given.shape[1])
+                given[rows, steps], scores[rows, steps] = branch.given, branch.scores
+                reasons[rows], first = reason, rows.stop
+            tests = {"administered": given, "correct": scores, "end_reason": reasons}
+            self.parts.append(self._describe(tests))
+            self._waiting = []
+        return self
