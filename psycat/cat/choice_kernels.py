@@ -156,6 +156,7 @@ def progressive(
     noise_weight: float,
     value_weight: float,
     quota: Quota,
+    lead: np.ndarray,
     seen: np.ndarray,
     work: np.ndarray,
     trial: np.ndarray,
@@ -164,7 +165,9 @@ def progressive(
 ) -> None:
     """Pick by a blend of the index and noise, times the share of the item's quota that is left.
 
-    `out` has one pick an examinee. `trial` is a spare one-row tile and `tried` its flat view.
+    `lead` is added to the uses in that share, and `seen` is room for a copy of them, or empty if
+    they do not matter. `out` has one pick an examinee. `trial` is a spare one-row tile and `tried`
+    its flat view.
     """
     width, n_items = len(tried), values.shape[1]
     for tile in range(len(values)):
@@ -183,7 +186,9 @@ def progressive(
                 if len(seen):
                     seen[item] = quota.uses[item]
                 if quota.uses[item] < quota.limit:
-                    value = load(work, 0, item) * (1.0 - quota.uses[item] * per_use)
+                    value = load(work, 0, item) * max(
+                        1.0 - (quota.uses[item] + lead[item]) * per_use, 1e-9
+                    )
                     pick = where(value * (1 - TIE) > top, item, pick)
                     top = maximum(value, top)
             store(trial, 0, 0, pick)

@@ -7,11 +7,12 @@ and e an item's uses over the number of examinees.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from .._compiled.lanes import LANES
 from .._util.alignment import numbers_by_item
 from .._util.checks import check_count, check_number
 from .._util.settings import Setting, function_name
@@ -21,7 +22,8 @@ from .block import Block
 from .rules import pack_values, state_of
 from .state import State
 
-BATCH = lambda d, n: 16
+# With batches of an 18th of the examinees, the skew is within 3% of that of a queue.
+FEWEST_BATCHES, LARGEST_BATCH = 18, 512
 _UNWATCHED = np.empty(0, np.int64)
 
 
@@ -43,6 +45,23 @@ class Counts(NamedTuple):
     def rates(self) -> np.ndarray:
         """Each item's uses over the number of examinees."""
         return self.uses / self.n_examinees
+
+
+class BatchCounts(Counts):
+    """The counts as seen by examinees who take each step together, but stand for a queue.
+
+    In a queue, the average examinee would see all the items of half of the others. In a batch they
+    see everybody's earlier steps and nobody's later ones, which doubles the skew of restrictive
+    progressive exposure in a batch of 500. `lead`, steps x items, is the expected difference.
+    """
+
+    lead: np.ndarray
+
+    def expecting(self, size: int, usual: np.ndarray) -> Self:
+        """Return `self` for a batch of `size`, given the `usual` uses an examinee by step."""
+        so_far = usual.cumsum(axis=0)
+        self.lead = (size - 1) / 2 * (so_far[-1] - 2 * so_far + usual)
+        return self
 
 
 NO_COUNTS = Counts(np.zeros(0, np.int64), 1)
@@ -73,13 +92,17 @@ def _picks_in_turn(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _pick_progressively(
-    block: Block, values: np.ndarray, weights: tuple[float, float], quota: choice.Quota
+    block: Block,
+    values: np.ndarray,
+    weights: tuple[float, float],
+    quota: choice.Quota,
+    lead: np.ndarray | None = None,
 ) -> np.ndarray:
     seen = _UNWATCHED if quota.limit == math.inf else np.empty_like(quota.uses)
     work, arrays = block.packing.spare_tile("blend", block.n_items), _picks_in_turn(block)
-    stream = block.stream("noise")
+    stream, lead = block.stream("noise"), np.zeros(block.n_items) if lead is None else lead
     choice.progressive(
-        values, block.available, block.keys, stream, *weights, quota, seen, work, *arrays
+        values, block.available, block.keys, stream, *weights, quota, lead, seen, work, *arrays
     )
     return arrays[-1]
 
@@ -96,7 +119,7 @@ class Exposure(Setting):
         if self.needs_length and length is None:
             raise ValueError(f"{self!r} needs the test's length: pass length=...")
 
-    def batch_size(self, n_done: int, n_examinees: int) -> int:
+    def batch_size(self, n_examinees: int) -> int:
         """Return how many may take their tests together, if the method reads the counts."""
         return 1
 
@@ -198,8 +221,9 @@ class _Restrictive(Exposure):
             beta=check_number(self.beta, "beta", 0, above=True),
         )
 
-    def batch_size(self, n_done: int, n_examinees: int) -> int:
-        return BATCH(n_done, n_examinees)
+    def batch_size(self, n_examinees: int) -> int:
+        size = min(max(n_examinees // FEWEST_BATCHES, 1), LARGEST_BATCH)
+        return size - size % LANES if size > LANES else size
 
     def _quota(self, counts: Counts) -> choice.Quota:
         return choice.Quota(counts.uses, self.max_rate * counts.n_examinees * (1 - 1e-12))
@@ -219,7 +243,9 @@ class RestrictiveProgressive(_Restrictive):
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
         """Return each examinee's item, and count it."""
         done = block.step / (block.length or 1)
-        return _pick_progressively(block, values, (1 - done, self.beta * done), self._quota(counts))
+        lead = counts.lead[block.step] if isinstance(counts, BatchCounts) else None
+        weights = 1 - done, self.beta * done
+        return _pick_progressively(block, values, weights, self._quota(counts), lead)
 
 
 class RestrictiveThreshold(_Restrictive):

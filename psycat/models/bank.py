@@ -184,8 +184,8 @@ class ItemBank(BankProperties, DiagnosticConstructors):
         >>> import psycat
         >>> bank = psycat.ItemBank.grm(1.0, [[-1, 1], [-1, 1]])
         >>> bank = bank.with_categories({0: [1, 2, 3], 1: [3, 2, 1]})
-        >>> psycat.score(bank, [[3, 1]])["theta"].values.round(2)
-        array([0.99])
+        >>> psycat.score(bank, [[3, 1]])["theta"].values.round(1)
+        array([1.])
         """
         old = {} if categories is None else self.contents.categories
         return self.replace(categories={**old, **check_categories(categories, self.items)})

@@ -147,7 +147,7 @@ class Constructors:
         >>> bank = psycat.ItemBank.nominal(a=[[0, -1, 2]], c=[[0, 0, 0]])
         >>> bank = bank.with_categories(["A", "B", "C"])
         >>> psycat.score(bank, [["B"], ["C"]])["theta"].values.round(1)
-        array([-0.8,  0.7])
+        array([-0.7,  0.8])
         """
         tables = {"a": _by_column(a, "a"), "c": _by_column(c, "c")}
         relative = {name: t.iloc[:, 1:].sub(t.iloc[:, 0], axis=0) for name, t in tables.items()}

@@ -12,7 +12,7 @@ from .._compiled.lanes import LANES
 from .._util.progress import progress_bar
 from .._util.threads import count_workers, thread_map
 from ..cat.engine import Design
-from ..cat.exposure import Counts
+from ..cat.exposure import BatchCounts, Counts
 from ..scoring.likelihood import Likelihood
 from ..scoring.packing import block_size, split
 from ..scoring.results import VARIABLES, Collector, to_dataset, wants_posterior, without_estimates
@@ -79,18 +79,22 @@ class _Run:
 
     def in_turn(self) -> Iterator[int]:
         """Test a few examinees at a time, since each depends on the counts of those before."""
-        assert self.design.exposure
-        for rows in split(self.examinees.n, self.size):
+        exposure, n, n_items = self.design.exposure, self.examinees.n, len(self.design.bank)
+        counts = self._counts = BatchCounts(*self._counts)
+        usual = np.zeros((self.design.width(0) + 1, n_items + 1))  # item -1 is the last column
+        for rows in split(n, self.size):
             answers, parts, first = self.examinees.answers(rows), [], rows.start
             while first < rows.stop:
-                last = min(
-                    first + self.design.exposure.batch_size(first, self.examinees.n), rows.stop
-                )
-                parts.append(
-                    self._give(slice(first, last), answers[first - rows.start : last - rows.start])
-                )
-                yield last - first
-                first = last
+                size = min(exposure.batch_size(n), rows.stop - first)
+                counts.expecting(size, usual[:, :-1])
+                own = answers[first - rows.start :][:size]
+                parts.append(self._give(slice(first, first + size), own))
+                first += size
+                if size > 1:  # a running mean over about the last sixth of the examinees
+                    weight, given = size / min(first, max(n / 6, size)), parts[-1]["administered"]
+                    usual *= 1 - weight
+                    np.add.at(usual, (np.arange(given.shape[1]), given), weight / size)
+                yield size
             self._keep(
                 rows, self.describe(_concatenate(parts)) | self.examinees.truth(rows, answers)
             )

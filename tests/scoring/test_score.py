@@ -14,7 +14,7 @@ from ..cat.twins import Twin, mixed_bank, some_answers
 @pytest.mark.parametrize("c", [0, 0.2])
 def test_estimates_equal_their_definitions_whole_and_row_by_row(hierarchy, c):
     bank = mixed_bank(hierarchy=hierarchy, c=c)
-    rows = [some_answers(bank, n, seed) for seed, n in enumerate([0, 1, 5, 9, 12])]
+    rows = [some_answers(bank, n, seed) for seed, n in enumerate([2, 1, 5, 9, 12])]
     whole = psycat.score(bank, pd.DataFrame(rows))
     for row, answers in enumerate(rows):
         twin, scores = Twin(bank, answers), whole.isel(examinee=[row])

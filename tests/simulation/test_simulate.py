@@ -73,7 +73,7 @@ def test_generated_answers_follow_the_model(n):
     assert np.abs(y.corr() - np.eye(12)).max(axis=None) < 2 * bound
     bank = ItemBank.irt(BANK.a, BANK.b, 0.2, theta_mean=1, theta_sd=0.5)
     y, _ = psycat.generate_responses(bank, n, theta=0.4, rng=0)
-    assert_allclose(y.mean(), Twin(bank, {}).curve(0.4)[:, 0], atol=bound)
+    assert_allclose(y.mean(), Twin(bank, {}).curve(0.4)[:, 1, 0], atol=bound)
     theta = psycat.simulate(bank, n, length=1, rng=0)["true_theta"]
     assert_allclose([theta.mean(), theta.std()], [1, 0.5], atol=bound)
 

@@ -59,6 +59,8 @@ def random_test(seed):
         "random_start": one_of(rng, 0, 0, 2),
         "exposure": random_exposure(rng, bank),
     }
+    if settings["stop"] is None:
+        settings["min_length"] = 1
     while True:
         settings["constraints"] = random_constraints(rng, bank, length)
         try:

@@ -3,7 +3,7 @@ import pytest
 
 import psycat
 from psycat.cat.indices.implied_population import implied_population
-from psycat.cat.indices.tsallis import TOP_PATTERNS, TIE_BREAK, scheduled_order
+from psycat.cat.indices.tsallis import TIE_BREAK, TOP_PATTERNS, scheduled_order
 
 from . import twins
 
@@ -56,7 +56,9 @@ def test_the_last_item_lowers_the_chance_of_error_most(bank, table):
     assert np.array_equal(plain, values(bank, table, order=2.5))
     for row in table:
         mass = twins.posterior(bank, row)
-        wanted.append(twins.expected_drop(bank, mass, twins.error_among_leaders(mass, TOP_PATTERNS)))
+        wanted.append(
+            twins.expected_drop(bank, mass, twins.error_among_leaders(mass, TOP_PATTERNS))
+        )
     assert np.max(wanted) > 0.01
     found = values(bank, table, length=6)
     np.testing.assert_allclose(found, wanted + TIE_BREAK * plain, atol=1e-11)
