@@ -36,6 +36,8 @@ def check_attribute_count(n_attributes: int) -> None:
 
 def check_levels(levels: Levels, names: pd.Index) -> np.ndarray:
     """Return the number of each attribute's levels; one that a mapping leaves out has two."""
+    if levels is None:
+        return np.full(len(names), 2)
     if isinstance(levels, Mapping | pd.Series):
         given = pd.Series(levels)
         unnamed = pd.Series(2, names[locate(names, given.index) < 0])
@@ -43,7 +45,7 @@ def check_levels(levels: Levels, names: pd.Index) -> np.ndarray:
         levels = given.to_numpy()[align(given.index, names, "attribute", "levels")]
     if np.shape(levels) not in ((), (len(names),)):
         raise ValueError(f"levels must be one number, or one for each of {len(names)} attributes")
-    counts = np.broadcast_to(np.asarray(2 if levels is None else levels), len(names))
+    counts = np.broadcast_to(np.asarray(levels), len(names))
     for name, count in zip(names, counts, strict=True):
         check_count(count, f"the number of levels of attribute {name!r}", 2, MAX_LEVELS)
     if counts.max() > 2 and (counts - 1).sum() > MAX_ATTRIBUTES:

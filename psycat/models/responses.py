@@ -263,9 +263,12 @@ def _encode(table: pd.DataFrame, highest: int) -> tuple[np.ndarray, bool]:
         codes = np.empty(table.shape, np.int8)  # the table is short, or lies row by row
         return codes, encode_answers(_numbers(table.to_numpy().ravel()), highest, codes.ravel())
     by_item = np.empty(table.shape[::-1], np.int8)
-    valid = True
-    for (_, column), target in zip(table.items(), by_item, strict=True):
-        valid &= encode_answers(_numbers(np.asarray(column.array)), highest, target)
+    if alike and len(table) < 10_000:  # one copy costs less than taking out each column
+        valid = encode_answers(_numbers(table.to_numpy().T.ravel()), highest, by_item.ravel())
+    else:
+        valid = True
+        for (_, column), target in zip(table.items(), by_item, strict=True):
+            valid &= encode_answers(_numbers(np.asarray(column.array)), highest, target)
     codes = np.empty(table.shape, np.int8)
     transpose(by_item, codes)
     return codes, valid
