@@ -3,6 +3,8 @@ from .episodes import Episodes as Episodes
 from .episodes import make_episodes as make_episodes
 from .generate import random_course as random_course
 from .items import read_items as read_items
+from .limits import default_limits as default_limits
+from .limits import default_seconds as default_seconds
 from .live import PolicyTest as PolicyTest
 from .metrics import Run as Run
 from .metrics import abnormal_rate as abnormal_rate
@@ -15,5 +17,3 @@ from .settings import Settings as Settings
 from .study import Study as Study
 from .study import compare as compare
 from .study import train as train
-from .tables import default_limits as default_limits
-from .tables import default_seconds as default_seconds

@@ -2,35 +2,35 @@
 
 import numpy as np
 
-from .sitting import Sitting, best_slots
+from .batch import Batch, best_slots
 
 MAAT_CANDIDATES = 10
 
 
-def random(sitting: Sitting, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def random(batch: Batch, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Take any unused item, until a length drawn evenly from the normal ones. Time is ignored."""
-    unused = sitting.unused(rows)
+    unused = batch.unused(rows)
     slots = np.where(unused, rng.random(unused.shape), -1).argmax(axis=1)
-    length = sitting.length[rows]
-    lengths_left = sitting.max_items[rows] - length + 1
-    stops = (length >= sitting.min_items[rows]) & (rng.random(len(rows)) * lengths_left < 1)
+    length = batch.length[rows]
+    lengths_left = batch.max_items[rows] - length + 1
+    stops = (length >= batch.min_items[rows]) & (rng.random(len(rows)) * lengths_left < 1)
     return np.where(unused.any(axis=1) & ~stops, slots, -1)
 
 
-def random_constrained(sitting: Sitting, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def random_constrained(batch: Batch, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Take any item that the policy could take, and stop as it does."""
-    legal = sitting.legal(rows)[0]
-    return best_slots(sitting, rows, rng.random(legal.shape), legal)
+    legal = batch.legal(rows)[0]
+    return best_slots(batch, rows, rng.random(legal.shape), legal)
 
 
-def maat(sitting: Sitting, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def maat(batch: Batch, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Of the ten items with the largest expected model change, take the best for coverage."""
-    unused, change = sitting.unused(rows), sitting.change[rows]
+    unused, change = batch.unused(rows), batch.change[rows]
     order = np.argsort(np.where(unused, -change, np.inf), axis=1, kind="stable")
     shortlist = np.zeros_like(unused)
     np.put_along_axis(shortlist, order[:, :MAAT_CANDIDATES], True, axis=1)
     # A concept asked n times has the coverage n / (n + 1).
-    asked = sitting.times_asked(rows)
-    real = sitting.course.concept_slots[sitting.candidates[rows]] >= 0
+    asked = batch.times_asked(rows)
+    real = batch.course.concept_slots[batch.candidates[rows]] >= 0
     gain = (real / ((asked + 1) * (asked + 2))).sum(axis=2)
-    return best_slots(sitting, rows, gain + 1e-9 * change.astype(float), shortlist & unused)
+    return best_slots(batch, rows, gain + 1e-9 * change.astype(float), shortlist & unused)

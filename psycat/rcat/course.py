@@ -8,8 +8,8 @@ import pandas as pd
 from .._util.checks import name_some
 from .._util.labels import label_keys, locate
 from .._util.storage import FilePath
-from . import tables
 from .items import read_items
+from .limits import LIMIT_COLUMNS, MEDIUM, answer_seconds, check_limits, place_on_scale
 
 
 class Course:
@@ -48,17 +48,17 @@ class Course:
         concept, self.concepts = _codes(table["concept"])
         by_item = table[~table["item"].duplicated()].set_index("item")
         self.difficulty = by_item["difficulty"].to_numpy(float)
-        self.grade = tables.place_on_scale(self.difficulty)
+        self.grade = place_on_scale(self.difficulty)
         self.seconds = (
             by_item["seconds"].to_numpy(float)
             if "seconds" in table
-            else tables.answer_seconds(self.difficulty, by_item["type"], seconds)
+            else answer_seconds(self.difficulty, by_item["type"], seconds)
         )
         self.table = table.assign(seconds=self.seconds[item])
-        self.concept_grade = np.full(len(self.concepts), float(tables.MEDIUM))
+        self.concept_grade = np.full(len(self.concepts), float(MEDIUM))
         if "concept_difficulty" in table:
             hardness = table["concept_difficulty"].to_numpy(float)
-            self.concept_grade[concept] = tables.place_on_scale(hardness)
+            self.concept_grade[concept] = place_on_scale(hardness)
 
         self.offered = np.array(by_item.get("offered", [True] * len(by_item)), dtype=bool)
         if not self.offered.any():
@@ -78,10 +78,10 @@ class Course:
         slot = np.append(slot, -1)[pd.Index(pairs).get_indexer(pair)]
         self.concept_slots = pad_groups(item, slot, len(self.items))[0]
 
-        self.limit_table = tables.check_limits(limits)
+        self.limit_table = check_limits(limits)
         n_concepts = (self.chapter_concepts >= 0).sum(axis=1)
         row = self.limit_table["min_concepts"].searchsorted(n_concepts, side="right") - 1
-        self.limits = self.limit_table[tables.LIMIT_COLUMNS].iloc[row].set_axis(self.chapters)
+        self.limits = self.limit_table[LIMIT_COLUMNS].iloc[row].set_axis(self.chapters)
         self.bounds = self.limits.to_numpy()
         self.max_length = int(self.limits["max_items"].max())
 

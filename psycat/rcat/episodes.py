@@ -9,7 +9,7 @@ from .._util.checks import check_count, check_number
 from ..io.table import Source
 from ..kt import read_log
 from .course import Course, as_course, pad_groups
-from .tables import LEVELS, MAX_LENGTH
+from .limits import LEVELS, MAX_LENGTH
 
 LABEL_ANSWERS = 3
 
@@ -65,6 +65,8 @@ class Episodes:
         if there were fewer.
     dropped : dict
         How many episodes were left out, by reason.
+    logged : bool
+        Whether the tests are the log's, and not simulated ones.
     """
 
     course: Course
@@ -76,6 +78,7 @@ class Episodes:
     correct: np.ndarray
     labels: np.ndarray
     dropped: dict[str, int]
+    logged: bool = True
 
     def __len__(self) -> int:
         return len(self.chapter)
@@ -205,10 +208,18 @@ def _labels(
     return np.where(seen == LABEL_ANSWERS, right == seen, -1).astype(np.int8).reshape(-1, width)
 
 
-def shrunk_means(group: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
-    """Return each group's mean, with one more value at the overall mean so that none is empty."""
-    total = np.bincount(group, values, n_groups) + values.mean()
-    return np.asarray(total / (np.bincount(group, minlength=n_groups) + 1))
+def shrunk_means(
+    group: np.ndarray,
+    values: np.ndarray,
+    n_groups: int,
+    prior: float | np.ndarray | None = None,
+    weight: float = 1,
+) -> np.ndarray:
+    """Return each group's mean, with `weight` more values at `prior` or at the overall mean."""
+    total = np.bincount(group, values, n_groups) + weight * (
+        values.mean() if prior is None else prior
+    )
+    return np.asarray(total / (np.bincount(group, minlength=n_groups) + weight))
 
 
 def discrimination(answers: Answers, n_items: int) -> np.ndarray:

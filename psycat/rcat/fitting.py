@@ -1,6 +1,6 @@
 """Training and scoring the simulator and the portrait."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,9 @@ import pandas as pd
 from .._learning.training import length_batches, padded_rows, torch, train
 from ..kt.metrics import auc, log_loss
 from .episodes import Answers, Episodes, shrunk_means
-from .students import Students, Tensor
+from .layers import Module, Tensor
+from .portraits import LogisticPortrait
+from .students import Students
 
 BATCH = 32
 WEIGHT_DECAY = 0.05
@@ -58,73 +60,99 @@ def predict_mastery(students: Students, episodes: Episodes) -> np.ndarray:
     return students.mastery(*_portrait_inputs(students, episodes), episodes.chapter)
 
 
-def fit_students(
+def _train(
+    students: Students,
+    name: str,
+    batches: Callable[[], Iterable[np.ndarray]],
+    loss: Callable[[np.ndarray], Tensor],
+    validate: Callable[[], float],
+    progress: bool | None,
+) -> pd.DataFrame:
+    module: Module = getattr(students, name)
+    return train(
+        module,
+        batches,
+        loss,
+        lambda: {"loss": validate()},
+        max_iter=students.settings.max_iter,
+        learning_rate=students.settings.student_learning_rate,
+        weight_decay=WEIGHT_DECAY,
+        average=True,
+        progress=progress,
+        name=name,
+    )
+
+
+def fit_simulator(
     students: Students,
     training: Episodes,
     validation: Episodes,
     rng: np.random.Generator,
     progress: bool | None,
-) -> dict[str, pd.DataFrame]:
-    """Train both models, and return the course of each one's training."""
-    settings = students.settings
-    windows = _windows(training.answers, settings.simulator_history)
+) -> pd.DataFrame:
+    """Train the simulator, and return the course of its training."""
+    size, held = students.settings.simulator_history, validation.answers
+    if students.settings.simulator_answers == "all":
+        windows = _windows(training.answers, size)
+    else:
+        windows = latest(training.answers.tokens, training.start, training.n_history, size)
+        if not len(windows := windows[training.n_history > 0]):
+            raise ValueError("no episode has a history to train on: set simulator_answers='all'")
     lengths = (windows >= 0).sum(axis=1)
-    before, test = _portrait_inputs(students, training)
-    labelled = students.course.chapter_concepts[training.chapter][training.labels >= 0]
-    students.n_labels = students.tensor(np.bincount(labelled, minlength=len(students.n_labels)))
 
-    def answer_batches() -> list[np.ndarray]:
-        return length_batches(lengths, BATCH // 2, rng)
-
-    def answer_loss(rows: np.ndarray) -> Tensor:
+    def loss(rows: np.ndarray) -> Tensor:
         # Scaled alike in every batch, or short logs would outweigh long ones.
         p, correct = _next_answers(students, windows[rows])
         total = torch.nn.functional.binary_cross_entropy(p, correct, reduction="sum")
         return total / (len(rows) * lengths.mean())
 
-    def episode_batches() -> Iterator[np.ndarray]:
+    return _train(
+        students,
+        "simulator",
+        lambda: length_batches(lengths, BATCH // 2, rng),
+        loss,
+        lambda: log_loss(held.correct, predict_answers(students, held)),
+        progress,
+    )
+
+
+def fit_portrait(
+    students: Students,
+    training: Episodes,
+    validation: Episodes,
+    rng: np.random.Generator,
+    progress: bool | None,
+) -> pd.DataFrame:
+    """Train the portrait, and return the course of its training."""
+    before, test = _portrait_inputs(students, training)
+    labelled = students.course.chapter_concepts[training.chapter][training.labels >= 0]
+    students.n_labels = students.tensor(np.bincount(labelled, minlength=len(students.n_labels)))
+
+    def score(episodes: Episodes) -> float:
+        known = episodes.labels >= 0
+        return log_loss(episodes.labels[known], predict_mastery(students, episodes)[known])
+
+    if isinstance(students.portrait, LogisticPortrait):
+        students.portrait.learn_ease(training.answers)
+        students.portrait.fit(before, test, training.chapter, training.labels)
+        losses = {"train_loss": score(training), "loss": score(validation)}
+        return pd.DataFrame(losses, pd.RangeIndex(1, 2, name="epoch"))
+
+    def batches() -> Iterator[np.ndarray]:
         order = rng.permutation(len(training))
         yield from np.array_split(order, -(-len(order) // (2 * BATCH)))
 
-    def mastery_loss(rows: np.ndarray) -> Tensor:
-        # The reward needs a portrait after every step, so half of the tests are cut short.
-        shown = rng.integers(0, 2 * test.shape[1], (len(rows), 1))
-        part = np.where(np.arange(test.shape[1]) < shown, test[rows], -1)
-        logits = students.logits(before[rows], part, training.chapter[rows])
+    def loss(rows: np.ndarray) -> Tensor:
+        part = test[rows]
+        if training.logged:  # the reward needs a portrait after every step: cut half of them short
+            shown = rng.integers(0, 2 * test.shape[1], (len(rows), 1))
+            part = np.where(np.arange(test.shape[1]) < shown, part, -1)
+        logits = students.portrait(before[rows], part, training.chapter[rows])
         labels = students.tensor(training.labels[rows]).float()
         known = labels >= 0
         return torch.nn.functional.binary_cross_entropy_with_logits(logits[known], labels[known])
 
-    def figures(truth: np.ndarray, p: np.ndarray) -> dict[str, float]:
-        return {"loss": log_loss(truth[truth >= 0], p[truth >= 0])}
-
-    plans = {
-        "simulator": (
-            answer_batches,
-            answer_loss,
-            lambda: figures(
-                validation.answers.correct, predict_answers(students, validation.answers)
-            ),
-        ),
-        "portrait": (
-            episode_batches,
-            mastery_loss,
-            lambda: figures(validation.labels, predict_mastery(students, validation)),
-        ),
-    }
-    return {
-        name: train(
-            getattr(students, name),
-            *plan,
-            max_iter=settings.max_iter,
-            learning_rate=settings.student_learning_rate,
-            weight_decay=WEIGHT_DECAY,
-            average=True,
-            progress=progress,
-            name=name,
-        )
-        for name, plan in plans.items()
-    }
+    return _train(students, "portrait", batches, loss, lambda: score(validation), progress)
 
 
 def auc_table(students: Students, training: Episodes, test: Episodes) -> pd.DataFrame:

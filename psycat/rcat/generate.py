@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit
 
 from .._util.checks import Seed, check_count
-from .tables import LEVELS, MEDIUM
+from .limits import LEVELS, MEDIUM
 
 GUESS, SLIP = 0.15, 0.03
 

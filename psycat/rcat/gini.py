@@ -8,9 +8,9 @@ import pandas as pd
 from ..calibration import CalibrationWarning, calibrate
 from ..cat.select import information
 from ..models.bank import ItemBank
+from .batch import Batch, best_slots
 from .course import Course
 from .episodes import Answers
-from .sitting import Sitting, best_slots
 
 MAX_ATTRIBUTES = 8
 
@@ -49,21 +49,21 @@ class Gini:
             fit = calibrate(responses, q, model="dina", n_starts=1, tol=1e-2, progress=False)
         return fit.bank
 
-    def __call__(self, sitting: Sitting, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def __call__(self, batch: Batch, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return the slot of each row's next item."""
-        unused = sitting.unused(rows)
+        unused = batch.unused(rows)
         scores = rng.random(unused.shape)
-        for chapter in np.unique(sitting.chapter[rows]):
+        for chapter in np.unique(batch.chapter[rows]):
             if chapter not in self.banks:
                 self.banks[chapter] = self.calibrate(chapter)
             if (bank := self.banks[chapter]) is None:
                 continue
-            here = np.flatnonzero(sitting.chapter[rows] == chapter)
-            given, correct = sitting.items[rows[here]], sitting.correct[rows[here]]
+            here = np.flatnonzero(batch.chapter[rows] == chapter)
+            given, correct = batch.items[rows[here]], batch.correct[rows[here]]
             test, step = np.nonzero(given >= 0)
             responses = np.full((len(here), len(bank)), np.nan)
             items = self.course.chapter_items[chapter, : len(bank)]
             responses[test, np.searchsorted(items, given[test, step])] = correct[test, step]
             table = pd.DataFrame(responses, columns=bank.items)
             scores[here, : len(bank)] = information(bank, table, method="gini")
-        return best_slots(sitting, rows, scores, unused)
+        return best_slots(batch, rows, scores, unused)

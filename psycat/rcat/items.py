@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..io.table import Source, Table, read_table
-from .tables import LEVELS, difficulty_numbers
+from .limits import LEVELS, difficulty_numbers
 
 NAMES = {
     "item": ["item id", "question", "question id", "problem", "problem id", "exercise"],

@@ -7,18 +7,17 @@ import numpy as np
 import pandas as pd
 
 from .._learning.training import torch, train
+from .batch import Batch, Chooser, Environment, best_slots
+from .layers import Tensor
 from .metrics import Run, evaluate, share_true
 from .network import N_PROGRESS, QNetwork, Steps, observe
 from .settings import Settings
-from .sitting import Chooser, Environment, Sitting, best_slots
-from .students import Tensor
 
 MAX_CHECKS = 8  # on the validation students, over the whole of training
 CHECK_SPACING = 400  # the fewest updates between two checks
 CHECK_TESTS = 1024
 REFRESH = 32  # updates between new tests, and between copies to the target network
 NEW_BATCHES = 4  # of tests, at each refresh
-MIN_EPSILON = 0.05
 WEIGHT_DECAY = 0.3
 MAX_REPLAY_BYTES = 2**29
 
@@ -26,8 +25,8 @@ MAX_REPLAY_BYTES = 2**29
 def greedy(network: QNetwork) -> Chooser:
     """Return the rule that takes the legal item with the largest Q-value."""
 
-    def choose(sitting: Sitting, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return best_slots(sitting, rows, network.scores(sitting, rows), sitting.legal(rows)[0])
+    def choose(batch: Batch, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return best_slots(batch, rows, network.scores(batch, rows), batch.legal(rows)[0])
 
     return choose
 
@@ -91,38 +90,38 @@ class Learner:
     @property
     def epsilon(self) -> float:
         """The share of random choices: it falls from 1 over the first half of training."""
-        return max(1 - 2 * self.updates / self.settings.updates, MIN_EPSILON)
+        return max(1 - 2 * self.updates / self.settings.updates, self.settings.final_epsilon)
 
     def play(self, n: int) -> None:
         """Give `n` tests, and remember them."""
         episodes, settings = self.environment.episodes, self.settings
         tests = np.zeros(n, self.memory.dtype)
 
-        def choose(sitting: Sitting, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-            steps = observe(sitting, rows, settings.forecast)
-            legal = sitting.legal(rows)[0]
-            scores = self.network.scores(sitting, rows, steps)
+        def choose(batch: Batch, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+            steps = observe(batch, rows, settings)
+            legal = batch.legal(rows)[0]
+            scores = self.network.scores(batch, rows, steps)
             explore = rng.random(len(rows)) < self.epsilon
             scores[explore] = rng.random(scores[explore].shape)
-            slots = best_slots(sitting, rows, scores, legal)
+            slots = best_slots(batch, rows, scores, legal)
 
-            now, ends = (rows, sitting.length[rows]), sitting.would_end(rows)
+            now, ends = (rows, batch.length[rows]), batch.would_end(rows)
             tests["slot"][now] = slots
             tests["progress"][now] = steps.progress[:, 0]
-            tests["chance"][now] = np.where(legal & ~ends, sitting.chance[rows], -1)
+            tests["chance"][now] = np.where(legal & ~ends, batch.chance[rows], -1)
             tests["may_end"][now] = (legal & ends).any(axis=1) | ~legal.any(axis=1)
-            tests["late"][now] = sitting.seconds[rows] > sitting.max_seconds[rows]
+            tests["late"][now] = batch.seconds[rows] > batch.max_seconds[rows]
             tests["standing"][now] = standing(
-                sitting.mastery(rows),
-                self.labels[sitting.episode[rows]],
-                np.where(sitting.items[rows] >= 0, sitting.correct[rows], -1),
+                batch.mastery(rows),
+                self.labels[batch.episode[rows]],
+                np.where(batch.items[rows] >= 0, batch.correct[rows], -1),
                 settings.coupling_weight,
             )
             return slots
 
-        sitting = self.environment.sit(self.rng.integers(len(episodes), size=n), choose, self.rng)
-        tests["chapter"], tests["start"] = sitting.chapter, sitting.start.cpu().numpy()
-        tests["tokens"] = sitting.tokens(np.arange(n))
+        batch = self.environment.give(self.rng.integers(len(episodes), size=n), choose, self.rng)
+        tests["chapter"], tests["start"] = batch.chapter, batch.start.cpu().numpy()
+        tests["tokens"] = batch.tokens(np.arange(n))
         self.memory[(self.played + np.arange(n)) % len(self.memory)] = tests
         self.played += n
 
@@ -154,18 +153,19 @@ class Learner:
         )
         values = network(steps)
         with torch.no_grad():
-            # Double Q-learning: one network picks the next item, and the other values it.
-            chance = network.tensor(field("chance"))
-            q = network.expected(values, chance).masked_fill(chance < 0, -torch.inf)
-            best, pick = q.max(-1, keepdim=True)
-            ahead = network.expected(self.target(steps), chance).gather(-1, pick)[..., 0]
+            chance, later = network.tensor(field("chance")), self.target(steps)
+            q = (values if settings.double_q else later).expected(chance)
+            best, pick = q.masked_fill_(chance < 0, -torch.inf).max(-1, keepdim=True)
+            ends = later.at(pick[..., 0])
+            ahead = torch.lerp(ends[..., 0], ends[..., -1], chance.gather(-1, pick)[..., 0])
             ahead[network.tensor(field("may_end")) & (best[..., 0] <= 0)] = 0
             reward = np.diff(field("standing")) - settings.penalty * field("late")[:, 1:]
             target = network.tensor(reward) + settings.discount * ahead[:, 1:]
         test, step = np.nonzero(steps.tokens >= 0)
         answer = steps.tokens[test, step] % 2 * settings.forecast
-        index = tuple(map(network.tensor, (test, step, answer, tests["slot"][test, step])))
-        return torch.nn.functional.mse_loss(values[index], target[index[:2]])
+        index = tuple(map(network.tensor, (test, step, answer)))
+        taken = values.at(network.tensor(field("slot").clip(0)))
+        return torch.nn.functional.mse_loss(taken[index], target[index[:2]])
 
 
 def learn(

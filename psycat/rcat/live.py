@@ -1,10 +1,8 @@
 """A real student's test under a trained policy."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,17 +14,29 @@ from ..cat.report import Choice, Report
 from ..cat.session import Session, Turn
 from ..io.table import Source, read_table
 from ..kt.reading import NAMES
+from .batch import Batch, Histories, best_slots
 from .course import Course
 from .episodes import Answers
+from .fitting import as_tokens
 from .metrics import path_table
+from .network import QNetwork
 from .rules import RELAXATIONS
-from .sitting import Histories, Sitting, best_slots
-
-if TYPE_CHECKING:
-    from .policy import Policy
+from .settings import Settings
+from .students import Students
 
 History: TypeAlias = Source | pd.Series | Mapping[Any, Any] | None
 _ROW = np.zeros(1, np.int64)
+_LEAST_SWING = 0.1  # of the mean mastery, from a whole test of wrong answers to one of right ones
+
+
+class Trained(Protocol):
+    """What a test needs of a :class:`Policy`."""
+
+    course: Course
+    settings: Settings
+    min_history: int
+    _students: Students
+    _network: QNetwork
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,7 +64,8 @@ class PolicyReport(Report):
     """A student's portrait; it prints as a short page.
 
     Its ``scores`` hold ``mastery`` and ``alpha`` by concept of the chapter, the number
-    ``n_labels`` of each concept's labels in training, and the test's ``seconds``.
+    ``n_labels`` of each concept's labels in training, the test's ``seconds``, and its ``swing``: by
+    how much the mean mastery would be higher with all of its answers right than with all wrong.
     """
 
     @property
@@ -67,6 +78,8 @@ class PolicyReport(Report):
         unlabelled = self["concept"].to_numpy()[self["n_labels"].to_numpy() == 0]
         if len(unlabelled):
             lines.append(f"Extrapolated, for lack of labels in training: {name_some(unlabelled)}.")
+        if len(self.answers) >= 4 and self["swing"] < _LEAST_SWING:
+            lines.append("This portrait hardly depends on the test's answers.")
         return lines
 
 
@@ -86,7 +99,7 @@ class PolicyTest(Session):
 
     KIND, VERSION, OWNER = "rcat_test", 1, "policy"
 
-    def __init__(self, policy: Policy, chapter: Any, history: History = None) -> None:
+    def __init__(self, policy: Trained, chapter: Any, history: History = None) -> None:
         position = policy.course.locate_chapter(chapter)
         tokens = _read_history(history, policy.course)
         if len(tokens) < policy.min_history:
@@ -97,7 +110,7 @@ class PolicyTest(Session):
             )
         self._start(policy, position, tokens)
 
-    def _start(self, policy: Policy, chapter: int, tokens: np.ndarray) -> None:
+    def _start(self, policy: Trained, chapter: int, tokens: np.ndarray) -> None:
         super().__init__(policy.course.items, policy)
         settings = policy.settings
         self._chapter = chapter
@@ -108,7 +121,7 @@ class PolicyTest(Session):
         )
 
     @property
-    def policy(self) -> Policy:
+    def policy(self) -> Trained:
         """The policy."""
         return self._owner
 
@@ -126,19 +139,19 @@ class PolicyTest(Session):
             position = shown[-1] if item is None else locate([item], self._items)[0]
             if position not in shown:
                 raise ValueError(f"{plain(item)!r} was not shown")
-            sitting = self._replay(self._turns[: shown.index(position)])
-        (legal,), (relaxation,) = sitting.legal(_ROW)
-        values = self.policy._network.scores(sitting, _ROW)[0, legal]
-        items = self._items[sitting.candidates[0, legal]]
+            batch = self._replay(self._turns[: shown.index(position)])
+        (legal,), (relaxation,) = batch.legal(_ROW)
+        values = self.policy._network.scores(batch, _ROW)[0, legal]
+        items = self._items[batch.candidates[0, legal]]
         candidates = pd.Series(values, items, dtype=float, name="Q-value")
         return PolicyChoice(
             item=plain(self._items[position]),
-            step=int(sitting.length[0]) + 1,
+            step=int(batch.length[0]) + 1,
             candidates=candidates.sort_values(ascending=False, kind="stable"),
             at_random=False,
             exposure=None,
-            constrained=bool(legal.sum() < sitting.free.sum()),
-            chance=float(sitting.chance[sitting.candidates == position][0]),
+            constrained=bool(legal.sum() < batch.free.sum()),
+            chance=float(batch.chance[batch.candidates == position][0]),
             relaxation=RELAXATIONS[relaxation] if relaxation else None,
         )
 
@@ -146,17 +159,22 @@ class PolicyTest(Session):
         """Return the student's portrait after the answers so far."""
         with self._lock:
             answers, skipped, reason = self.answers, self.skipped, self.end_reason
-            sitting = self._replay(self._turns)
+            batch = self._replay(self._turns)
         course = self.policy.course
         concepts = course.chapter_concepts[self._chapter]
         concepts = concepts[concepts >= 0]
-        mastery = sitting.mastery(_ROW)[0, : len(concepts)].astype(float)
+        mastery = batch.mastery(_ROW)[0, : len(concepts)].astype(float)
+        tests = as_tokens(batch.items.repeat(2, 0), np.array([[0], [1]]))
+        wrong, right = batch.students.mastery(
+            batch.before.repeat(2, 0), tests, batch.chapter.repeat(2)
+        )
         scores = xr.Dataset(
             {
                 "mastery": ("concept", mastery),
                 "alpha": ("concept", (mastery >= 0.5).astype(np.int8)),
                 "n_labels": ("concept", self.policy._students.n_labels.cpu().numpy()[concepts]),
-                "seconds": sitting.seconds[0],
+                "seconds": batch.seconds[0],
+                "swing": float((right - wrong)[: len(concepts)].mean()),
             },
             {"concept": course.concepts[concepts].to_numpy()},
         )
@@ -167,30 +185,28 @@ class PolicyTest(Session):
         items, correct = np.array(self._answered(), np.int64).reshape(-1, 2).T
         return path_table(self.policy.course, items, correct)
 
-    def _replay(self, turns: list[Turn]) -> Sitting:
-        sitting = Sitting(self._histories, _ROW)
+    def _replay(self, turns: list[Turn]) -> Batch:
+        batch = Batch(self._histories, _ROW)
         for position, correct in turns:
-            slot = np.flatnonzero(sitting.candidates[0] == position)
+            slot = np.flatnonzero(batch.candidates[0] == position)
             if correct is None:
-                sitting.free[0, slot] = False
+                batch.free[0, slot] = False
             else:
-                sitting.record(_ROW, slot, np.array([correct]))
-        return sitting
+                batch.record(_ROW, slot, np.array([correct]))
+        return batch
 
     def _choose(self) -> int | str:
-        sitting = self._replay(self._turns)
-        legal = sitting.legal(_ROW)[0]
-        if sitting.length[0] >= sitting.max_items[0]:
+        batch = self._replay(self._turns)
+        legal = batch.legal(_ROW)[0]
+        if batch.length[0] >= batch.max_items[0]:
             return "maximum length reached"
         if not legal.any():
-            return (
-                "the rules allow no item" if sitting.free.any() else "the chapter has no item left"
-            )
-        slot = best_slots(sitting, _ROW, self.policy._network.scores(sitting, _ROW), legal)[0]
+            return "the rules allow no item" if batch.free.any() else "the chapter has no item left"
+        slot = best_slots(batch, _ROW, self.policy._network.scores(batch, _ROW), legal)[0]
         return (
             "the next item would pass the time limit"
             if slot < 0
-            else int(sitting.candidates[0, slot])
+            else int(batch.candidates[0, slot])
         )
 
     def _describe(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .course import Course
-from .tables import LIMIT_COLUMNS
+from .limits import LIMIT_COLUMNS
 
 
 @dataclass(frozen=True, repr=False, eq=False)

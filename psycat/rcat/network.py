@@ -1,21 +1,19 @@
 """The Q-network: the value of giving each item next.
 
-An answer attends only to earlier ones, so one pass over a finished test gives the values of all
-its steps.
+By default an answer attends only to earlier ones, so one pass over a finished test gives the values
+of all its steps.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._learning.training import torch
+from .batch import Batch
 from .course import Course
+from .layers import ItemVectors, Module, Tensor, attend, embedding, nn, torch
 from .metrics import share_true
 from .settings import Settings
-from .sitting import Sitting
-from .students import ItemVectors, Module, Tensor, attend, embedding
 
-nn = torch.nn
 SLOPE = 0.3  # of the leaky rectifier
 MAX_SCORE = 15
 N_PROGRESS = 17
@@ -34,22 +32,29 @@ class Steps:
     answered: np.ndarray  # (test, step): how many of them had been given
     progress: np.ndarray  # (test, step, N_PROGRESS)
 
+    def apart(self) -> "Steps":
+        """Return each step as a test of its own, which holds only the answers given by then."""
+        n, answered = self.answered.shape[1], self.answered.reshape(-1, 1)
+        chapter, start, tokens = (x.repeat(n, 0) for x in (self.chapter, self.start, self.tokens))
+        return Steps(chapter, start, tokens, answered, self.progress.reshape(len(tokens), 1, -1))
 
-def observe(sitting: Sitting, rows: np.ndarray, forecast: bool) -> Steps:
+
+def observe(batch: Batch, rows: np.ndarray, settings: Settings) -> Steps:
     """Return the present step of `rows`."""
-    length, right = sitting.length[rows], sitting.share_right(rows)
+    length, right = batch.length[rows], batch.share_right(rows)
     progress = np.zeros((len(rows), 1, N_PROGRESS), np.float32)
     columns = [
-        length / sitting.max_items[rows],
-        np.maximum(1 - length / sitting.min_items[rows], 0),
-        length >= sitting.min_items[rows],
-        sitting.seconds[rows] / np.maximum(sitting.max_seconds[rows], 1),
+        length / batch.max_items[rows],
+        np.maximum(1 - length / batch.min_items[rows], 0),
+        length >= batch.min_items[rows],
+        batch.seconds[rows] / np.maximum(batch.max_seconds[rows], 1),
         right,
     ]
-    if forecast:
-        mastery = sitting.mastery(rows)
+    columns = [column * settings.context for column in columns]
+    if settings.forecast:
+        mastery = batch.mastery(rows)
         called = share_true(mastery)
-        gap, chance, free = right - called, sitting.chance[rows], sitting.free[rows]
+        gap, chance, free = right - called, batch.chance[rows], batch.free[rows]
         columns += [called, gap, np.abs(gap), gap * length / 4]
         for each in (mastery, *(mastery >= cut for cut in CUTS)):
             columns.append(each.mean(axis=1, where=mastery >= 0))
@@ -59,9 +64,9 @@ def observe(sitting: Sitting, rows: np.ndarray, forecast: bool) -> Steps:
             chance.sum(axis=1, where=free) / np.maximum(free.sum(axis=1), 1),
         ]
     progress[:, 0, : len(columns)] = np.column_stack(columns)
-    tokens = sitting.tokens(rows)[:, : max(length.max(), 1)]
-    start = sitting.start.cpu().numpy()[rows]
-    return Steps(sitting.chapter[rows], start, tokens, length[:, None], progress)
+    tokens = batch.tokens(rows)[:, : max(length.max(), 1)]
+    start = batch.start.cpu().numpy()[rows]
+    return Steps(batch.chapter[rows], start, tokens, length[:, None], progress)
 
 
 class ByChannel(nn.Linear):
@@ -98,6 +103,31 @@ class Contradiction(nn.Module):
         return ((mean / (total + (total == 0))[:, :, None]) @ read).flatten(2)
 
 
+@dataclass
+class Values:
+    """Values by test, step, answer and slot, kept as the two factors of the last layer.
+
+    With `forecast` there is one for a wrong and one for a right answer, otherwise their mean alone.
+    """
+
+    heads: Tensor  # (test, step, answer, rank)
+    rows: Tensor  # (chapter, slot, rank)
+    chapter: Tensor  # (test)
+
+    def at(self, slots: Tensor) -> Tensor:
+        """Return the (test, step, answer) values of one slot for each test and step."""
+        at = self.chapter[:, None] * self.rows.shape[1] + slots
+        return (self.heads * nn.functional.embedding(at, self.rows.flatten(0, 1))[:, :, None]).sum(
+            -1
+        )
+
+    def expected(self, chance: Tensor) -> Tensor:
+        """Return the (test, step, slot) Q-values, given each item's `chance` of a right answer."""
+        values = self.heads.flatten(1, 2) @ self.rows[self.chapter].mT
+        values = values.unflatten(1, self.heads.shape[1:3])
+        return torch.lerp(values[:, :, 0], values[:, :, -1], chance)
+
+
 class QNetwork(Module):
     """Two channels of self-attention, contradiction learning, and the starting state."""
 
@@ -120,17 +150,22 @@ class QNetwork(Module):
                 if getattr(settings, f"{name}_contradiction")
             }
         )
-        self.summary = nn.Linear(2 * size * (1 + len(self.contradictions)) + N_PROGRESS, hidden)
-        self.progress = nn.Sequential(
-            nn.Linear(N_PROGRESS, hidden), nn.LeakyReLU(0.1), nn.Linear(hidden, hidden)
-        )
-        self.chapter = embedding(len(course.chapters), hidden)
+        told = settings.context or settings.forecast
+        inputs = 2 * size * (1 + len(self.contradictions)) + told * N_PROGRESS
+        self.summary, self.progress = nn.Linear(inputs, hidden), None
+        if told:
+            layers = nn.Linear(N_PROGRESS, hidden), nn.LeakyReLU(0.1), nn.Linear(hidden, hidden)
+            self.progress = nn.Sequential(*layers)
+        self.chapter = embedding(len(course.chapters), hidden) if settings.context else None
         self.start = nn.Linear(settings.simulator_size, hidden) if settings.starting_state else None
         self.hidden = nn.Linear(hidden, hidden)
-        # The last layer has a row for each item, made from its vectors, so that items share what
-        # is learned and only the chapter's rows are computed.
-        self.rank = rank = hidden // 4 + 1
-        self.item_row = nn.Linear(vectors.size + 1, rank)
+        # Rows of the last layer that are made from the items' vectors share what is learned.
+        self.rank = rank = hidden // 4 + 1 if settings.shared_rows else hidden
+        self.item_row = (
+            nn.Linear(vectors.size + 1, rank)
+            if settings.shared_rows
+            else embedding(len(course.items), rank)
+        )
         self.output = nn.Linear(hidden, (1 + settings.forecast) * (rank + 1))
         with torch.no_grad():
             self.output.weight.mul_(0.1)
@@ -140,52 +175,58 @@ class QNetwork(Module):
         items = torch.tensor(course.chapter_items.clip(0))
         self.register_buffer("chapter_items", items, persistent=False)
 
-    def forward(self, steps: Steps) -> Tensor:
-        """Return values by test, step, answer and slot.
+    def _rows(self, chapter: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Return the last layer's rows by chapter and slot, and which chapter is each test's."""
+        chapters, which = map(self.tensor, np.unique(chapter, return_inverse=True))
+        items = self.chapter_items[chapters]
+        if self.settings.shared_rows:
+            items = torch.cat([self.vectors(items), self.time_share[items, None]], -1)
+        return nn.functional.pad(ITEM_SCALE * self.item_row(items), (0, 1), value=1), which
 
-        With `forecast` the third axis holds the values of a wrong and a right answer. Without it,
-        it has their mean alone.
-        """
+    def _state(self, steps: Steps) -> Tensor:
+        """Return the last hidden layer, by test and step."""
         tokens = self.tensor(steps.tokens).clamp(min=0)
         n, width = tokens.shape
-        candidates = self.chapter_items[self.tensor(steps.chapter)]
-        items, vectors, where = self.vectors.distinct(torch.cat([tokens // 2, candidates], 1))
-        x, right = nn.functional.embedding(where[:, :width], vectors), tokens % 2 == 1
+        x, right = self.vectors(tokens // 2), tokens % 2 == 1
         order = torch.arange(width, device=tokens.device)
+        given = order < self.tensor(steps.answered)[..., None]
 
         found = x
         if self.attention is not None:
             query, key, value = self.attention.of(x, right).chunk(3, -1)
-            visible = (right[:, :, None] == right[:, None]) & (order <= order[:, None])
+            seen = order <= order[:, None] if self.settings.causal_attention else given
+            visible = (right[:, :, None] == right[:, None]) & seen
             found = attend(query @ key.mT / key.shape[-1] ** 0.5, visible) @ value
         found = nn.functional.leaky_relu(self.channel.of(found, right), SLOPE)
 
-        given = order < self.tensor(steps.answered)[..., None]
         member = torch.stack([~right, right], 1)[:, None] & given[:, :, None]
         last = member & (member.cumsum(-1) == member.sum(-1, keepdim=True))
         parts = [(last.flatten(1, 2).float() @ found).view(n, given.shape[1], -1)]
         for name, contradiction in self.contradictions.items():
             parts.append(contradiction(x[..., self.parts[name]], found, right, member.float()))
-        progress = 2 * self.tensor(steps.progress)
-        state = self.summary(torch.cat([*parts, progress], -1)) + self.progress(2 * progress - 1)
+        if self.progress is None:
+            state = self.summary(torch.cat(parts, -1))
+        else:
+            progress = 2 * self.tensor(steps.progress)
+            state = self.summary(torch.cat([*parts, progress], -1))
+            state = state + self.progress(2 * progress - 1)
 
-        student = self.chapter(self.tensor(steps.chapter))
+        state = self.hidden(nn.functional.leaky_relu(state, SLOPE))
+        if self.chapter is not None:
+            state = state + self.chapter(self.tensor(steps.chapter))[:, None]
         if self.start is not None:
-            student = student + self.start(self.tensor(steps.start))
-        state = nn.functional.leaky_relu(state, SLOPE)
-        state = nn.functional.leaky_relu(self.hidden(state) + student[:, None], SLOPE)
-        rows = ITEM_SCALE * self.item_row(torch.cat([vectors, self.time_share[items, None]], -1))
-        rows = nn.functional.embedding(where[:, width:], nn.functional.pad(rows, (0, 1), value=1))
-        values = (VALUE_SCALE * self.output(state)).view(n, -1, self.rank + 1) @ rows.mT
-        return values.unflatten(1, (given.shape[1], -1))
+            state = state + self.start(self.tensor(steps.start))[:, None]
+        return nn.functional.leaky_relu(state, SLOPE)
 
-    def expected(self, values: Tensor, chance: Tensor) -> Tensor:
-        """Return the (test, step, slot) Q-values, given each item's `chance` of a right answer."""
-        return torch.lerp(values[:, :, 0], values[:, :, -1], chance)
+    def forward(self, steps: Steps) -> Values:
+        """Return the values of every item at these `steps`."""
+        state = self._state(steps if self.settings.causal_attention else steps.apart())
+        heads = (VALUE_SCALE * self.output(state)).view(*steps.answered.shape, -1, self.rank + 1)
+        return Values(heads, *self._rows(steps.chapter))
 
     @torch.no_grad()
-    def scores(self, sitting: Sitting, rows: np.ndarray, steps: Steps | None = None) -> np.ndarray:
+    def scores(self, batch: Batch, rows: np.ndarray, steps: Steps | None = None) -> np.ndarray:
         """Return the present Q-values of `rows`. An item that would end the test earns nothing."""
-        values = self(steps or observe(sitting, rows, self.settings.forecast))
-        q = self.expected(values, self.tensor(sitting.chance[rows, None]))[:, 0].cpu().numpy()
-        return np.where(sitting.would_end(rows), 0, q)
+        values = self(steps or observe(batch, rows, self.settings))
+        q = values.expected(self.tensor(batch.chance[rows, None]))[:, 0].cpu().numpy()
+        return np.where(batch.would_end(rows), 0, q)

@@ -20,7 +20,19 @@ from .network import QNetwork
 from .settings import Settings
 from .students import Students
 
-KIND, VERSION = "rcat_policy", 1
+KIND, VERSION = "rcat_policy", 2
+# The settings that version 1 lacks, with the values that its policies have.
+_VERSION_1 = {
+    "simulator": "bilinear",
+    "simulator_answers": "all",
+    "portrait": "lstm",
+    "portrait_refit": False,
+    "causal_attention": True,
+    "context": True,
+    "shared_rows": True,
+    "double_q": True,
+    "final_epsilon": 0.05,
+}
 
 
 class Policy:
@@ -58,6 +70,8 @@ class Policy:
     def fingerprint(self) -> str:
         """A digest of the course, the settings and the weights, by which saved tests know it."""
         header, arrays = self._content()
+        settings = header["settings"].items()
+        header["settings"] = dict(pair for pair in settings if pair not in _VERSION_1.items())
         digest = hashlib.sha256(json.dumps(header, default=plain).encode())
         for array in arrays.values():
             digest.update(array.tobytes())
@@ -76,7 +90,7 @@ class Policy:
         header, arrays = load_arrays(path, KIND, VERSION)
         with reading(path), seeded(0):
             course = Course(pd.DataFrame(header["items"]), limits=pd.DataFrame(header["limits"]))
-            settings = Settings(**header["settings"])
+            settings = Settings(**_VERSION_1 | header["settings"])
             students, network = Students(course, settings), QNetwork(course, settings)
             load_module_arrays(students, arrays, "students.")
             load_module_arrays(network, arrays, "network.")

@@ -3,12 +3,12 @@
 import numpy as np
 
 from .course import Course
-from .tables import MEDIUM
+from .limits import MEDIUM
 
 MOST_PER_CONCEPT = 2
 LARGEST_STEP = 2
 
-# What `Block.legal` gives up, in this order, when no item meets every rule.
+# What `Rules.legal` gives up, in this order, when no item meets every rule.
 RELAXATIONS = (
     "none",
     "the difficulty could stay the same",
@@ -17,8 +17,8 @@ RELAXATIONS = (
 )
 
 
-class Block:
-    """Tests under way, one to a row. A live test is a block of one.
+class Rules:
+    """The rules, for tests under way, one to a row. A live test is a batch of one.
 
     Methods take the `rows` that they are to work on, and know an item by its slot in the chapter.
     """

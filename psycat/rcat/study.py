@@ -1,5 +1,6 @@
 """From a log to a trained policy, and to its comparison with other rules."""
 
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,21 +9,21 @@ import numpy as np
 import pandas as pd
 
 from .._learning.serial import one_thread
-from .._learning.training import check_device, seeded
+from .._learning.training import check_device, module_arrays, seeded
 from .._util.checks import Seed, check_choice, check_count, name_some
 from ..io.table import Source
 from ..kt.splits import held_out
 from . import baselines
+from .batch import Chooser, Environment
 from .course import Course, as_course
 from .episodes import Answers, complete_course, cut
-from .fitting import auc_table, fit_students, predict_mastery
+from .fitting import auc_table, fit_portrait, fit_simulator, predict_mastery
 from .gini import Gini
 from .learning import greedy, learn
 from .metrics import Run, evaluate
 from .network import QNetwork
 from .policy import Policy
 from .settings import STUDENT_SETTINGS, Settings, as_settings
-from .sitting import Chooser, Environment
 from .students import Students
 
 METHODS = ("real", "random", "maat", "rcat", "gini", "random_constrained")
@@ -41,7 +42,7 @@ class Study:
     items : Course, pandas.DataFrame or path
         The item table (see :func:`read_items`), or a course with times and limits of your own.
     settings : Settings or {"default", "paper"}
-        Sizes and schedules. ``"paper"`` has those of the paper, which are made for a GPU.
+        ``"paper"`` has the paper's models, learning rule, sizes and schedules, made for a GPU.
     test_size, validation_size : float
         The share of the students held out for the comparison, and the share of the others that
         decides when training stops.
@@ -115,7 +116,10 @@ class Study:
             self._students = Students(self.course, self.settings).to(self._device)
         training, validation = self.episodes["training"], self.episodes["validation"]
         with one_thread():
-            self.history = fit_students(self._students, training, validation, rng, progress)
+            self.history = {
+                name: fit(self._students, training, validation, rng, progress)
+                for name, fit in (("simulator", fit_simulator), ("portrait", fit_portrait))
+            }
             self._environments = {
                 name: Environment(self._students, part) for name, part in self.episodes.items()
             }
@@ -159,7 +163,23 @@ class Study:
         training, validation = self._environments["training"], self._environments["validation"]
         with one_thread():
             history = learn(network, training, validation, rng, self._progress)
-        return Policy(self._students, network, self._min_history, history)
+            students = self._students_for(greedy(network))
+        return Policy(students, network, self._min_history, history)
+
+    def _students_for(self, choose: Chooser) -> Students:
+        """Return the models that judge a rule; with `portrait_refit`, the portrait is its own."""
+        if not self.settings.portrait_refit:
+            return self._students
+        rng, parts = np.random.default_rng(self._policy_seed), []
+        for name in ("training", "validation"):
+            run = self._environments[name].run(np.arange(len(self.episodes[name])), choose, rng)
+            tests: dict[str, Any] = {"items": run.items, "correct": run.correct, "logged": False}
+            parts.append(dataclasses.replace(self.episodes[name], **tests))
+        with seeded(rng):
+            students = Students(self.course, self.settings).to(self._device)
+        students.simulator = self._students.simulator
+        fit_portrait(students, parts[0], parts[1], rng, self._progress)
+        return students
 
     @functools.cached_property
     def policy(self) -> Policy:
@@ -196,8 +216,14 @@ class Study:
                 test.labels,
             )
         rng = np.random.default_rng(self._test_seed)
+        method = self.policy if method == "rcat" else method
         with one_thread():
-            return self._environments["test"].run(rows, self._chooser(method), rng)
+            if isinstance(method, Policy):
+                choose, students = greedy(method._network), method._students
+            else:
+                choose = self._gini if method == "gini" else getattr(baselines, method)
+                students = self._students_for(choose)
+            return self._environments["test"].run(rows, choose, rng, students)
 
     def compare(
         self, methods: Sequence[str] | Mapping[Any, Method] = METHODS, *, repeats: int = 10
@@ -217,20 +243,16 @@ class Study:
     def _check_method(self, method: Method) -> Method:
         if not isinstance(method, Policy):
             return check_choice(method, METHODS, "method")
-        ours = Policy(self._students, method._network, method.min_history, method.history)
-        if method._students is not self._students and ours.fingerprint != method.fingerprint:
+        ours, theirs = (module_arrays(each._students.simulator) for each in (self, method))
+        same = ours.keys() == theirs.keys() and all(
+            np.array_equal(ours[k], theirs[k]) for k in ours
+        )
+        if not same:
             raise ValueError(
                 "this policy comes from another study, and may have been trained on the students "
                 "that this one holds out"
             )
         return method
-
-    def _chooser(self, method: Method) -> Chooser:
-        if method == "gini":
-            return self._gini
-        if method == "rcat":
-            method = self.policy
-        return greedy(method._network) if isinstance(method, Policy) else getattr(baselines, method)
 
     @functools.cached_property
     def _gini(self) -> Chooser:

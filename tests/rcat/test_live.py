@@ -156,6 +156,37 @@ def test_the_sample_files_still_load():
     test = rcat.PolicyTest.load(SAMPLES / "test_v1.json", policy)
     assert test.answers.to_dict() == {"Q18": 1, "Q14": 0}
     assert test.report().mastery.tolist() == pytest.approx([0.4224, 0.4223], abs=1e-3)
+    assert "hardly depends on the test's answers" in str(finish(test).report())
+
+
+def test_a_version_1_policy_saved_again_still_resumes_its_tests(tmp_path):
+    rcat.Policy.load(SAMPLES / "policy_v1.npz").save(tmp_path / "again.npz")
+    again = rcat.Policy.load(tmp_path / "again.npz")
+    assert rcat.PolicyTest.load(SAMPLES / "test_v1.json", again).policy.settings.portrait == "lstm"
+
+
+def test_the_version_2_sample_loads():
+    policy = rcat.Policy.load(SAMPLES / "policy_v2.npz")
+    test = policy.start(2, {f"Q{n}": n % 2 for n in range(1, 11)})
+    assert finish(test).report().mastery.tolist() == pytest.approx([0.0967, 0.1644], abs=1e-3)
+
+
+@pytest.mark.parametrize("n", [4, 40])
+def test_the_portrait_follows_the_test_in_a_small_course(data, history, n):
+    log, items = data
+    policy = rcat.train(log[log["student"] <= n], items, max_iter=1, updates=0, rng=0)
+    wrong, right = (finish(policy.start(2, history), lambda _, a=a: a).report() for a in (0, 1))
+    assert (right.mastery - wrong.mastery).min() > 0.15
+    assert "hardly" not in str(wrong)
+
+
+def test_a_right_answer_for_a_wrong_one_lowers_no_concept(study):
+    rng = np.random.default_rng(0)
+    tokens, chapter = rng.integers(120, size=(200, 30)), rng.integers(3, size=200)
+    better = tokens | (np.arange(30) == rng.integers(30, size=(200, 1)))
+    low, high = (study._students.mastery(*np.hsplit(t, [24]), chapter) for t in (tokens, better))
+    assert (high >= low - 1e-6).all()
+    assert (high > low).mean() > 0.4
 
 
 def test_the_plot_shows_each_answer_and_keeps_labels_as_text(policy, history):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from psycat import rcat
-from psycat.rcat.rules import Block
+from psycat.rcat.rules import Rules
 
 ROW = np.array([0])
 
@@ -19,7 +19,7 @@ def after(difficulty, answers, concept=None, **columns):
         "difficulty": difficulty,
     }
     course = rcat.Course(pd.DataFrame(items | columns), limits=rcat.default_limits()[:1])
-    block = Block(course, ROW)
+    block = Rules(course, ROW)
     for slot, correct in answers.items():
         block.record(ROW, np.array([slot]), np.array([correct]))
     return block
@@ -81,7 +81,7 @@ def test_a_block_of_ragged_chapters_agrees_with_a_plain_loop(seed):
     rng = np.random.default_rng(seed)
     items = rcat.random_course(1, n_concepts=7, items_per_concept=4, rng=seed)[1]
     course = rcat.Course(items[rng.random(len(items)) < (items["chapter"] / 3) ** 2])
-    block = Block(course, rng.integers(len(course.chapters), size=20))
+    block = Rules(course, rng.integers(len(course.chapters), size=20))
     rows = np.arange(20)
     while len(rows):
         mask = block.legal(rows)[0]

@@ -93,12 +93,53 @@ def test_awkward_courses_give_finite_figures(data):
 
 
 @pytest.mark.compiled
-def test_the_papers_sizes_train(data):
+def test_the_papers_preset_is_the_paper(data, tmp_path):
     log, items = data
-    policy = rcat.train(log[log["student"] < 6], items, settings="paper", rng=0, **QUICK)
-    assert policy._students.simulator.vectors.item.weight.shape == (60, 768)
-    assert policy._network.hidden.weight.shape == (512, 512)
+    study = rcat.Study(log[log["student"] < 6], items, settings="paper", rng=0, **QUICK)
+    policy, simulator = study.policy, study._students.simulator
+    assert simulator.vectors.item.weight.shape == (60, 768)
+    assert policy._network.hidden.weight.shape == policy._network.item_row.weight.shape[1:] * 2
+    assert policy._network.chapter is policy._network.progress is None
     assert np.isfinite(policy.history).all(axis=None)
+
+    # One weight vector on the state, the item and its concepts.
+    item, state = torch.tensor([7]), torch.ones(200)
+    vector, terms = simulator.vectors(item)[0], simulator.item_terms(item)[0]
+    printed = simulator.readout(torch.cat([state, vector[:768], vector[968:1168]]))
+    torch.testing.assert_close(state @ terms[:-3] + terms[-3], printed[0])
+
+    # Each method has a portrait of its own, which its policy keeps.
+    assert policy._students.simulator is simulator
+    assert policy._students.portrait is not study._students.portrait
+    policy.save(tmp_path / "paper.npz")
+    loaded = rcat.Policy.load(tmp_path / "paper.npz")
+    assert np.array_equal(study.run(loaded, repeats=1).mastery, study.run(repeats=1).mastery)
+    assert np.isfinite(study.compare("random", repeats=1)).all(axis=None)
+
+
+def test_a_simulator_of_histories_sees_no_later_answer(data):
+    log, items = data
+    options = {"simulator_answers": "history", "max_iter": 1, "rng": 0}
+    items = items.assign(concept_difficulty=1)
+    last = log["time"] >= 60 * 36
+    first, second = (
+        rcat.Study(each, items, **options)._students.simulator.readout.weight
+        for each in (log, log.assign(correct=log["correct"] ^ last))
+    )
+    assert torch.equal(first, second)
+
+
+def test_the_default_dtype_of_torch_changes_nothing(data):
+    def table():
+        options = {"methods": ["maat", "rcat"], "repeats": 1, "rng": 0, **QUICK}
+        return pd.concat(rcat.compare(*data, portrait=p, **options) for p in ("logistic", "lstm"))
+
+    expected = table()
+    torch.set_default_dtype(torch.float64)
+    try:
+        pd.testing.assert_frame_equal(table(), expected)
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 @pytest.mark.parametrize(
@@ -108,6 +149,9 @@ def test_the_papers_sizes_train(data):
         ({"settings": "papr"}, "Did you mean 'paper'"),
         ({"settings": rcat.Settings(), "hidden_size": 10**6}, "hidden_size must be"),
         ({"attention": "no"}, "True or False"),
+        ({"portrait_size": 8}, "no effect without portrait='lstm'"),
+        ({"portrait_refit": True}, "needs forecast=False"),
+        ({"portrait": "lstn"}, "Did you mean 'lstm'"),
         ({"discount": 2}, "discount must be"),
         ({"methods": ["mat"]}, "Did you mean 'maat'"),
         ({"device": "abacus"}, "device 'abacus'"),
@@ -122,8 +166,8 @@ def test_misuse_of_a_study_is_refused(data, study):
     log, items = data
     with pytest.raises(ValueError, match="at least 3 students"):
         rcat.Study(log[log["student"] < 3], items)
-    with pytest.raises(ValueError, match="give 'portrait_size' to Study"):
-        study.train(portrait_size=8)
+    with pytest.raises(ValueError, match="give 'portrait_history' to Study"):
+        study.train(portrait_history=8)
     with pytest.raises(ValueError, match="another study"):
         study.run(rcat.train(log, items, rng=1, **QUICK))
 

@@ -1,4 +1,4 @@
-"""Blocks of tests together with what the simulator and the portrait make of their students."""
+"""Batches of tests together with what the simulator and the portrait make of their students."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from .._learning.training import torch
 from .episodes import Episodes
 from .fitting import as_tokens, latest
 from .metrics import Run
-from .rules import Block
+from .rules import Rules
 from .students import Students
 
 MAX_CELLS = 2**24  # of one (test, item, feature) array
@@ -40,7 +40,7 @@ class Histories:
         self.state = torch.cat(states, 1)
 
 
-class Sitting(Block):
+class Batch(Rules):
     """Tests under way for some rows of `histories`.
 
     Attributes
@@ -58,7 +58,9 @@ class Sitting(Block):
         self.episode, self.before = rows, histories.before[rows]
         self.state = histories.state[:, students.tensor(rows)]
         self.start = self.state[0].clone()
-        self._terms = students.simulator.item_terms(students.tensor(self.candidates.clip(0)))
+        chapters, self._which = np.unique(self.chapter, return_inverse=True)
+        offered = students.tensor(self.course.chapter_items[chapters].clip(0))
+        self._terms = students.simulator.item_terms(offered)
         self._reach = self._terms[..., :-3].norm(dim=-1)
         self.chance, self.change = np.zeros((2, *self.candidates.shape), np.float32)
         self._mastery = np.zeros(self.course.chapter_concepts[self.chapter].shape, np.float32)
@@ -89,22 +91,22 @@ class Sitting(Block):
         return self._mastery[rows]
 
     def _forecast(self, rows: np.ndarray) -> None:
-        index = self.students.tensor(rows)
-        p, slope = self.students.simulator.chance(self.state[0, index, None], self._terms[index])
-        self.chance[rows] = p.cpu().numpy()
-        self.change[rows] = (2 * slope * self._reach[index]).cpu().numpy()
+        for k in np.unique(self._which[rows]):
+            here, terms = rows[self._which[rows] == k], self._terms[k]
+            logit = self.state[0, self.students.tensor(here)] @ terms[:, :-3].T
+            p, slope = self.students.simulator.chance(logit, terms)
+            self.chance[here] = p.cpu().numpy()
+            self.change[here] = (2 * slope * self._reach[k]).cpu().numpy()
 
 
 # Returns the slot of each row's next item, or -1 to end its test.
-Chooser = Callable[[Sitting, np.ndarray, np.random.Generator], np.ndarray]
+Chooser = Callable[[Batch, np.ndarray, np.random.Generator], np.ndarray]
 
 
-def best_slots(
-    sitting: Block, rows: np.ndarray, scores: np.ndarray, legal: np.ndarray
-) -> np.ndarray:
+def best_slots(batch: Rules, rows: np.ndarray, scores: np.ndarray, legal: np.ndarray) -> np.ndarray:
     """Return each row's legal slot with the top score, or -1 if the stopping rule ends it."""
     slots = np.where(legal, scores, -np.inf).argmax(axis=1)
-    goes_on = (legal & ~sitting.would_end(rows))[np.arange(len(rows)), slots]
+    goes_on = (legal & ~batch.would_end(rows))[np.arange(len(rows)), slots]
     return np.where(goes_on, slots, -1)
 
 
@@ -119,27 +121,37 @@ class Environment:
         cells = students.course.chapter_items.shape[1] * students.settings.simulator_size
         self.block_size = int(np.clip(MAX_CELLS // cells, 1, 1024))
 
-    def sit(self, rows: np.ndarray, choose: Chooser, rng: np.random.Generator) -> Sitting:
+    def give(self, rows: np.ndarray, choose: Chooser, rng: np.random.Generator) -> Batch:
         """Give a whole test to the students of the episodes `rows`."""
-        sitting = Sitting(self.histories, rows)
+        batch = Batch(self.histories, rows)
         # Drawn first and by item, so that every method meets the same luck.
-        luck = rng.random(sitting.candidates.shape, np.float32)
+        luck = rng.random(batch.candidates.shape, np.float32)
         rng = np.random.default_rng(rng.integers(2**63))
         active = np.arange(len(rows))
         while True:
-            slots = choose(sitting, active, rng)
+            slots = choose(batch, active, rng)
             active, slots = active[slots >= 0], slots[slots >= 0]
             if not len(active):
-                return sitting
-            sitting.record(active, slots, luck[active, slots] < sitting.chance[active, slots])
+                return batch
+            batch.record(active, slots, luck[active, slots] < batch.chance[active, slots])
 
-    def run(self, rows: np.ndarray, choose: Chooser, rng: np.random.Generator) -> Run:
-        """Do as :meth:`sit` does, a block at a time, and return the finished tests."""
-        parts = []
+    def run(
+        self,
+        rows: np.ndarray,
+        choose: Chooser,
+        rng: np.random.Generator,
+        judge: Students | None = None,
+    ) -> Run:
+        """Do as :meth:`give` does, a block at a time, and return the finished tests.
+
+        A `judge` draws the final portraits, in place of the models that gave the tests.
+        """
+        parts, judge = [], judge or self.histories.students
         for block in np.array_split(rows, -(-len(rows) // self.block_size)):
-            sitting = self.sit(block, choose, rng)
-            correct = np.where(sitting.items >= 0, sitting.correct, -1)
-            parts.append((sitting.items, correct, sitting.mastery(np.arange(len(block)))))
+            batch = self.give(block, choose, rng)
+            correct = np.where(batch.items >= 0, batch.correct, -1)
+            tokens = as_tokens(batch.items, batch.correct)
+            parts.append((batch.items, correct, judge.mastery(batch.before, tokens, batch.chapter)))
         items, correct, mastery = map(np.concatenate, zip(*parts, strict=True))
         episodes = self.episodes
         return Run(
