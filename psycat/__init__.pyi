@@ -5,6 +5,7 @@ from . import peer as peer
 from . import plot as plot
 from . import rcat as rcat
 from .calibration import calibrate as calibrate
+from .cat.cohort import response_table as response_table
 from .cat.exposure import Counts as Counts
 from .cat.exposure import Halving as Halving
 from .cat.exposure import Progressive as Progressive
@@ -13,6 +14,8 @@ from .cat.exposure import RestrictiveProgressive as RestrictiveProgressive
 from .cat.exposure import RestrictiveThreshold as RestrictiveThreshold
 from .cat.exposure import SympsonHetter as SympsonHetter
 from .cat.live import AdaptiveTest as AdaptiveTest
+from .cat.pages import report_page as report_page
+from .cat.pages import write_reports as write_reports
 from .cat.record import ExposureRecord as ExposureRecord
 from .cat.rules import Rule as Rule
 from .cat.rules import methods as methods
@@ -50,6 +53,7 @@ from .simulation.simulate import tune_sympson_hetter as tune_sympson_hetter
 
 __version__: str
 from .cat.constraints.content import Constraints as Constraints
+from .cat.constraints.reading import read_blueprint as read_blueprint
 from .cat.stopping import DistanceMargin as DistanceMargin
 from .scoring.ideal_bank import nonparametric_bank as nonparametric_bank
 from .study.paper_table import paper_table as paper_table

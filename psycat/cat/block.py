@@ -209,6 +209,8 @@ class Block:
             if likelihood:
                 likelihood.take(rows)
         self._open_items()
+        if self.feasibility:
+            self.feasibility.reopened(self)
 
     def make_room(self) -> None:
         """Widen `given` and `answers` if they have no column for another step."""

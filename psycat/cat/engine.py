@@ -165,7 +165,7 @@ class Design:
             return _NO_PICKS
 
         if self.feasibility:
-            self.feasibility.restrict(block)
+            self.feasibility.restrict(block, counts)
         starting = block.step < self.random_start
         values = (as_rule("random") if starting else self.method).values(block)
         if self.exposure is None or (starting and not self.exposure.controls_random_start):
@@ -173,6 +173,8 @@ class Design:
         else:
             picks = self.exposure.pick(block, values, counts).astype(np.int32)
         if (picks[0] if block.n == 1 else picks.min()) < 0:
+            if self.feasibility:
+                self.feasibility.complete(block, picks, counts)
             stuck, capped = picks < 0, block.packing.unpack(block.available).any(axis=1)
             empty = NO_ITEM_FITS if self.feasibility else NO_ITEMS
             picks = picks[block.retire([(AT_CAP, stuck & capped), (empty, stuck)])]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import html
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -32,6 +34,8 @@ class Choice:
         What chose among the values.
     constrained : bool
         Whether constraints had closed other items.
+    on_trial : bool
+        Whether it is a new item, chosen for what it would learn and not by the index.
     """
 
     item: Any
@@ -40,6 +44,7 @@ class Choice:
     at_random: bool
     exposure: Any
     constrained: bool
+    on_trial: bool = field(default=False, kw_only=True)
 
     @property
     def value(self) -> float:
@@ -52,6 +57,8 @@ class Choice:
         return 1 + int((self.candidates > self.value + TIE * abs(self.value)).sum())
 
     def __repr__(self) -> str:
+        if self.on_trial:
+            return f"Item {self.item!r} is on trial, and had the most to learn from this examinee."
         pool = f"the {len(self.candidates):,} items "
         pool += "that the constraints allowed" if self.constrained else "left"
         if self.at_random:
@@ -72,59 +79,105 @@ class Report:
         The variables of :func:`score`, without the ``examinee`` dimension. ``report["theta"]``
         reads one of them.
     answers : pandas.Series
-        The answers by item, in the order given.
+        The scored answers by item, in the order given.
     skipped : list
-        The items that were skipped.
+        The items that failed to display.
     end_reason : str or None
         Why the test ended; None while it runs.
+    omitted : list
+        The items that the examinee saw and did not answer.
+    notes : list of str
+        What changes to the bank have done to the answers, and any quota that the test missed.
+    points : tuple
+        The sum of the scores and the highest possible sum; empty if the scores have no order.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> test = psycat.AdaptiveTest(psycat.ItemBank.dina([[1, 0], [0, 1]], 0.1, 0.1))
+    >>> test.answer(test.next_item(), 1)
+    >>> test.omit(test.next_item())
+    >>> test.report().to_frame().round(2).to_dict("list")
+    {'mastered': [True, False], 'probability': [0.9, 0.1]}
     """
 
     scores: xr.Dataset
     answers: pd.Series
     skipped: list[Any]
     end_reason: str | None
+    omitted: Sequence[Any] = field(default=(), kw_only=True)
+    notes: Sequence[str] = field(default=(), kw_only=True)
+    points: tuple[int, ...] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.points is None:
+            object.__setattr__(self, "points", (int(self.answers.sum()), len(self.answers)))
 
     def __getitem__(self, name: str) -> xr.DataArray:
         return self.scores[name]
 
     @property
     def pattern(self) -> str | None:
-        """The most probable or nearest pattern; None without a diagnostic model."""
-        return self["map_pattern"].item() if "alpha" in self.scores else None
+        """The most probable or nearest pattern; None without a diagnostic model or an answer."""
+        return self["map_pattern"].item() or None if "map_pattern" in self.scores else None
 
     @property
     def mastery(self) -> pd.Series | None:
-        """The probability of mastering each attribute; None without a parametric model of it."""
-        return self["mastery"].to_series() if "mastery" in self.scores else None
+        """The probability of mastering each attribute; None without an estimate of it."""
+        return self["mastery"].to_series() if "mastery" in self.scores and self.pattern else None
 
     @property
     def theta(self) -> float | None:
-        """The ability estimate; None without IRT parameters."""
-        return float(self["theta"]) if "theta" in self.scores else None
+        """The ability estimate; None without IRT parameters or an answer."""
+        value = float(self["theta"]) if "theta" in self.scores else math.nan
+        return None if math.isnan(value) else value
 
     @property
     def theta_se(self) -> float | None:
         """The standard error of `theta`."""
-        return float(self["theta_se"]) if "theta" in self.scores else None
+        return None if self.theta is None else float(self["theta_se"])
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row an attribute: whether it is mastered, and the probability of that.
 
-        On a nonparametric bank the second column says whether a tie leaves it undecided.
+        An attribute is mastered if that probability is above one half. The most probable whole
+        `pattern` can say otherwise. With levels, mastery is of the highest, and two more columns
+        give the most probable ``level`` and its probability. On a nonparametric bank the second
+        column says whether a tie leaves the attribute undecided. Without an estimate, ``mastered``
+        is missing.
         """
         if "undecided" in self.scores:
-            mastered = self["alpha"].to_series() == 1
-            return pd.DataFrame({"mastered": mastered, "undecided": self["undecided"].to_series()})
-        if self.mastery is None:
+            level, undecided = self["alpha"].to_series(), self["undecided"].to_series()
+            table = pd.DataFrame({"mastered": level >= 1, "undecided": undecided})
+            table = table.assign(level=level) if level.max() > 1 else table
+        elif "mastery" in self.scores:
+            mastery = self["mastery"].to_series()
+            table = pd.DataFrame({"mastered": mastery > 0.5 + TIE, "probability": mastery})
+        else:
             return pd.DataFrame(columns=["mastered", "probability"])
-        return pd.DataFrame(
-            {"mastered": self["alpha"].to_series() == 1, "probability": self.mastery}
-        )
+        if not self.pattern:
+            return table.assign(mastered=pd.array([pd.NA] * len(table), "boolean"))
+        if "level_probability" in self.scores:
+            levels = self["level_probability"].fillna(0).to_numpy()
+            return table.assign(level=levels.argmax(axis=1), level_probability=levels.max(axis=1))
+        return table
+
+    def summary(self) -> str:
+        """Return a phrase that counts the answers, such as "7 of 10 right, 1 omitted"."""
+        if not self.points:
+            parts = [f"{int(self['n_answered'])} answers"]
+        else:
+            unit = "right" if self.points[1] == len(self.answers) else "points"
+            parts = [f"{self.points[0]} of {self.points[1]} {unit}"]
+        parts += [f"{len(self.omitted)} omitted"] if self.omitted else []
+        parts += [f"{len(self.skipped)} skipped"] if self.skipped else []
+        return ", ".join(parts)
 
     def _lines(self) -> list[str]:
-        skipped = f", {len(self.skipped)} skipped" if self.skipped else ""
         state = f"ended: {self.end_reason}" if self.end_reason else "is still running"
-        lines = [f"{self.answers.sum()} of {len(self.answers)} right{skipped}. The test {state}."]
+        lines = [f"{self.summary()}. The test {state}."]
+        if "n_answered" in self.scores and not self["n_answered"]:
+            lines.append("There is no scored answer, and so no estimate.")
         if self.theta is not None:
             lines.append(f"Ability {self.theta:.2f}, standard error {self.theta_se:.2f}.")
         if self.pattern is not None:
@@ -133,10 +186,11 @@ class Report:
             if "distance" in self.scores:
                 basis = f"distance {float(self['distance']):.3g}"
                 basis += "" if others else f", ahead by {float(self['margin']):.3g}"
+                lines.append(f"Pattern {self.pattern}, {basis}{tie}.")
             else:
                 basis = f"probability {float(self['map_probability']):.2f}"
-            lines.append(f"Pattern {self.pattern}, {basis}{tie}.")
-        return lines
+                lines.append(f"Most probable pattern {self.pattern}, {basis}{tie}.")
+        return [*lines, *self.notes]
 
     def __repr__(self) -> str:
         table = [self.to_frame().round(2).to_string()] if self.pattern else []

@@ -11,11 +11,10 @@ import pandas as pd
 from .._util.checks import check_count, plain
 from .._util.labels import label_key
 from .._util.storage import FilePath, add_header, check_header, read_json, reading, write_json
-from ..models.responses import bad_answer
 
 
 class Turn(NamedTuple):
-    """An item that was shown, by position, and its answer; None if it was skipped."""
+    """An item that was shown, by position, and its score; None if it does not count."""
 
     position: int
     correct: int | None
@@ -73,7 +72,10 @@ class Session:
         ValueError, and nothing changes.
         """
         if not isinstance(plain(correct), int | float | str) or correct not in (0, 1, "0", "1"):
-            raise bad_answer(correct, item)
+            raise ValueError(
+                f"the answer to item {plain(item)!r} is {plain(correct)!r}; it must be 0 (wrong) "
+                "or 1 (right)"
+            )
         self._finish_turn(item, int(correct))
 
     def skip(self, item: Any) -> None:
@@ -91,7 +93,7 @@ class Session:
     @property
     def finished(self) -> bool:
         """Whether the test has ended. To know that, this chooses the next item if need be."""
-        return self.next_item() is None
+        return self.end_reason is not None
 
     @property
     def end_reason(self) -> str | None:
@@ -137,20 +139,31 @@ class Session:
 
     def _finish_turn(self, item: Any, correct: int | None) -> None:
         with self._lock:
-            key, pending = label_key(item), self._pending
-            if pending is not None and key == label_key(self._items[pending]):
-                self._turns.append(Turn(pending, correct))
-                self._pending = None
-                return
-            if any(key == label_key(self._items[turn.position]) for turn in self._turns):
-                fault = "it was already answered or skipped; undo() takes the last one back"
-            elif self._end_reason:
-                fault = f"the test has ended ({self._end_reason})"
-            elif pending is None:
-                fault = "no item is waiting; call next_item() first"
-            else:
-                fault = f"the item waiting is {plain(self._items[pending])!r}"
-            raise ValueError(f"item {plain(item)!r} is out of turn: {fault}")
+            pending = self._pending
+            if pending is None or label_key(item) != label_key(self._items[pending]):
+                raise self._out_of_turn(item)
+            self._turns.append(Turn(pending, correct))
+            self._pending = None
+
+    def _out_of_turn(self, item: Any) -> ValueError:
+        if any(label_key(item) == label_key(self._items[turn.position]) for turn in self._turns):
+            fault = "it was already answered or skipped; undo() takes the last one back"
+        elif self._end_reason:
+            fault = f"the test has ended ({self._end_reason})"
+        elif self._pending is None:
+            fault = "no item is waiting; call next_item() first"
+        else:
+            fault = f"the item waiting is {plain(self._items[self._pending])!r}"
+        return ValueError(f"item {plain(item)!r} is out of turn: {fault}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return what a copy or a pickle holds: turns of its own, and no lock."""
+        with self._lock:
+            state = {name: value for name, value in vars(self).items() if name != "_lock"}
+            return state | {"_turns": self._turns.copy()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
 
     def _to_document(self) -> dict[str, Any]:
         with self._lock:

@@ -25,7 +25,8 @@ def score_table(result: Any) -> pd.DataFrame:
     DataFrame
         Every variable that has one value for an examinee, such as ``map_pattern`` and ``theta``;
         then ``alpha_NAME`` (0 or 1) and ``mastery_NAME`` (a probability) for each attribute.
-        Live tests also have ``n_right``, ``n_skipped`` and ``end_reason`` (empty while running).
+        Live tests also have ``n_right`` (the sum of the scores), ``n_omitted``, ``n_skipped``,
+        ``end_reason`` (empty while running) and ``notes``.
     """
     if not hasattr(result, "data_vars"):
         result = _join_reports(result)
@@ -51,7 +52,9 @@ def _join_reports(tests: Any) -> "xr.Dataset":
         )
     ids = pd.Index(list(tests), name="examinee", tupleize_cols=False)
     return xr.concat([report.scores for report in reports], ids, join="exact").assign(
-        n_right=("examinee", [int(report.answers.sum()) for report in reports]),
+        n_right=("examinee", [report.points[0] if report.points else None for report in reports]),
+        n_omitted=("examinee", [len(report.omitted) for report in reports]),
         n_skipped=("examinee", [len(report.skipped) for report in reports]),
         end_reason=("examinee", [report.end_reason or "" for report in reports]),
+        notes=("examinee", [" ".join(report.notes) for report in reports]),
     )

@@ -9,6 +9,7 @@ import pytest
 
 import psycat
 from psycat import AdaptiveTest, ExposureRecord, ItemBank
+from psycat.cat.marking import Entry
 
 from .twins import mixed_bank
 
@@ -152,17 +153,18 @@ def test_own_functions_are_named_in_the_state_and_passed_again():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"bank": "0"}, "different bank"),
+        ({"bank": "0", "landmarks": {"X": []}}, "different bank"),
         ({"version": 99}, "upgrade psycat"),
         ({"format": "psycat.bank"}, "not a psycat test but a psycat.bank"),
-        ({"turns": [[0, 1], [0, 0]]}, "damaged: an item is given twice"),
-        ({"turns": [[50, 1]]}, "damaged"),
-        ({"turns": [[0, 2]]}, "damaged"),
+        ({"turns": [Entry("I1", "answered", 1, 1)] * 2}, "damaged: an item is given twice"),
+        ({"turns": [Entry("I1", "eaten")]}, "damaged"),
+        ({"turns": [Entry("I1", "answered", 2, 2)]}, "damaged"),
         ({"design": {"stop": {"type": "os.system"}}}, "unknown type"),
     ],
 )
 def test_a_foreign_or_damaged_state_is_refused(change, message):
-    document = json.loads(AdaptiveTest(BANK).to_json()) | change
+    document = json.loads(AdaptiveTest(BANK).to_json())
+    (document["state"] if "turns" in change else document).update(change)
     with pytest.raises(ValueError, match=message):
         AdaptiveTest.from_json(json.dumps(document), BANK)
 

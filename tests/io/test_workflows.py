@@ -65,7 +65,9 @@ def test_live_tests_make_one_table():
     assert table.index.tolist() == ["007", "012"]
     assert table[["n_right", "n_skipped"]].to_numpy().tolist() == [[2, 0], [0, 1]]
     assert table["end_reason"].tolist() == [done.end_reason, ""]
-    assert table["mastery_add"].tolist() == pytest.approx([done.report().mastery["add"], 0.5])
+    assert table["mastery_add"].tolist() == pytest.approx(
+        [done.report().mastery["add"], float("nan")], nan_ok=True
+    )
     with pytest.raises(ValueError, match="live tests by id"):
         score_table([done])
 

@@ -21,7 +21,7 @@ def test_exposure_of_live_tests():
     record = psycat.ExposureRecord(BANK, planned=4)
     psycat.AdaptiveTest(BANK, record=record).next_item()
     ax = plot.exposure(record, ax=Figure().subplots())
-    assert ax.lines[0].get_ydata().tolist() == [0.25, 0, 0]
+    assert ax.lines[0].get_ydata().tolist() == [1, 0, 0]
 
 
 def test_comparison_points_a_study_to_curves():

@@ -1,5 +1,6 @@
 """Constraints in terms of one bank's items."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from ..._util.checks import check_choice, name_some, plain
 from ..._util.labels import label_key
 from ...models.bank import ItemBank
+from ...models.contents import ON_TRIAL
 from .completion_kernels import Incidence
 
 ATTRIBUTE = "attribute"
@@ -31,6 +33,9 @@ class Quota(NamedTuple):
 class Blueprint:
     """The quotas and enemy sets of :class:`psycat.Constraints`, by item position.
 
+    Only items in use count towards a quota. Shares are of `length`. A *lenient* blueprint serves a
+    test that began before the bank changed, and passes over what the bank no longer has.
+
     Attributes
     ----------
     quotas : list of Quota
@@ -47,24 +52,27 @@ class Blueprint:
         minimum: Mapping[Any, Any],
         maximum: Mapping[Any, Any],
         enemies: Sequence[Any] = (),
+        target: Mapping[Any, Any] | None = None,
+        length: int | None = None,
+        lenient: bool = False,
     ) -> None:
-        lows, highs = _by_column(bank, minimum), _by_column(bank, maximum)
+        lows, highs, aims = (_by_column(bank, c, lenient) for c in (minimum, maximum, target or {}))
         families = [
-            _quotas(bank, column, lows.get(column, {}), highs.get(column, {}))
-            for column in lows | highs
+            _quotas(bank, column, [b.get(column, {}) for b in (lows, highs, aims)], length, lenient)
+            for column in lows | highs | aims
         ]
+        self.lenient, self.in_use, self.n_in_use = lenient, bank.in_use, int(bank.in_use.sum())
         self.n_items = len(bank)
         self.quotas = [quota for family in families for quota in family]
         if len(self.quotas) > MAX_QUOTAS:
             raise ValueError(f"{len(self.quotas):,} quotas are past the limit of {MAX_QUOTAS:,}")
-        sets = (items for entry in enemies for items in _enemy_sets(bank, entry))
+        sets = (items for entry in enemies for items in _enemy_sets(bank, entry, lenient))
         self.enemy_sets = [items for items in sets if len(items) > 1]
         self.incidence = self._tabulate([len(family) for family in families if family])
-        self._caps_checked: set[tuple[float, int]] = set()
 
     def _tabulate(self, family_sizes: list[int]) -> Incidence:
         member = np.zeros((self.n_items, 1 + len(self.quotas)), np.int8)
-        member[:, 0] = 1
+        member[:, 0] = self.in_use
         for place, quota in enumerate(self.quotas, 1):
             member[quota.items, place] = 1
         families, first = np.empty((len(family_sizes), 3), np.int64), 1
@@ -101,27 +109,35 @@ class Blueprint:
             counts += self.incidence.member[items, 1:] * (items >= 0)[:, None]
         return counts
 
-    def check_cap(self, rate: float, length: int) -> None:
-        """Refuse an exposure cap under which the items cannot fill every test of `length`."""
-        if (rate, length) in self._caps_checked:
-            return
-        for quota in self.quotas:
-            inside, outside = len(quota.items), self.n_items - len(quota.items)
-            rest = 0 if quota.high is None else length - quota.high
-            for needed, supply, where in ((quota.low, inside, "of"), (rest, outside, "outside")):
-                if rate * supply < needed * (1 - 1e-12):
-                    raise ValueError(
-                        f"max_rate={rate:g} cannot hold: every test takes at least {needed} of the "
-                        f"{supply} items {where} {quota}, a rate of {needed / supply:.3g}"
-                    )
-        self._caps_checked.add((rate, length))
+    @cached_property
+    def enemy_matrix(self) -> Any:
+        """Enemy sets x items, as a sparse matrix of zeros and ones."""
+        from scipy import sparse
+
+        starts = np.cumsum([0, *map(len, self.enemy_sets)])
+        entries = np.ones(starts[-1]), np.concatenate([starts[:0], *self.enemy_sets]), starts
+        return sparse.csr_array(entries, shape=(len(self.enemy_sets), self.n_items)).tocsc()
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """A number for each item, shared by those that count towards the same quotas."""
+        return np.unique(self.incidence.member, axis=0, return_inverse=True)[1].ravel()
+
+    def enemies_of(self, item: int) -> np.ndarray:
+        """Return the positions of an item's enemies."""
+        starts = self.incidence.enemy_starts
+        return self.incidence.enemies[starts[item] : starts[item + 1]]
+
+    def enemy_words(self, item: int) -> np.ndarray:
+        """Return an item's enemies as one of the kernels' sets."""
+        return to_words(np.isin(np.arange(self.n_items), self.enemies_of(item)))
 
 
 def to_words(flags: np.ndarray) -> np.ndarray:
     """Return rows of flags by item as the kernels' sets."""
-    padding = [(0, 0)] * (flags.ndim - 1) + [(0, -flags.shape[-1] % 64)]
-    packed = np.packbits(np.pad(flags, padding), axis=-1, bitorder="little")
-    return np.ascontiguousarray(packed).view("<u8").astype(np.uint64)
+    packed = np.zeros((*flags.shape[:-1], 8 * -(-flags.shape[-1] // 64)), np.uint8)
+    packed[..., : -(-flags.shape[-1] // 8)] = np.packbits(flags, axis=-1, bitorder="little")
+    return packed.view("<u8").astype(np.uint64, copy=False)
 
 
 def to_positions(words: np.ndarray) -> np.ndarray:
@@ -147,14 +163,20 @@ def _find_column(bank: ItemBank, name: Any, with_attributes: bool) -> Any:
     return choices[check_choice(name, choices, "metadata column")]
 
 
-def _by_column(bank: ItemBank, counts: Mapping[Any, Any]) -> dict[Any, Any]:
-    found = {_find_column(bank, name, bank.has_diagnosis): count for name, count in counts.items()}
-    if len(found) < len(counts):
+def _by_column(bank: ItemBank, counts: Mapping[Any, Any], lenient: bool) -> dict[Any, Any]:
+    found = {}
+    for name, count in counts.items():
+        try:
+            found[_find_column(bank, name, bank.has_diagnosis)] = count
+        except ValueError:
+            if not lenient:
+                raise
+    if len(found) < len(counts) and not lenient:
         raise ValueError(f"the constraints name one column twice, among {name_some(counts)}")
     return found
 
 
-def _areas(bank: ItemBank, column: Any) -> dict[str, tuple[Any, np.ndarray]]:
+def _areas(bank: ItemBank, column: Any, lenient: bool) -> dict[str, tuple[Any, np.ndarray]]:
     """Return the label and items of each value of `column`. A cell may be a list, or empty."""
     cells = bank.metadata[column].reset_index(drop=True).astype(object).explode().dropna()
     found: dict[str, tuple[Any, list[int]]] = {}
@@ -163,7 +185,7 @@ def _areas(bank: ItemBank, column: Any) -> dict[str, tuple[Any, np.ndarray]]:
             found.setdefault(key, (plain(value), []))[1].append(position)
     spellings: dict[str, str] = {}
     for key in found:
-        if (other := spellings.setdefault(key.casefold(), key)) != key:
+        if (other := spellings.setdefault(key.casefold(), key)) != key and not lenient:
             raise ValueError(
                 f"the column {column!r} has both {other!r} and {key!r}: spell them alike, or more "
                 "differently"
@@ -171,49 +193,89 @@ def _areas(bank: ItemBank, column: Any) -> dict[str, tuple[Any, np.ndarray]]:
     return {key: (value, np.unique(items)) for key, (value, items) in found.items()}
 
 
-def _quotas(bank: ItemBank, column: Any, lows: Any, highs: Any) -> list[Quota]:
+def _attributes(bank: ItemBank, with_levels: bool) -> dict[str, tuple[Any, np.ndarray]]:
+    """Return the label and items of each attribute; `with_levels`, also of "A1>=2" and the like."""
+    diagnosis, patterns = bank.diagnosis, bank.diagnosis.patterns
+    needs = list(zip(bank.attributes, diagnosis.required.T, strict=True))
+    if with_levels and patterns.has_levels:
+        reached = diagnosis.required[:, patterns.owner] >= patterns.level
+        needs += zip(patterns.attributes, reached.T, strict=True)
+    return {label_key(name).strip(): (name, np.flatnonzero(q)) for name, q in needs}
+
+
+def _to_counts(bound: int | str, length: int | None) -> tuple[int, int]:
+    """Return the whole numbers below and above a count, or a share such as "25%" of `length`."""
+    if not isinstance(bound, str):
+        return bound, bound
+    if length is None:
+        raise ValueError(
+            f"the share {bound} needs a test of fixed length: pass length=... without stop, or "
+            "give the quota as a count"
+        )
+    exact = float(bound[:-1]) * length / 100
+    if abs(exact - round(exact)) <= 5e-4 * length:  # 33.3% is a third
+        exact = round(exact)
+    return math.floor(exact), math.ceil(exact)
+
+
+def _quotas(
+    bank: ItemBank, column: Any, bounds: list[Any], length: int | None, lenient: bool
+) -> list[Quota]:
+    """Return one column's quotas from its `bounds`: the minima, the maxima and the targets."""
     if column == ATTRIBUTE and bank.has_diagnosis:
-        needs = zip(bank.attributes, bank.diagnosis.q.T, strict=True)
-        groups = {label_key(name).strip(): (name, np.flatnonzero(q)) for name, q in needs}
-    else:
-        groups = _areas(bank, column)
-    if not groups:
+        groups, every = _attributes(bank, True), list(_attributes(bank, False))
+    else:  # an area of new items joins the others once one of them is in use
+        groups = _areas(bank, column, lenient)
+        new = (bank.standing["standing"] == ON_TRIAL).to_numpy()
+        every = [key for key, (_, items) in groups.items() if not new[items].all()]
+    if not groups and not lenient:
         raise ValueError(f"the constraints count by {column!r}, but that column is empty")
 
-    def by_key(counts: Any) -> dict[str, int]:
+    def by_key(counts: Any) -> dict[str, tuple[int, int]]:
         if not isinstance(counts, Mapping):
-            return dict.fromkeys(groups, counts)
+            return dict.fromkeys(every, _to_counts(counts, length))
         keyed = {label_key(value).strip(): count for value, count in counts.items()}
-        if unknown := [value for value in counts if label_key(value).strip() not in groups]:
+        unknown = [value for value in counts if label_key(value).strip() not in groups]
+        if unknown and not lenient:
             known = name_some(label for label, _ in groups.values())
             raise ValueError(f"no item has the {column} {name_some(unknown)}; the bank has {known}")
-        return keyed
+        return {key: _to_counts(count, length) for key, count in keyed.items() if key in groups}
 
-    lows, highs = by_key(lows), by_key(highs)
-    quotas = [Quota(column, *groups[key], lows.get(key, 0), highs.get(key)) for key in lows | highs]
-    for quota in quotas:
-        if quota.high is not None and quota.low > quota.high:
+    lows, highs, aims = map(by_key, bounds)
+    quotas = []
+    for key in lows | highs | aims:
+        value, items = groups[key]
+        low = max(lows.get(key, (0, 0))[1], aims.get(key, (0, 0))[0])
+        tops = [found[key][side] for found, side in ((highs, 0), (aims, 1)) if key in found]
+        quota = Quota(column, value, items[bank.in_use[items]], low, min(tops, default=None))
+        if quota.high is not None and low > quota.high:
+            raise ValueError(f"the minimum for {quota}, {low}, is above its maximum, {quota.high}")
+        if low > len(quota.items) and not lenient:
+            which = "" if len(quota.items) == len(items) else " in use"
             raise ValueError(
-                f"the minimum for {quota}, {quota.low}, is above its maximum, {quota.high}"
+                f"the minimum for {quota} is {low}, but the bank has only {len(quota.items)} such "
+                f"items{which}"
             )
-        if quota.low > len(quota.items):
-            raise ValueError(
-                f"the minimum for {quota} is {quota.low}, but the bank has only "
-                f"{len(quota.items)} such items"
-            )
+        quotas.append(quota)
     return quotas
 
 
-def _enemy_sets(bank: ItemBank, entry: Any) -> list[np.ndarray]:
+def _enemy_sets(bank: ItemBank, entry: Any, lenient: bool) -> list[np.ndarray]:
     if not isinstance(entry, str):
-        if unknown := [item for item in entry if item not in bank]:
+        if (unknown := [item for item in entry if item not in bank]) and not lenient:
             raise ValueError(
                 f"the enemies name items that are not in the bank: {name_some(unknown)}"
             )
-        return [np.unique([bank.position(item) for item in entry])]
+        return [np.unique([bank.position(item) for item in entry if item in bank])]
     if entry in bank and entry not in bank.metadata.columns:
         raise ValueError(
             f"enemies takes a list for each set of items, as in [[{entry!r}, ...]]; a bare name is "
             "a metadata column"
         )
-    return [items for _, items in _areas(bank, _find_column(bank, entry, False)).values()]
+    try:
+        column = _find_column(bank, entry, False)
+    except ValueError:
+        if lenient:
+            return []
+        raise
+    return [items for _, items in _areas(bank, column, lenient).values()]

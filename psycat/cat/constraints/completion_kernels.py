@@ -37,9 +37,10 @@ class Stack(NamedTuple):
     states: np.ndarray
     free: np.ndarray
     picks: np.ndarray
-    sets: np.ndarray  # spare sets: two more than plans.KINDS, and than an item's quotas in a family
+    sets: np.ndarray  # spare sets: two more than KINDS, and than an item's quotas in a family
     counts: np.ndarray  # 3 x quotas
     preferred: np.ndarray  # the items to prefer where others do as well
+    steps: np.ndarray  # one number: the steps searched since Python last had the floor
 
 
 @inline
@@ -228,6 +229,7 @@ def search(
     depth, floor, greedy = 0, int(item >= 0), True  # most plans are found by plain greed
     while True:
         now, left = stack.states[depth], stack.free[depth]
+        stack.steps[0] += 1
         if depth >= floor:
             if is_met(now, 0):
                 tally(incidence, depth, stack)

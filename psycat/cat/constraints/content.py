@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import numbers
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..._util.checks import check_choice, check_count, plain
+from ..._util.checks import check_choice, check_count, check_number, plain
 from ..._util.labels import check_unique
 from ..._util.settings import Setting
+from ..._util.types import Labels
 from ...models.bank import ItemBank
 from .blueprint import Blueprint
 from .feasibility import FeasibilityCheck
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 CHECKS_KEPT = 8  # with each bank
-_FIELDS = ("minimum", "maximum", "enemies")
+_FIELDS = ("minimum", "maximum", "enemies", "target")
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,10 +37,18 @@ class Constraints(Setting):
     minimum, maximum : mapping, optional
         The fewest and the most items. A key is ``"attribute"`` or a column of the bank's
         metadata. Its value is one count for each attribute or area, or a mapping of some to
-        their counts. An item counts towards every attribute that it requires.
+        their counts. An item in use counts towards every attribute that it requires. In a test of
+        fixed length, a share such as ``"25%"`` may stand for a count.
     enemies : str or list, optional
         Sets of items of which a test holds at most one. Each entry is a list of labels, or a
         column of the metadata in which enemies share a value.
+    target : mapping, optional
+        Like `minimum`, for counts to be met exactly. A share that falls between two counts allows
+        either.
+
+    See Also
+    --------
+    read_blueprint : The same from a spreadsheet.
 
     Examples
     --------
@@ -53,18 +67,21 @@ class Constraints(Setting):
 
     minimum: Mapping[Any, Any] = field(default_factory=dict, hash=False)
     maximum: Mapping[Any, Any] = field(default_factory=dict, hash=False)
-    enemies: Any = ()
+    enemies: str | Iterable[str | Labels] = ()
+    target: Mapping[Any, Any] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         self._set(
             minimum=_check_counts(self.minimum, "minimum"),
             maximum=_check_counts(self.maximum, "maximum"),
             enemies=_check_enemies(self.enemies),
+            target=_check_counts(self.target, "target"),
+            _lenient=False,
         )
         parts = (f"{name}={getattr(self, name)!r}" for name in _FIELDS if getattr(self, name))
         self._set(_text=f"Constraints({', '.join(parts)})")
 
-    def counts(self, bank: ItemBank, run: Any) -> pd.DataFrame:
+    def counts(self, bank: ItemBank, run: xr.Dataset) -> pd.DataFrame:
         """Return how many items of each quota every test of a simulation held.
 
         Parameters
@@ -79,17 +96,38 @@ class Constraints(Setting):
         pandas.DataFrame
             Examinees x (``"attribute"`` or column, attribute or area).
         """
-        blueprint, given = self.blueprint(bank), run["administered"]
+        given = run["administered"]
+        blueprint = self.blueprint(bank, given.shape[1])
         names = [(quota.column, quota.value) for quota in blueprint.quotas]
         columns = pd.MultiIndex.from_tuples(names, names=["by", "quota"])
         return pd.DataFrame(blueprint.count(given.to_numpy()), given.get_index("examinee"), columns)
 
-    def blueprint(self, bank: ItemBank) -> Blueprint:
-        """Return the constraints in terms of the items of `bank`."""
-        return Blueprint(bank, self.minimum, self.maximum, self.enemies)
+    def blueprint(self, bank: ItemBank, length: int | None = None) -> Blueprint:
+        """Return the constraints in terms of the items of `bank`, with shares of `length`."""
+        enemies, lenient = tuple(self.enemies), self.__dict__["_lenient"]
+        return Blueprint(bank, self.minimum, self.maximum, enemies, self.target, length, lenient)
 
     def __repr__(self) -> str:
         return str(self.__dict__["_text"])
+
+
+def leniently(constraints: Constraints) -> Constraints:
+    """Return `constraints` as far as a changed bank allows, for a test that is under way."""
+    copy = replace(constraints)
+    copy._set(_lenient=True, _text=f"{constraints!r}, as far as they can be met")
+    return copy
+
+
+def _check_bound(bound: Any, what: str) -> int | str:
+    """Return a count, or a share as text such as "25%"."""
+    if isinstance(bound, str) and (share := re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", bound)):
+        return f"{check_number(float(share[1]), f'{what}, in percent,', 0, 100):.12g}%"
+    if isinstance(bound, numbers.Real) and not isinstance(bound, numbers.Integral):
+        if 0 < float(bound) < 1:
+            share_text = f"{100 * float(bound):.12g}%"
+            raise ValueError(f"{what} must be a whole number, or a share written as {share_text!r}")
+        bound = int(float(bound)) if float(bound).is_integer() else bound
+    return check_count(bound, what, 0)
 
 
 def _check_counts(counts: Any, what: str) -> dict[Any, Any]:
@@ -106,11 +144,12 @@ def _check_counts(counts: Any, what: str) -> dict[Any, Any]:
         if isinstance(by_value, Mapping | pd.Series):
             check_unique(pd.Index(list(by_value.keys()), dtype=object), f"in {where}, this name")
             checked[plain(column)] = {
-                plain(value): check_count(count, f"{where} {plain(value)!r}", 0)
+                plain(value): _check_bound(count, f"{where} {plain(value)!r}")
                 for value, count in by_value.items()
+                if pd.isna(count) is not True  # a spreadsheet's empty cell
             }
         else:
-            checked[plain(column)] = check_count(by_value, where, 0)
+            checked[plain(column)] = _check_bound(by_value, where)
     return checked
 
 
@@ -155,18 +194,24 @@ def feasibility_check(
     exposure: object,
 ) -> FeasibilityCheck:
     """Return what enforces `constraints` in such a test, refusing those that no test can meet."""
-    most = min(length or len(bank), len(bank))
+    n_items = bank.derived(_count_in_use)
+    most = min(length or n_items, n_items)
     fewest = most if length else min_length
-    checks, key = bank.derived(_no_checks), (repr(constraints), fewest, most)
+    rate, fixed = getattr(exposure, "max_rate", None), None if stop else length
+    counted = bool(rate and getattr(exposure, "reads_counts", False))
+    arguments = fewest, most, min_length if stop else fewest, rate, counted
+    checks, key = bank.derived(_no_checks), (repr(constraints), fixed, *arguments)
     check = checks.get(key)
     if check is None:
-        check = FeasibilityCheck(constraints.blueprint(bank), fewest, most)
+        check = FeasibilityCheck(constraints.blueprint(bank, fixed), *arguments)
         for old in list(checks)[: 1 - CHECKS_KEPT]:
             checks.pop(old, None)
         checks[key] = check
-    if rate := getattr(exposure, "max_rate", None):
-        check.blueprint.check_cap(rate, min_length if stop else fewest)
     return check
+
+
+def _count_in_use(bank: ItemBank) -> int:
+    return int(bank.in_use.sum())
 
 
 def _no_checks(bank: ItemBank) -> dict[Any, FeasibilityCheck]:

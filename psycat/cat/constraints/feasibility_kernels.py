@@ -28,6 +28,7 @@ from .completion_kernels import (
     narrow,
     search,
     take,
+    tally,
 )
 from .itemsets import NOTHING, ONE, bit, copy_set, count_common, first_item, keep, lowest_bit
 from .plan_kernels import certify, shorten
@@ -54,7 +55,7 @@ class Memo(NamedTuple):
 
 
 @lane_kernel
-def read_offer(available: np.ndarray, sets: np.ndarray) -> None:
+def read_offer(incidence: Incidence, available: np.ndarray, sets: np.ndarray) -> None:
     """Fill each examinee's FREE and OFFERED `sets` from `available`, tiles x items x width."""
     n_items, width = available.shape[1:]
     for examinee in range(len(sets)):
@@ -63,7 +64,8 @@ def read_offer(available: np.ndarray, sets: np.ndarray) -> None:
             bits = NOTHING
             for item in range(64 * word, min(64 * word + 64, n_items)):
                 bits |= np.uint64(available[tile, item, lane]) << np.uint64(item & 63)
-            sets[examinee, FREE, word] = sets[examinee, OFFERED, word] = bits
+            sets[examinee, OFFERED, word] = bits
+            sets[examinee, FREE, word] = bits & incidence.masks[0, word]
 
 
 @lane_kernel
@@ -75,21 +77,6 @@ def count_given(
         for item in given[examinee]:
             take(incidence, item, states[examinee], sets[examinee, FREE], True)
         met[examinee] = is_met(states[examinee], 1)
-
-
-@lane_kernel
-def find_unplanned(
-    incidence: Incidence,
-    states: np.ndarray,
-    sets: np.ndarray,
-    max_backtracks: int,
-    stack: Stack,
-    out: np.ndarray,
-) -> None:
-    """Mark in `out` the examinees for whom a short search finds no plan."""
-    for examinee in range(len(states)):
-        state, free = states[examinee], sets[examinee, FREE]
-        out[examinee] = search(incidence, state, free, ANY_ITEM, YES, max_backtracks, stack) < 0
 
 
 @inline
@@ -160,6 +147,15 @@ def _recall(record: int, free: np.ndarray, memo: Memo) -> bool:
         plan = np.int64(cells[plan])
     memo.n_plans[0] = n_plans
     return left != NOTHING
+
+
+@lane_kernel
+def accept_picks(
+    incidence: Incidence, record: int, state: np.ndarray, size: int, stack: Stack, memo: Memo
+) -> None:
+    """Do as :func:`accept` for a plan from elsewhere, in the first `size` picks of `stack`."""
+    tally(incidence, size, stack)
+    accept(incidence, record, state, size, stack, memo)
 
 
 @lane_kernel
@@ -259,14 +255,19 @@ def restrict(
     sets: np.ndarray,
     first: int,
     max_backtracks: int,
+    max_steps: int,
     stack: Stack,
     memo: Memo,
 ) -> tuple[int, int, int]:
     """Leave free only the items that are in a plan, for the examinees from `first` on.
 
-    Stops at an item that the search cannot decide, and returns (examinee, record, item).
+    Stops at an item that the search cannot decide, and returns (examinee, record, item). After
+    `max_steps` of search it stops before the next examinee, with no item, so that Ctrl-C is heard.
     """
+    stack.steps[0] = 0
     for examinee in range(first, len(states)):
+        if stack.steps[0] > max_steps:
+            return examinee, 0, -1
         state, free = states[examinee], sets[examinee, FREE]
         record = _find_state(incidence, state, stack, memo)
         if _recall(record, free, memo):
@@ -284,16 +285,33 @@ def restrict(
 
 
 @lane_kernel
-def write_offer(sets: np.ndarray, available: np.ndarray) -> None:
-    """Withdraw from `available`, tiles x items x width, the items that are no longer free."""
+def find_unplanned(
+    incidence: Incidence,
+    states: np.ndarray,
+    sets: np.ndarray,
+    max_backtracks: int,
+    stack: Stack,
+    out: np.ndarray,
+) -> None:
+    """Fill `out` with the size of a plan for each examinee, IMPOSSIBLE or UNDECIDED."""
+    for examinee in range(len(states)):
+        state, free = states[examinee], sets[examinee, FREE]
+        out[examinee] = search(incidence, state, free, ANY_ITEM, YES, max_backtracks, stack)
+
+
+@lane_kernel
+def write_offer(offer: np.ndarray, sets: np.ndarray, available: np.ndarray) -> None:
+    """Make `available`, tiles x items x width, hold each examinee's set of items in `offer`."""
     tile = lane = 0
     for examinee in range(len(sets)):
         for word in range(sets.shape[2]):
-            closed = sets[examinee, OFFERED, word] & ~sets[examinee, FREE, word]
-            sets[examinee, OFFERED, word] = sets[examinee, FREE, word]
-            while closed:
-                available[tile, 64 * word + lowest_bit(closed), lane] = False
-                closed &= closed - ONE
+            items = offer[examinee, word]
+            changed = sets[examinee, OFFERED, word] ^ items
+            sets[examinee, OFFERED, word] = items
+            while changed:
+                place = lowest_bit(changed)
+                available[tile, 64 * word + place, lane] = items & bit(place) != NOTHING
+                changed &= changed - ONE
         lane += 1
         if lane == available.shape[2]:
             tile, lane = tile + 1, 0

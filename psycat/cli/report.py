@@ -1,0 +1,46 @@
+"""Write a printable page for each examinee, and an overview of the class.
+
+The examinees are the live tests kept in a record, or the rows of a file of responses.
+"""
+
+import argparse
+from pathlib import Path
+
+from ._files import add_reading, read_answers
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments."""
+    add = parser.add_argument
+    add("bank", help="a bank (.json), or a table of item parameters")
+    add("responses", help="a record that keeps live tests, or a table of answers")
+    add("--out", metavar="FOLDER", required=True, help="where to write the pages")
+    add("--names", metavar="FILE", help="a table with the columns id and name")
+    add("--title", default="Test report", help="the heading of each page")
+    add("--certainty", type=float, default=0.8, metavar="P", help="for a verdict (default: 0.8)")
+    add_reading(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Read, score and write."""
+    from .. import io
+    from ..cat.ledger import is_database
+    from ..cat.pages import write_reports
+    from ..cat.record import ExposureRecord
+    from ..io.table import read_table
+    from ..scoring.score import score
+
+    bank, names = io.read_bank(arguments.bank, encoding=arguments.encoding), None
+    if arguments.names:
+        usual = {"id": ("examinee", "student id", "student"), "name": ("full name", "student name")}
+        roster = read_table(arguments.names, usual, what="the names", encoding=arguments.encoding)
+        ids = roster.ids(roster.require("id"), unique=True)
+        names = dict(zip(ids, roster.ids(roster.require("name"), allow_missing=True), strict=True))
+    source = Path(arguments.responses).expanduser().resolve()
+    tests = (
+        ExposureRecord.open(source, bank)
+        if is_database(source)
+        else score(bank, read_answers(arguments), posterior=False)
+    )
+    options = {"names": names, "title": arguments.title, "certainty": arguments.certainty}
+    print(f"The overview is {write_reports(tests, arguments.out, **options)}")
