@@ -54,19 +54,22 @@ def calibrated_banks(
     fit = _fit(bank, responses, settings, seeds["starts"])
     found = fit if isinstance(fit, ItemBank) else fit.bank
     if not found.items.equals(bank.items):
+        if len(found) != len(bank):
+            raise ValueError(
+                f"the calibration returned {len(found):,} of {len(bank):,} items: to leave some "
+                "out, keep them in the bank and retire them with with_standing"
+            )
         found = found.subset(bank.items)
-    figures = {"set_aside": float(np.sum(bank.in_use & ~found.in_use))}
-    if not isinstance(fit, ItemBank):
-        figures["converged"] = float(fit.converged)
-
-    if found.has_irt and not isinstance(fit, ItemBank) and settings["true_theta"] == "reference":
+    fitted = not isinstance(fit, ItemBank)
+    if found.has_irt and settings["true_theta"] == "calibrated":
+        bank = bank.with_irt(found)
+    elif found.has_irt:
         bank = bank if bank.has_irt else _with_reference(bank, population, seeds["reference"])
-        found = _linked(found, bank, population, responses, truth)
-    elif found.has_irt and settings["true_theta"] == "calibrated":
-        bank = _with_ability_of(bank, found)
-    elif found.has_irt and not bank.has_irt:
-        bank = _with_reference(bank, population, seeds["reference"])
-    return Banks(bank, _combined(used, found, estimated, prior), figures)
+        if fitted:
+            found = _linked(found, bank, population, responses, truth)
+    used = _combined(used, found, estimated, prior)
+    figures = {"set_aside": float(np.sum(bank.in_use & ~used.in_use))} if estimated else {}
+    return Banks(bank, used, figures | ({"converged": float(fit.converged)} if fitted else {}))
 
 
 def _fit(bank: ItemBank, responses: pd.DataFrame, settings: Settings, seed: Any) -> Any:
@@ -82,7 +85,7 @@ def _fit(bank: ItemBank, responses: pd.DataFrame, settings: Settings, seed: Any)
             )
         return fit
     estimated, irt, model = uses_estimates(settings), settings["irt"], settings["fitted_model"]
-    options: dict[str, Any] = {"rng": seed, "n_jobs": 1, "progress": False}
+    options = _fit_options(bank) | {"rng": seed}
     if not bank.has_diagnosis:
         irt = model or irt
     elif estimated or settings["prior"] == "estimated":
@@ -92,6 +95,12 @@ def _fit(bank: ItemBank, responses: pd.DataFrame, settings: Settings, seed: Any)
     if settings["estimation"] is not None:
         options["estimation"] = settings["estimation"]
     return calibrate(responses, irt=irt, **options)
+
+
+def _fit_options(bank: ItemBank) -> dict[str, Any]:
+    """Return what every fit takes. Declared scores stay, also if nobody in the sample had one."""
+    plain = bank.n_categories.max() == 2 and not bank.coding.labels
+    return {"n_jobs": 1, "progress": False, "categories": None if plain else bank.categories}
 
 
 def _diagnostic_options(bank: ItemBank, model: Any) -> dict[str, Any]:
@@ -124,14 +133,7 @@ def _with_reference(bank: ItemBank, population: Any, seed: Any) -> ItemBank:
 
     responses, _ = generate_responses(bank, REFERENCE_SAMPLE, population=population, rng=seed)
     irt = "2pl" if bank.diagnosis.is_dichotomous else "gpcm"
-    return _with_ability_of(bank, calibrate(responses, irt=irt, n_jobs=1, progress=False).bank)
-
-
-def _with_ability_of(bank: ItemBank, fitted: ItemBank) -> ItemBank:
-    if (bank.n_categories != fitted.n_categories).any():
-        item = bank.items[(bank.n_categories != fitted.n_categories).argmax()]
-        raise ValueError(f"nobody in the calibration's sample had some score of item {item!r}")
-    return bank.with_irt(fitted)
+    return bank.with_irt(calibrate(responses, irt=irt, **_fit_options(bank)).bank)
 
 
 def _combined(true: ItemBank, found: ItemBank, estimated: bool, prior: str) -> ItemBank:
@@ -140,7 +142,7 @@ def _combined(true: ItemBank, found: ItemBank, estimated: bool, prior: str) -> I
         used = found.with_metadata(true.metadata) if true.metadata.shape[1] else found
         used = used.replace(standing={**used.contents.standing, **true.contents.standing})
     else:
-        used = _with_ability_of(true, found) if found.has_irt else true
+        used = true.with_irt(found) if found.has_irt else true
     if not (used.has_diagnosis and true.has_diagnosis) or used.is_nonparametric:
         return used
     source = found if prior == "estimated" else true

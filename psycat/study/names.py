@@ -59,8 +59,8 @@ _FACTORS = {
     "b": "Difficulty",
     "alpha": "True pattern",
     "pattern": "True pattern",
-    "theta": "True ability, θ",
-    "ability": "True ability, θ",
+    "theta": "True ability",
+    "ability": "True ability",
     "respond": "Answers",
 }
 

@@ -180,6 +180,7 @@ def _arrange(
         raise ValueError(f"rows and columns name a factor twice: {name_some(named)}")
     first = [name for name in named if name != METRIC]
     left = [name for name in varying(table, [*dict.fromkeys(first + factors)]) if name not in named]
+    left.sort(key=lambda name: name in _COMPARED)  # so that the rivals stand side by side
     metric = [METRIC] * (n_metrics > 1 and METRIC not in named)
     if down and not across:
         return down, left + metric

@@ -119,6 +119,7 @@ class PaperTable:
                 r"\centering",
                 *[rf"\caption{{{_latex(self.caption)}}}"] * bool(self.caption),
                 *[rf"\label{{{self.label}}}"] * bool(self.label),
+                r"\smallskip",
                 rf"\begin{{tabular}}{{{'l' * n_stubs}{'r' * len(self.columns)}}}",
                 r"\toprule",
                 *lines,

@@ -43,7 +43,7 @@ def test_latex_has_maths_only_where_it_was_asked_for(tmp_path):
     assert lines[2:5] == [
         r"\caption{PMR (\%) and $\chi^2$ by method and model}",
         r"\label{tab:one}",
-        r"\begin{tabular}{lrrrr}",
+        r"\smallskip",
     ]
     assert r"\cmidrule(lr){2-3}\cmidrule(lr){4-5}" in lines
     assert lines[-6].startswith(r"$\zeta^2$ \& co & {\boldmath\bfseries 90.0} (1.0) & 60.0 & 70.0")
