@@ -11,10 +11,11 @@ from matplotlib.ticker import MaxNLocator
 
 from .._util.checks import name_some
 from .._util.labels import locate
+from .._util.types import Label
 from ..cat.live import AdaptiveTest
 from ..cat.report import Report
 from ..scoring.score import score
-from .style import COLORS, GUIDE, get_axes, literal, series_style, side_legend
+from .style import COLORS, GUIDE, get_axes, literal, series_style, shades, side_legend
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -23,11 +24,12 @@ __all__ = ["ability_trace", "mastery_profile", "mastery_trace"]
 
 
 def mastery_profile(
-    result: xr.Dataset | Report | AdaptiveTest, examinee: Any = None, *, ax: Axes | None = None
+    result: xr.Dataset | Report | AdaptiveTest, examinee: Label | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw an examinee's probability of mastering each attribute.
 
-    The bars of the attributes in the most probable pattern are solid, and the others hatched.
+    The bars of the attributes that are more likely mastered than not are solid, and the others
+    hatched. If attributes have more than two levels, the bars show the probability of each.
 
     Parameters
     ----------
@@ -40,31 +42,48 @@ def mastery_profile(
     Returns
     -------
     matplotlib.axes.Axes
+
+    See Also
+    --------
+    mastery_trace, psycat.score
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=30, rng=0)
+    >>> run = psycat.simulate(bank, 5, length=8, steps=True, rng=0)
+    >>> ax = psycat.plot.mastery_profile(run, examinee=2)
     """
     one = _one(result, examinee, "mastery")
-    mastery, mastered = one["mastery"].to_numpy(), one["alpha"].to_numpy() == 1
+    mastery = one["mastery"].to_numpy()
     rows = np.arange(len(mastery))
     ax = get_axes(ax, (6.4, 1.4 + 0.35 * len(rows)))
-    looks: dict[str, tuple[np.ndarray, dict[str, Any]]] = {
-        "mastered": (mastered, {"color": COLORS[0]}),
-        "not mastered": (~mastered, {"color": COLORS[1], "hatch": "///", "edgecolor": "white"}),
-    }
-    for label, (chosen, look) in looks.items():
-        if chosen.any():
-            ax.barh(rows[chosen], mastery[chosen], 0.65, label=label, **look)
-    tracks = ax.barh(rows, 1, 0.65, color="#EEEEEE", zorder=0.9)
-    ax.bar_label(tracks, [_percent(value) for value in mastery], padding=4)
-    ax.axvline(0.5, **GUIDE)
+    if levelled := "level_probability" in one:
+        p = np.nan_to_num(one["level_probability"].transpose("attribute", "level").to_numpy())
+        for level, shade in enumerate(shades(p.shape[1])):
+            look = {"color": shade, "edgecolor": "white", "label": f"level {level}"}
+            ax.barh(rows, p[:, level], 0.65, p[:, :level].sum(axis=1), **look)
+    else:
+        looks: dict[str, tuple[np.ndarray, dict[str, Any]]] = {
+            "mastered": (mastery > 0.5, {"color": COLORS[0]}),
+            "not mastered": (mastery <= 0.5, {"color": COLORS[1], "hatch": "///", "ec": "white"}),
+        }
+        for label, (chosen, look) in looks.items():
+            if chosen.any():
+                ax.barh(rows[chosen], mastery[chosen], 0.65, label=label, **look)
+        tracks = ax.barh(rows, 1, 0.65, color="#EEEEEE", zorder=0.9)
+        ax.bar_label(tracks, [_percent(value) for value in mastery], padding=4)
+        ax.axvline(0.5, **GUIDE)
     ax.set_yticks(rows, [literal(name) for name in one.indexes["attribute"]])
-    ax.set(xlim=(0, 1.15), xticks=np.linspace(0, 1, 5), ylim=(len(rows) - 0.5, -0.5))
-    ax.set_xlabel("Probability of mastery")
+    ax.set(xlim=(0, 1 if levelled else 1.15), xticks=np.linspace(0, 1, 5), ylim=(len(rows) - 0.5, -0.5))
+    ax.set_xlabel("Probability of each level" if levelled else "Probability of mastery")
     ax.grid(False)
     side_legend(ax)
     return ax
 
 
 def mastery_trace(
-    run: xr.Dataset | AdaptiveTest, examinee: Any = None, *, ax: Axes | None = None
+    run: xr.Dataset | AdaptiveTest, examinee: Label | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw an examinee's probability of mastering each attribute after each answer.
 
@@ -79,7 +98,19 @@ def mastery_trace(
     Returns
     -------
     matplotlib.axes.Axes
-        Under the step numbers, + and − mark right and wrong answers.
+        Under the step numbers, + and − mark right and wrong answers, or numbers give the
+        scores. For an attribute with levels, the line is that of the highest.
+
+    See Also
+    --------
+    mastery_profile, ability_trace
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=30, rng=0)
+    >>> run = psycat.simulate(bank, 5, length=8, steps=True, rng=0)
+    >>> ax = psycat.plot.mastery_trace(run, examinee=2)
     """
     one = _taken(_one(run, examinee, "step_mastery"))
     ax = get_axes(ax)
@@ -90,14 +121,15 @@ def mastery_trace(
         values = one["step_mastery"].isel(attribute=position)
         ax.plot(one["step"], values, label=label, **series_style(position))
     ax.axhline(0.5, **GUIDE)
-    ax.set(ylim=(-0.03, 1.03), ylabel="Probability of mastery")
+    what = "the highest level" if "level" in one.coords else "mastery"
+    ax.set(ylim=(-0.03, 1.03), ylabel=f"Probability of {what}")
     _label_steps(ax, one)
     side_legend(ax)
     return ax
 
 
 def ability_trace(
-    run: xr.Dataset | AdaptiveTest, examinee: Any = None, *, ax: Axes | None = None
+    run: xr.Dataset | AdaptiveTest, examinee: Label | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw an examinee's ability after each answer, in a band of two standard errors.
 
@@ -109,6 +141,17 @@ def ability_trace(
     Returns
     -------
     matplotlib.axes.Axes
+
+    See Also
+    --------
+    mastery_trace
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_items=30, model="grm", rng=0)
+    >>> run = psycat.simulate(bank, 5, length=8, steps=True, rng=0)
+    >>> ax = psycat.plot.ability_trace(run, examinee=2)
     """
     one = _taken(_one(run, examinee, "step_theta"))
     steps, theta, se = (one[name].to_numpy() for name in ("step", "step_theta", "step_theta_se"))
@@ -142,8 +185,13 @@ def _one(result: Any, examinee: Any, needed: str) -> xr.Dataset:
             )
         lacking = "IRT parameters" if "theta" in needed else "diagnostic model"
         raise ValueError(f"this result has no {needed}: its bank has no {lacking}")
-    if "examinee" not in result.dims:
-        return result
+    one = _select(result, examinee) if "examinee" in result.dims else result
+    if one[needed].isnull().all():
+        raise ValueError("this examinee has no scored answer, and so no estimate to draw")
+    return one
+
+
+def _select(result: xr.Dataset, examinee: Label | None) -> xr.Dataset:
     labels = result.indexes["examinee"]
     rows = (
         np.arange(len(labels))
@@ -161,11 +209,13 @@ def _history(test: AdaptiveTest) -> xr.Dataset:
     answers = test.answers
     if answers.empty:
         raise ValueError("the test has no answers yet")
-    so_far = np.where(np.tri(len(answers)), answers, np.nan)
-    table = pd.DataFrame(so_far, range(1, len(answers) + 1), answers.index)
-    scores = score(test.bank, table, posterior=False).rename(examinee="step")
-    scores = scores.rename({name: f"step_{name}" for name in scores})
-    return scores.assign(correct=("step", answers.to_numpy()))
+    steps, bank = range(1, len(answers) + 1), test.bank
+    table = pd.DataFrame([answers.to_numpy()] * len(steps), steps, answers.index)
+    scores = score(bank, table.where(np.tri(len(steps), dtype=bool)), posterior=False)
+    scores = scores.rename({"examinee": "step"} | {name: f"step_{name}" for name in scores})
+    positions = bank.locate(answers.index)
+    correct = [bank.coding.score(*pair) for pair in zip(positions, answers, strict=True)]
+    return scores.assign(correct=("step", correct), max_score=("item", bank.n_categories - 1))
 
 
 def _taken(one: xr.Dataset) -> xr.Dataset:
@@ -180,11 +230,11 @@ def _label_steps(ax: Axes, one: xr.Dataset) -> None:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         return
     numbered = (steps % 5 == 0) | (steps == 1) | (len(steps) <= 12)
-    labels = zip(
-        np.where(numbered, steps.astype(str), ""), np.where(correct, "+", "−"), strict=True
-    )
+    graded = "max_score" in one and one["max_score"].max() > 1
+    marks = [f"({score})" for score in correct] if graded else np.where(correct, "+", "−")
+    labels = zip(np.where(numbered, steps.astype(str), ""), marks, strict=True)
     ax.set_xticks(steps, ["\n".join(parts) for parts in labels])
-    ax.set_xlabel("Items answered (+ right, − wrong)")
+    ax.set_xlabel("Items answered (score)" if graded else "Items answered (+ right, − wrong)")
     ax.grid(False, axis="x")
 
 

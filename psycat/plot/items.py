@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from .._util.checks import check_choice, check_count, name_some
 from .._util.types import Label, Labels
 from ..study.names import Names, Printer
-from .style import COLORS, GUIDE, get_axes, literal, series_style, side_legend, wrapped
+from .style import COLORS, GUIDE, get_axes, literal, series_style, shades, side_legend, wrapped
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -65,9 +65,8 @@ def item_probabilities(bank: ItemBank, item: Label, *, ax: Axes | None = None) -
         ax.set(ylim=(0, 1.08), ylabel="Probability of a right answer")
     else:
         p, labels = table.to_numpy(), bank.coding.categories(row)
-        shades = colormaps["Blues"](np.linspace(0.15, 0.95, len(labels)))
-        for score, label in enumerate(labels):
-            look = {"color": shades[score], "edgecolor": "white", "label": literal(label)}
+        for score, shade in enumerate(shades(len(labels))):
+            look = {"color": shade, "edgecolor": "white", "label": literal(labels[score])}
             ax.bar(positions, p[:, score], 0.7, p[:, score + 1 :].sum(axis=1), **look)
         ax.set(ylim=(0, 1), ylabel="Probability of each score")
         side_legend(ax, "Score")

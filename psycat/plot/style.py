@@ -4,6 +4,7 @@ import re
 import textwrap
 from typing import Any
 
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 __all__ = ["series_style"]
@@ -46,6 +47,11 @@ def series_style(position: int, **changes: Any) -> dict[str, Any]:
         "linewidth": 1.5,
         **changes,
     }
+
+
+def shades(n: int) -> Any:
+    """Return `n` colours from light to dark, for ordered scores or levels."""
+    return colormaps["Blues"]([0.15 + 0.8 * step / (n - 1) for step in range(n)])
 
 
 def get_axes(ax: Axes | None = None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:

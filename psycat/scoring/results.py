@@ -42,6 +42,7 @@ VARIABLES = {
     "correct": Variable(("step",), np.int8, "score obtained; -1 after the end"),
     "end_reason": Variable((), object, "why the test ended"),
     "true_alpha": Variable(("attribute",), np.int8, "true pattern"),
+    "chosen_probability": Variable((), float, "probability of alpha under the generating model"),
     "true_theta": Variable((), float, "true ability"),
     "step_alpha": Variable(("step", "attribute"), np.int8, "alpha after each step"),
     "step_mastery": Variable(("step", "attribute"), float, "mastery after each step"),

@@ -2,19 +2,18 @@
 
 import copy
 from collections.abc import Callable
-from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from .._util.checks import Seed, check_count
+from .._util.checks import Seed, check_count, plain
 from .._util.types import Answers, ByLabel, Matrix
 from ..cat.block import Block, Draws
 from ..models.bank import ItemBank, check_bank, check_parametric
 from ..models.populations import Prior
 from ..models.responses import Responses, SparseResponses, check_any_responses
-from ..scoring.likelihood import AbilityEvidence, every_item
+from ..scoring.likelihood import AbilityLikelihood, Likelihood, every_item
 from ..scoring.packing import Packing, split
 from . import true_values
 from .answers import ByAbility, ByPattern
@@ -24,6 +23,24 @@ from .turn import Respond, Turn, ask
 MAX_EXAMINEES = 100_000_000
 MAX_ANSWERS = 4_000_000_000
 _ANSWERS_AT_ONCE = 1 << 22
+
+
+class GeneratingModel(NamedTuple):
+    """A bank whose posterior over patterns, times `weights` if there are any, is the true one."""
+
+    bank: ItemBank
+    weights: np.ndarray | None
+
+    def probability(self, alpha: np.ndarray, likelihood: Likelihood) -> np.ndarray:
+        """Return the probability of each examinee's `alpha`, given their `likelihood` in `bank`."""
+        assert likelihood.patterns
+        patterns = self.bank.diagnosis.patterns
+        posterior = likelihood.packing.unpack(likelihood.patterns.posterior())
+        if self.weights is not None:
+            posterior *= self.weights
+        chosen = patterns.positions(patterns.codes_of(alpha))
+        own = posterior[np.arange(len(chosen)), chosen] * (chosen >= 0)
+        return np.asarray(own / posterior.sum(axis=1))
 
 
 class Examinees:
@@ -99,10 +116,13 @@ class Examinees:
         others.theta = None if self.theta is None else self.theta[rows]
         return others
 
-    def on(self, bank: ItemBank) -> Self:
-        """Return the same examinees as they would answer if `bank` were the true one."""
+    def as_assumed(self, bank: ItemBank) -> Self:
+        """Return the same examinees as they would answer if `bank` were true, where it can say."""
+        says = bank.has_irt if self.codes is None else bank.has_diagnosis
+        if not says or bank.is_nonparametric:
+            return self
         others = copy.copy(self)
-        others.bank = bank
+        others.bank, others.population = bank, Prior()
         return others
 
     def answers(self, rows: slice) -> np.ndarray:
@@ -132,16 +152,17 @@ class Examinees:
             known["true_theta"] = whole_bank_abilities(self.bank, answers)
         return known
 
-    @cached_property
-    def generating_bank(self) -> ItemBank | None:
-        """The bank, with the population as its prior, whose posterior over patterns is the truth.
-
-        It is None where no known diagnostic model gives the answers.
-        """
+    def generating_model(self) -> GeneratingModel | None:
+        """Return the diagnostic model and the population behind the answers, if they are known."""
         if self.codes is None or self._responses is not None or self.respond is not None:
             return None
+        if isinstance(self.population, Prior):
+            return GeneratingModel(self.bank, None)
         shares = true_values.pattern_shares(self.population, self.bank, self.codes)
-        return self.bank if shares is self.bank.diagnosis.prior else self.bank.with_prior(shares)
+        prior = self.bank.diagnosis.prior
+        if prior is None or prior.min() < 1e-30:
+            return GeneratingModel(self.bank if prior is None else self.bank.with_prior(None), shares)
+        return GeneratingModel(self.bank, shares / prior)
 
     def responder(
         self, rows: slice, answers: np.ndarray
@@ -198,13 +219,37 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
+def check_true_bank(bank: ItemBank, true_bank: ItemBank | None, responses: object = None) -> ItemBank:
+    """Return the bank that answers come from, with its items in the order of the test's `bank`."""
+    check_bank(bank)
+    if true_bank is None or true_bank is bank:
+        return bank
+    if responses is not None:
+        raise ValueError("true_bank makes answers, and cannot go with responses to replay")
+    true = check_bank(true_bank)
+    true = true if true.items.equals(bank.items) else true.subset(bank.items)
+    labelled = true.coding.labels or bank.coding.labels
+    differs = true.n_categories != bank.n_categories
+    differs |= true.categories.to_numpy() != bank.categories.to_numpy() if labelled else False
+    if differs.any():
+        item = int(differs.argmax())
+        raise ValueError(
+            f"item {plain(bank.items[item])!r} has the scores {true.coding.categories(item)} in "
+            f"the true bank, and {bank.coding.categories(item)} in the test's. To keep the scores "
+            "that a sample lacks, calibrate with categories=bank.categories"
+        )
+    if true.has_diagnosis and bank.has_diagnosis and not true.levels.equals(bank.levels):
+        raise ValueError("the true bank must have the test's attributes and levels, in their order")
+    return true
+
+
 def whole_bank_abilities(bank: ItemBank, answers: np.ndarray) -> np.ndarray:
     """Return the EAP from `answers` to every item; those to items not in use do not count."""
     if not bank.in_use.all():
         answers = np.where(bank.in_use, answers, np.int8(-1))
-    evidence = AbilityEvidence(bank, Packing(len(answers), wide=False))
-    evidence.add(every_item(answers), answers)
-    return evidence.theta().ravel()
+    likelihood = AbilityLikelihood(bank, Packing(len(answers), wide=False))
+    likelihood.add(every_item(answers), answers)
+    return likelihood.theta().ravel()
 
 
 def generate_responses(

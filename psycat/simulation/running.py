@@ -48,7 +48,20 @@ def run_tests(
         for count in finished:
             bar.update(count)
     dataset = to_dataset(design.bank, run.arrays(), examinees.labels)
-    return dataset.assign_attrs(method=str(design.method))
+    return _with_facts(dataset, design, examinees)
+
+
+def _with_facts(run: xr.Dataset, design: Design, examinees: Examinees) -> xr.Dataset:
+    """Add what metrics and figures need to know of the bank."""
+    bank = design.bank
+    facts = {"in_use": bank.in_use.copy(), "max_score": bank.n_categories - 1}
+    if bank.has_diagnosis:
+        facts["n_required"] = np.count_nonzero(bank.diagnosis.required, axis=1)
+    run.coords.update({name: ("item", values) for name, values in facts.items()})
+    run.attrs["method"] = str(design.method)
+    if (true := examinees.bank).has_irt:
+        run.attrs |= {"theta_mean": true.theta_mean, "theta_sd": true.theta_sd}
+    return run
 
 
 class _Run:
@@ -63,6 +76,7 @@ class _Run:
         )
         self.size, self.workers = block_size(design.bank), 1
         self._counts = Counts(np.zeros(len(design.bank), np.int64), examinees.n)
+        self._generating = examinees.generating_model()
         self._result = Collector(examinees.n)
         # Without a length, the number of steps is known only when every test has ended.
         self._ragged: list[tuple[slice, str, np.ndarray]] = []
@@ -144,6 +158,13 @@ class _Run:
         else:
             likelihood.add(given, scores)
         found |= likelihood.estimates(self.posterior)
+        if (true := self._generating) and "alpha" in found:
+            if true.bank is not self.design.bank:
+                likelihood = Likelihood(true.bank, len(given)).add(given, scores)
+            agrees = true.bank is self.design.bank and true.weights is None
+            found["chosen_probability"] = (
+                found["map_probability"] if agrees else true.probability(found["alpha"], likelihood)
+            )
         return tests | without_estimates(found, (given >= 0).sum(axis=1))
 
     def arrays(self) -> Tests:

@@ -13,10 +13,11 @@ from ..cat.engine import Design, split_options
 from ..cat.exposure import SympsonHetter
 from ..cat.rules import Method
 from ..models.bank import ItemBank
-from .examinees import Examinees
+from .examinees import Examinees, check_true_bank
 from .metrics import exposure_rates
 from .running import run_tests
 from .true_values import Source
+from .turn import Respond
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -33,6 +34,8 @@ def simulate(
     population: Source = None,
     alpha: Matrix | str | None = None,
     theta: ByLabel | None = None,
+    true_bank: ItemBank | None = None,
+    respond: Respond | None = None,
     steps: bool = False,
     posterior: bool | None = None,
     rng: Seed = None,
@@ -53,13 +56,18 @@ def simulate(
         The test, as in :func:`select`. Give `length`, `stop` or both.
     responses : DataFrame or array_like, optional
         Answers to replay, examinees x items. Only items that an examinee answered are offered.
-    population : str or population, optional
-        Where patterns are drawn from: the bank's ``"prior"`` (the default), ``"uniform"``,
-        ``"ho"`` or a :class:`HigherOrder`, ``"mv-0.8"`` or a :class:`MultivariateNormal`.
-        Without a diagnostic model, abilities are drawn from the bank's normal prior.
+    population : str, population, distribution or callable, optional
+        Where the true values are drawn from; by default the bank's prior. For patterns:
+        ``"uniform"``, ``"ho"`` or a :class:`HigherOrder`, ``"mv-0.8"`` or a
+        :class:`MultivariateNormal`. For abilities: a distribution of :mod:`scipy.stats`. Or your
+        function of ``(bank, n, rng)`` that returns either, or a mapping with both by name.
     alpha, theta : array_like, optional
         The true patterns (examinees x attributes, or strings) and abilities, instead of drawn
-        ones. With `responses`, they are only recorded.
+        ones; or one for everybody. With `responses`, they are only recorded.
+    true_bank : ItemBank, optional
+        The parameters that the answers come from, if they are not those that the test uses.
+    respond : callable, optional
+        Your function of a :class:`Turn`, which may change each score as the item is given.
     steps : bool
         Whether to keep the estimates after each step, as ``step_alpha``, ``step_mastery``,
         ``step_theta`` and ``step_theta_se``. After a test's end they keep their last values.
@@ -76,8 +84,14 @@ def simulate(
     -------
     xarray.Dataset
         The variables of :func:`score`; ``administered`` (positions in ``bank.items``) and
-        ``correct`` by ``step``, both -1 after a test's end; ``end_reason``; and ``true_alpha``
-        and ``true_theta`` when known.
+        ``correct`` by ``step``, both -1 after a test's end; ``end_reason``; ``true_alpha`` and
+        ``true_theta`` when known; and ``chosen_probability``, that of ``alpha`` under the
+        generating model.
+
+    See Also
+    --------
+    evaluate : Summarises the result.
+    compare, Study : Several rules or conditions at once.
 
     Examples
     --------
@@ -86,22 +100,24 @@ def simulate(
     >>> psycat.simulate(bank, 100, length=8, rng=0)["administered"].shape
     (100, 8)
     """
-    examinees = Examinees(bank, n, responses, population, alpha, theta, rng)
-    design = design_for(examinees, method, split_options(settings), n_jobs).without_idle_settings()
-    return run_tests(design, examinees, steps, posterior, n_jobs, progress)
+    true_bank = check_true_bank(bank, true_bank, responses)
+    examinees = Examinees(true_bank, n, responses, population, alpha, theta, rng, respond)
+    design = design_for(bank, examinees, method, split_options(settings), n_jobs)
+    return run_tests(design.without_idle_settings(), examinees, steps, posterior, n_jobs, progress)
 
 
 def design_for(
-    examinees: Examinees, method: Method, settings: dict[str, Any], n_jobs: int | None
+    bank: ItemBank, examinees: Examinees, method: Method, settings: dict[str, Any], n_jobs: int | None
 ) -> Design:
     """Return the design of a simulation, tuning Sympson-Hetter's pass rates if there are none."""
     if settings.get("length") is None and settings.get("stop") is None:
         raise ValueError("a simulated test needs an end: pass length=..., stop=... or both")
     exposure = settings.get("exposure")
     if isinstance(exposure, SympsonHetter) and exposure.pass_rates is None:
-        tuned = _tune(examinees, method, settings, TUNING_EXAMINEES, TUNING_ROUNDS, n_jobs)
+        assumed = examinees.as_assumed(bank)  # a testing programme knows no other parameters
+        tuned = _tune(bank, assumed, method, settings, TUNING_EXAMINEES, TUNING_ROUNDS, n_jobs)
         settings = settings | {"exposure": tuned}
-    return Design(examinees.bank, method, **settings)
+    return Design(bank, method, **settings)
 
 
 def tune_sympson_hetter(
@@ -116,7 +132,7 @@ def tune_sympson_hetter(
     n_jobs: int | None = None,
     **settings: Any,
 ) -> SympsonHetter:
-    """Find the pass rates that keep each item's exposure near `max_rate`, by repeated simulation.
+    r"""Find the pass rates that keep each item's exposure near `max_rate`, by simulation.
 
     Parameters
     ----------
@@ -133,14 +149,37 @@ def tune_sympson_hetter(
     -------
     SympsonHetter
         With its `pass_rates`, ready for a live test with the same settings.
+
+    See Also
+    --------
+    SympsonHetter, RestrictiveThreshold
+
+    Notes
+    -----
+    Each round estimates the rate :math:`s_j` at which item :math:`j` is selected, and sets its pass
+    rate to :math:`\min(1, r / s_j)` for the aim :math:`r`. The last quarter of the rounds is
+    averaged.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=40, rng=0)
+    >>> control = psycat.tune_sympson_hetter(bank, 0.3, length=5, n=500, rng=0)
+    >>> run = psycat.simulate(bank, 2000, length=5, exposure=control, rng=1)
+    >>> print(psycat.evaluate(run)["max_exposure"] < 0.36)
+    True
     """
     examinees = Examinees(bank, n, None, population, None, None, rng)
     rounds = check_count(max_iter, "max_iter")
+    if "exposure" in settings:
+        raise ValueError("exposure has no effect here: the method is Sympson-Hetter's")
+    Design.of(bank, method, settings)  # refuses a setting without effect
     settings = split_options(settings) | {"exposure": SympsonHetter(max_rate)}
-    return _tune(examinees, method, settings, n, rounds, n_jobs)
+    return _tune(bank, examinees, method, settings, n, rounds, n_jobs)
 
 
 def _tune(
+    bank: ItemBank,
     examinees: Examinees,
     method: Method,
     settings: dict[str, Any],
@@ -149,7 +188,7 @@ def _tune(
     n_jobs: int | None,
 ) -> SympsonHetter:
     """Return the exposure method of `settings`, with pass rates from `rounds` of `n` examinees."""
-    exposure, items = settings["exposure"], examinees.bank.items.tolist()
+    exposure, items = settings["exposure"], bank.items.tolist()
     rates, history = np.ones(len(items)), []
 
     def with_rates(values: np.ndarray) -> SympsonHetter:
@@ -158,7 +197,7 @@ def _tune(
         )
 
     for turn in range(rounds):
-        design = design_for(examinees, method, settings | {"exposure": with_rates(rates)}, n_jobs)
+        design = design_for(bank, examinees, method, settings | {"exposure": with_rates(rates)}, n_jobs)
         run = run_tests(design, examinees.resample(n, turn), False, False, n_jobs, False)
         used = exposure_rates(run).to_numpy()
         # An item is given when it is selected and passes, so it was selected at used / rates.

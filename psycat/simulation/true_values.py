@@ -18,6 +18,7 @@ from .distributions import Frozen, draw, is_scipy
 Source: TypeAlias = (
     str | Population | Frozen | Callable[[ItemBank, int, np.random.Generator], Any] | None
 )
+_MOST_INTEGRATED = 1 << 10  # patterns; for more, quadrature would cost as much as the tests
 TrueValues = tuple[np.ndarray | None, np.ndarray | None]  # the patterns' codes, and the abilities
 
 
@@ -64,15 +65,18 @@ def draw_true_values(
         raise ValueError(f"from the population {function_name(population)}: {error}") from None
 
 
-def pattern_shares(population: Any, bank: ItemBank, codes: np.ndarray) -> np.ndarray | None:
-    """Return each pattern's share in the population; None if they are equal.
+def pattern_shares(population: Any, bank: ItemBank, codes: np.ndarray) -> np.ndarray:
+    """Return each pattern's share in the population.
 
     Where no formula gives them, the shares among these examinees stand in. A posterior under those
     is exact for an examinee picked from them at random, so that no bias comes of it.
     """
-    if isinstance(population, Prior | Uniform):
-        return bank.diagnosis.prior if isinstance(population, Prior) else None
     patterns = bank.diagnosis.patterns
+    cheap = len(patterns) <= _MOST_INTEGRATED or isinstance(population, Prior | Uniform)
+    if isinstance(population, Population) and cheap:
+        shares = population.probabilities(bank)
+        if shares is not None:
+            return shares
     return np.bincount(patterns.positions(codes), minlength=len(patterns)) / len(codes)
 
 

@@ -70,7 +70,7 @@ def run_sent_task(message: bytes, version: str) -> list[Outcome]:
 
 def _run_cell(sample: Sample, settings: Settings) -> dict[str, float]:
     examinees, test = sample.examinees, {name: settings[name] for name in TEST}
-    design = design_for(examinees.on(sample.bank), test.pop("method"), test, 1)
+    design = design_for(sample.bank, examinees, test.pop("method"), test, 1)
     kinds = (type(value).__name__ for value in test.values())
     if (kind := (str(design.method), *kinds)) not in _warm:
         # Loading the compiled code must not count as a rule's time. A fault shows again below.
@@ -78,7 +78,8 @@ def _run_cell(sample: Sample, settings: Settings) -> dict[str, float]:
             run_tests(design, examinees.resample(_WARM_UP_EXAMINEES, 0), False, False, 1, False)
         _warm.add(kind)
     start = time.thread_time()
-    run = run_tests(design, examinees, False, False, 1, False)
+    own_metrics = any(map(callable, (settings["metrics"] or {}).values()))
+    run = run_tests(design, examinees, False, None if own_metrics else False, 1, False)
     figures = {"seconds": (time.thread_time() - start) / examinees.n, **sample.figures}
     usual = evaluate(run, se=True, exposure_limits=settings["exposure_limits"])
     further = measure(settings["metrics"] or {}, run, sample.bank, strict=False)

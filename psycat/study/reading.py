@@ -13,6 +13,7 @@ import pandas as pd
 
 from .._util.checks import plain
 from .._util.settings import Setting, from_data, function_name, to_data
+from ..cat.exposure import OwnExposure
 from ..cat.rules import Rule, as_rule, indices
 from ..cat.stopping import OwnStop
 from ..models.bank import ItemBank
@@ -197,6 +198,8 @@ def _scipy_distribution(name: str, arguments: Any, options: Mapping[str, Any]) -
 
 def data_of(value: Any) -> Any:
     """Return a checked `value` as plain data. Banks, functions and item models are only named."""
+    if isinstance(value, OwnExposure):
+        return data_of(value.function)
     if isinstance(value, ItemBank):
         return {"fingerprint": value.fingerprint}
     if is_scipy(value):
@@ -218,6 +221,8 @@ def label_of(value: Any) -> Any:
     """Return the number or the text that stands for a checked `value` in results."""
     if value is None or isinstance(value, int | float | str):
         return "none" if value is None else value
+    if isinstance(value, OwnExposure):
+        return label_of(value.function)
     if isinstance(value, ItemBank):
         return f"{len(value)} items"
     if isinstance(value, Rule | OwnStop | ItemModel):

@@ -11,7 +11,7 @@ from ..models.populations import Population
 from ..scoring.packing import block_size, split
 from ..simulation.banks import random_bank
 from ..simulation.distributions import is_scipy
-from ..simulation.examinees import Examinees, whole_bank_abilities
+from ..simulation.examinees import Examinees, check_true_bank, whole_bank_abilities
 from ..simulation.true_values import given_labels
 from .calibrating import calibrated_banks
 from .fingerprint import digest, own_models
@@ -87,6 +87,7 @@ def draw_sample(settings: Settings, seed: int, replication: int) -> Sample:
         generator = np.random.default_rng(seeds["population"])
         population = population.fixed(len(bank.attributes), generator)
     bank, used, figures = calibrated_banks(bank, population, settings, seeds)
+    check_true_bank(used, bank)
     examinees = draw_examinees(bank, population, settings, settings["n"], seeds["examinees"])
     if bank.has_irt and examinees.theta is None:  # once, and not for each test
         blocks = split(examinees.n, block_size(bank))

@@ -159,3 +159,26 @@ def test_polytomous_items():
     assert plot.item_curves(graded).lines[0].get_ydata()[80] == pytest.approx(1)
     with pytest.raises(ValueError, match="is nominal"):
         plot.item_curves(psycat.random_bank(n_items=2, model="nominal", rng=0))
+
+
+def test_an_examinee_with_levels_and_scores():
+    bank = psycat.random_bank(2, 9, n_categories=3, levels=3, rng=0)
+    run = psycat.simulate(bank, 1, length=3, steps=True, rng=0)
+    widths = [[bar.get_width() for bar in bars] for bars in plot.mastery_profile(run).containers]
+    assert np.transpose(widths) == pytest.approx(run["level_probability"][0].values)
+    ticks = [tick.get_text()[-3:] for tick in plot.mastery_trace(run).get_xticklabels()]
+    assert ticks == [f"({score})" for score in run["correct"][0].values]
+
+    graded = psycat.ItemBank.grm(1.0, [[-1, 1]] * 3).with_categories(["no", "maybe", "yes"])
+    test = psycat.AdaptiveTest(graded, length=2)
+    for answer in ("yes", "no"):
+        test.answer(test.next_item(), answer)
+    assert [t.get_text() for t in plot.ability_trace(test).get_xticklabels()] == ["1\n(2)", "2\n(0)"]
+
+
+def test_a_profile_calls_mastered_what_is_more_likely_than_not():
+    bank = psycat.ItemBank.dina([[1, 0], [0, 1]], 0.5, 0.5).with_prior([0.3, 0.3, 0, 0.4])
+    mastered, not_mastered, _ = plot.mastery_profile(psycat.score(bank, [[1, 1]])).containers
+    assert [mastered[0].get_width(), not_mastered[0].get_width()] == pytest.approx([0.7, 0.4])
+    with pytest.raises(ValueError, match="no scored answer"):
+        plot.mastery_profile(psycat.score(bank, [[np.nan, np.nan]]))

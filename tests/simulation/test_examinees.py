@@ -116,3 +116,53 @@ def test_a_faulty_respond_is_named(respond, message):
 def test_too_many_answers_are_refused():
     with pytest.raises(ValueError, match="past the limit"):
         psycat.generate_responses(psycat.ItemBank.irt(b=np.zeros(50_000)), 100_000, theta=0)
+
+
+def test_respond_sees_each_test_as_it_goes_whatever_the_blocks(monkeypatch):
+    def tiring(turn):
+        assert (turn.given.shape, turn.length) == ((len(turn.item), turn.step), 6)
+        assert (turn.alpha == alpha[turn.examinee]).all()
+        gave_up = (turn.answers == 0).any(axis=1) & (turn.uniform("frail") < 0.9)
+        return np.where(gave_up, 0, turn.score)
+
+    def run(**options):
+        stop = psycat.PosteriorThreshold(0.8)
+        return psycat.simulate(DINA, 70, length=6, stop=stop, rng=0, **options)
+
+    alpha = run()["true_alpha"].values
+    whole = run(respond=tiring, n_jobs=1)
+    scores = whole["correct"].values
+    assert ((scores[:, :-1] == 0) & (scores[:, 1:] == 1)).any(axis=1).mean() < 0.15
+    assert whole["n_answered"].to_series().nunique() > 1
+    monkeypatch.setattr("psycat.scoring.packing.BLOCK_NUMBERS", 1)
+    assert run(respond=tiring, n_jobs=2).identical(whole)
+    same = run(respond=lambda turn: turn.score)
+    assert same.identical(run().drop_vars("chosen_probability"))
+
+
+def test_a_true_bank_answers_and_the_other_tests():
+    hopeful = psycat.ItemBank.dina(DINA.q, guess=0.01, slip=0.3)
+    answers, alpha = psycat.generate_responses(DINA, 20, rng=0)
+    reordered = DINA.subset(DINA.items[::-1])
+    for bank in (hopeful, psycat.nonparametric_bank(DINA.q), psycat.ItemBank.irt(b=DINA.guess)):
+        run = psycat.simulate(bank, 20, true_bank=reordered, length=5, rng=0)
+        replay = psycat.simulate(bank, responses=answers, length=5, rng=0)
+        assert all(run[name].equals(replay[name]) for name in replay)
+        assert (run["true_alpha"] == alpha.to_numpy()).all()
+        assert ("expected_pmr" in psycat.evaluate(run)) == bank.has_diagnosis
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"true_bank": DINA.drop("I3")}, "unknown item 'I3'"),
+        ({"true_bank": psycat.random_bank(3, 14, n_categories=3)}, r"scores \(0, 1, 2\) in the true"),
+        ({"true_bank": DINA.with_categories([1, 0])}, r"scores \(1, 0\)"),
+        ({"true_bank": psycat.random_bank(2, 14)}, "the test's attributes"),
+        ({"true_bank": DINA.drop([]), "responses": np.ones((2, 14))}, "cannot go with responses"),
+        ({"respond": len, "responses": np.ones((2, 14))}, "cannot go with responses"),
+    ],
+)
+def test_a_truth_that_does_not_fit_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        psycat.simulate(DINA, 2, length=2, **options)

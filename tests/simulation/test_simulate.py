@@ -41,7 +41,7 @@ def test_a_run_is_a_replay_of_the_generated_answers():
     y, alpha = psycat.generate_responses(BANK, 5, rng=0)
     theta = psycat.score(BANK, y)["theta"]
     replay = psycat.simulate(BANK, responses=y, alpha=alpha, theta=theta, length=4, steps=True)
-    assert replay.identical(run)
+    assert replay.identical(run.drop_vars("chosen_probability"))
     seen = np.full(y.shape, np.nan)
     for step, given in enumerate(run["administered"].values.T):
         seen[np.arange(5), given] = y.to_numpy()[np.arange(5), given]
@@ -136,8 +136,9 @@ def test_metrics_equal_their_definitions():
         "overexposed": np.sum(rates > 0.2),
         "underexposed": np.sum(rates < 0.02),
         "unscored": 0,
+        "expected_pmr": run["map_probability"].values.mean(),
     }
-    figures = psycat.evaluate(run).drop("expected_pmr", errors="ignore")
+    figures = psycat.evaluate(run)
     assert figures.to_dict() == pytest.approx(expected)
     assert_allclose(psycat.exposure_rates(run), rates)
 

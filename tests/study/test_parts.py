@@ -13,7 +13,7 @@ import psycat
 from psycat.study.calibrating import rescaled
 from psycat.study.samples import draw_sample
 
-from ..simulation.own_models import Ogive
+from ..simulation.own_models import Counting, Ogive
 from .helpers import assert_same, tiny
 
 
@@ -67,6 +67,7 @@ def own_study():
 
 def test_own_parts_take_effect_resume_and_come_back_from_the_design(own_study, tmp_path, started):
     result = own_study.run(tmp_path, n_jobs=1)
+    assert (result["amr"].diff("respond")[0] < 0) & (result["amr"].diff("calibration")[0, 0] < 0)
     assert own_study.factors["respond"] == ["none", "careless(share=0.6)"]
     assert result["by_replication"].sel(metric="first_guess")[0, 0].to_series().nunique() == 2
     assert (result["rate_by_item"].sum("item") - 4).pipe(abs).max() < 1e-9
@@ -174,3 +175,27 @@ def test_any_item_keeps_its_curves_on_another_scale(scale):
     part, theta = psycat.random_bank(n_items=40, model=models, rng=0).ability, np.linspace(-2, 2, 5)
     moved = rescaled(part, scale, 0.3).probabilities(scale * theta + 0.3)
     assert moved == pytest.approx(part.probabilities(theta))
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(
+    "bank",
+    [
+        {"model": "grm+2pl"},
+        {"model": "pcm"},
+        {"model": "gpcm", "fitted_model": "grm"},
+        {"model": "nominal"},
+        {"model": "4pl"},
+        {"model": Ogive(), "item_parameters": {"floor": 0.05}},
+        {"n_attributes": 2, "model": "dina", "n_categories": [2, 3], "irt": "gpcm"},
+        {"n_attributes": 2, "model": "dina", "levels": 3},
+        {"n_attributes": 2, "model": Counting(), "n_categories": 3},
+    ],
+    ids=lambda bank: "-".join(map(str, bank.values())),
+)
+def test_every_item_model_is_calibrated_and_given(bank):
+    size = {"n_items": 12, "length": 6, "n": 400, "n_calibration": 600, "replications": 1}
+    result = psycat.Study({"parameters": ["true", "estimated"]}, **bank, **size).run(n_jobs=1)
+    true, estimated = result["pmr" if "n_attributes" in bank else "rmse"].values
+    assert estimated != true or result["chi2"].diff("parameters") != 0
+    assert estimated == pytest.approx(true, abs=0.06)
