@@ -24,7 +24,10 @@ __all__ = ["ability_trace", "mastery_profile", "mastery_trace"]
 
 
 def mastery_profile(
-    result: xr.Dataset | Report | AdaptiveTest, examinee: Label | None = None, *, ax: Axes | None = None
+    result: xr.Dataset | Report | AdaptiveTest,
+    examinee: Label | None = None,
+    *,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw an examinee's probability of mastering each attribute.
 
@@ -75,7 +78,9 @@ def mastery_profile(
         ax.bar_label(tracks, [_percent(value) for value in mastery], padding=4)
         ax.axvline(0.5, **GUIDE)
     ax.set_yticks(rows, [literal(name) for name in one.indexes["attribute"]])
-    ax.set(xlim=(0, 1 if levelled else 1.15), xticks=np.linspace(0, 1, 5), ylim=(len(rows) - 0.5, -0.5))
+    ax.set(
+        xlim=(0, 1 if levelled else 1.15), xticks=np.linspace(0, 1, 5), ylim=(len(rows) - 0.5, -0.5)
+    )
     ax.set_xlabel("Probability of each level" if levelled else "Probability of mastery")
     ax.grid(False)
     side_legend(ax)

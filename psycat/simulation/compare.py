@@ -1,5 +1,7 @@
 """Several selection rules side by side."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -89,7 +91,9 @@ def compare(
     settings = split_options(settings)
     designs = name_designs(
         methods if isinstance(methods, list | tuple | Mapping) else [methods],
-        lambda method: design_for(bank, examinees, method, settings, n_jobs).without_idle_settings(),
+        lambda method: design_for(
+            bank, examinees, method, settings, n_jobs
+        ).without_idle_settings(),
     )
     unknown = responses is not None and alpha is None and theta is None
     truth = score(bank, responses, posterior=False, n_jobs=n_jobs) if unknown else None

@@ -161,7 +161,9 @@ class Examinees:
         shares = true_values.pattern_shares(self.population, self.bank, self.codes)
         prior = self.bank.diagnosis.prior
         if prior is None or prior.min() < 1e-30:
-            return GeneratingModel(self.bank if prior is None else self.bank.with_prior(None), shares)
+            return GeneratingModel(
+                self.bank if prior is None else self.bank.with_prior(None), shares
+            )
         return GeneratingModel(self.bank, shares / prior)
 
     def responder(
@@ -219,7 +221,9 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def check_true_bank(bank: ItemBank, true_bank: ItemBank | None, responses: object = None) -> ItemBank:
+def check_true_bank(
+    bank: ItemBank, true_bank: ItemBank | None, responses: object = None
+) -> ItemBank:
     """Return the bank that answers come from, with its items in the order of the test's `bank`."""
     check_bank(bank)
     if true_bank is None or true_bank is bank:

@@ -107,7 +107,11 @@ def simulate(
 
 
 def design_for(
-    bank: ItemBank, examinees: Examinees, method: Method, settings: dict[str, Any], n_jobs: int | None
+    bank: ItemBank,
+    examinees: Examinees,
+    method: Method,
+    settings: dict[str, Any],
+    n_jobs: int | None,
 ) -> Design:
     """Return the design of a simulation, tuning Sympson-Hetter's pass rates if there are none."""
     if settings.get("length") is None and settings.get("stop") is None:
@@ -197,7 +201,9 @@ def _tune(
         )
 
     for turn in range(rounds):
-        design = design_for(bank, examinees, method, settings | {"exposure": with_rates(rates)}, n_jobs)
+        design = design_for(
+            bank, examinees, method, settings | {"exposure": with_rates(rates)}, n_jobs
+        )
         run = run_tests(design, examinees.resample(n, turn), False, False, n_jobs, False)
         used = exposure_rates(run).to_numpy()
         # An item is given when it is selected and passes, so it was selected at used / rates.

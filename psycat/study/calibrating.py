@@ -110,7 +110,7 @@ def _diagnostic_options(bank: ItemBank, model: Any) -> dict[str, Any]:
         q = pd.DataFrame(part.required, bank.items, bank.attributes)
         names = part.models[part.first_step[:-1]]
         model = model or pd.Series([part.own.get(name, name) for name in names], bank.items)
-    elif not part.is_dichotomous:
+    if not part.is_dichotomous:
         options["sequential"] = True
     if part.patterns.has_levels:
         options["levels"] = bank.levels

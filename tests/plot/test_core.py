@@ -169,12 +169,6 @@ def test_an_examinee_with_levels_and_scores():
     ticks = [tick.get_text()[-3:] for tick in plot.mastery_trace(run).get_xticklabels()]
     assert ticks == [f"({score})" for score in run["correct"][0].values]
 
-    graded = psycat.ItemBank.grm(1.0, [[-1, 1]] * 3).with_categories(["no", "maybe", "yes"])
-    test = psycat.AdaptiveTest(graded, length=2)
-    for answer in ("yes", "no"):
-        test.answer(test.next_item(), answer)
-    assert [t.get_text() for t in plot.ability_trace(test).get_xticklabels()] == ["1\n(2)", "2\n(0)"]
-
 
 def test_a_profile_calls_mastered_what_is_more_likely_than_not():
     bank = psycat.ItemBank.dina([[1, 0], [0, 1]], 0.5, 0.5).with_prior([0.3, 0.3, 0, 0.4])

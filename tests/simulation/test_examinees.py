@@ -156,7 +156,10 @@ def test_a_true_bank_answers_and_the_other_tests():
     ("options", "message"),
     [
         ({"true_bank": DINA.drop("I3")}, "unknown item 'I3'"),
-        ({"true_bank": psycat.random_bank(3, 14, n_categories=3)}, r"scores \(0, 1, 2\) in the true"),
+        (
+            {"true_bank": psycat.random_bank(3, 14, n_categories=3)},
+            r"scores \(0, 1, 2\) in the true",
+        ),
         ({"true_bank": DINA.with_categories([1, 0])}, r"scores \(1, 0\)"),
         ({"true_bank": psycat.random_bank(2, 14)}, "the test's attributes"),
         ({"true_bank": DINA.drop([]), "responses": np.ones((2, 14))}, "cannot go with responses"),
