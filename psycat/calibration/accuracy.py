@@ -18,7 +18,7 @@ class Accuracy(NamedTuple):
     pattern : float
         The share of examinees whose whole pattern is right.
     attributes : pandas.Series
-        The share for whom each attribute is right.
+        The share for whom each attribute, or its level, is right.
     by_pattern : pandas.Series
         The share right among those who truly have each pattern; NaN if nobody has.
     confusion : pandas.DataFrame or None
@@ -32,28 +32,39 @@ class Accuracy(NamedTuple):
 
 
 def find_accuracy(view: DiagnosticView) -> Accuracy:
-    """Return the accuracy that the sample's posteriors imply."""
-    patterns, (kept, mixture) = view.items.patterns, view.by_pattern(0)
-    alpha, small = patterns.alpha[kept].astype(float), len(patterns) <= _MOST_CONFUSED_PATTERNS
+    """Return the accuracy that the sample's posteriors imply.
+
+    A group's own prior tells what is true, and everybody's prior what is assigned, as in scoring.
+    """
+    patterns, n_groups = view.items.patterns, len(view.samples)
+    small = len(patterns) <= _MOST_CONFUSED_PATTERNS
     hits, sizes = np.zeros((2, len(patterns)))
-    agreeing, confusion = np.zeros(alpha.shape[1]), np.zeros((len(patterns) * small, len(kept)))
-    for rows, _, posterior in mixture.blocks():
-        modes = (posterior >= posterior.max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)
-        weighted = posterior * rows.weights[:, None]
-        hits += np.bincount(kept[modes], weighted[np.arange(len(modes)), modes], len(patterns))
-        sizes[kept] += weighted.sum(axis=0)
-        agreeing += rows.weights @ (1 - np.abs(posterior @ alpha - alpha[modes]))
+    agreeing, confusion = np.zeros(len(patterns.names)), np.zeros((len(patterns) * small,) * 2)
+    for group in range(n_groups):
+        kept, mixture = view.by_pattern(group)
+        levels = patterns.to_levels(patterns.alpha[kept])
+        at_level = np.hstack([1.0 * (levels == level) for level in range(patterns.n_levels.max())])
+        assigned = np.zeros((len(kept) * small, len(kept)))
+        for rows, _, posterior in mixture.blocks():
+            scored = (
+                posterior if n_groups == 1 else posterior * (view.everyone[kept] / mixture.prior)
+            )
+            modes = (scored >= scored.max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)
+            right = rows.weights * posterior[np.arange(len(modes)), modes]
+            hits += np.bincount(kept[modes], right, len(patterns))
+            sizes[kept] += rows.weights @ posterior
+            by_level = rows.weights @ (posterior @ at_level * at_level[modes])
+            agreeing += by_level.reshape(-1, len(agreeing)).sum(axis=0)
+            if small:
+                np.add.at(assigned, modes, posterior * rows.weights[:, None])
         if small:
-            np.add.at(confusion, kept[modes], weighted)
-    sizes[sizes == 0], table = np.nan, None
-    if small:
-        matrix = np.zeros((len(patterns), len(patterns)))
-        matrix[kept] = confusion.T
-        labels = patterns.labels.rename("true"), patterns.labels.rename("assigned")
-        table = pd.DataFrame(matrix / sizes[:, None], *labels)
+            confusion[np.ix_(kept, kept)] += assigned.T
+    total = sizes.sum()
+    sizes[sizes == 0] = np.nan
+    labels = patterns.labels.rename("true"), patterns.labels.rename("assigned")
     return Accuracy(
-        float(hits.sum() / mixture.sample.size),
-        pd.Series(agreeing / mixture.sample.size, patterns.attributes, name="accuracy"),
+        float(hits.sum() / total),
+        pd.Series(agreeing / total, patterns.names, name="accuracy"),
         pd.Series(hits / sizes, patterns.labels, name="accuracy"),
-        table,
+        pd.DataFrame(confusion / sizes[:, None], *labels) if small else None,
     )

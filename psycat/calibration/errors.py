@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from .._util.checks import check_choice
+from .._util.types import ByLabel
+from ..diagnostics.clusters import Clusters, check_clusters
 from ..diagnostics.uncertainty import METHODS, Covariance, find_covariance, with_intervals
 from .fitted import FittedModel, check_level
 
@@ -13,7 +15,14 @@ from .fitted import FittedModel, check_level
 class StandardErrors(FittedModel):
     """The methods of a calibration that rest on the information matrix."""
 
-    def standard_errors(self, method: str = "observed", level: float = 0.95) -> pd.DataFrame:
+    def standard_errors(
+        self,
+        method: str = "observed",
+        level: float = 0.95,
+        *,
+        clusters: ByLabel | None = None,
+        strata: ByLabel | None = None,
+    ) -> pd.DataFrame:
         """Return the estimated item parameters, with standard errors and intervals.
 
         Parameters
@@ -24,17 +33,26 @@ class StandardErrors(FittedModel):
             types 3, 2 and 1 of R's GDINA. They need many more examinees than parameters.
         level : float
             The coverage of the intervals.
+        clusters, strata : Series or array_like, optional
+            Each examinee's cluster, such as a class or school, if the sample was drawn by
+            clusters; and each one's stratum. The errors are then the sandwich estimate between
+            clusters, and the intervals use Student's t on clusters less strata degrees of freedom.
 
         Returns
         -------
         pandas.DataFrame
             `estimate`, `se`, `lower` and `upper` by item and parameter. The `se` is NaN where
-            the answers do not identify the parameter.
+            the answers do not identify the parameter. Sequential items are also by step, and
+            if any item was freed, all are by group, which is ``"all"`` for a shared one.
         """
-        level, covariance, view = check_level(level), self._covariance(method), self._view
+        level, covariance, view = (
+            check_level(level),
+            self._covariance(method, clusters, strata),
+            self._view,
+        )
         rows, quantities, variances = [], [], []
         for column in np.flatnonzero(view.free).tolist():
-            places = [each.positions[each.of_column(column)] for each in view.derivatives]
+            places = [each.places[each.of_column(column)] for each in view.derivatives]
             shared = all(np.array_equal(own, places[0]) for own in places[1:])
             for group, own in enumerate(places[:1] if shared else places):
                 quantities.append(view.item_quantities(column, group))
@@ -45,23 +63,32 @@ class StandardErrors(FittedModel):
         if self._groups is not None and (groups >= 0).any():
             index["group"] = np.array([*self._groups, "all"], object)[groups]
         index["parameter"] = [name for own in quantities for name in own.names]
-        return with_intervals(quantities, variances, level, pd.MultiIndex.from_frame(index))
+        return with_intervals(
+            quantities, variances, level, pd.MultiIndex.from_frame(index), covariance.df
+        )
 
-    def population(self, method: str = "observed", level: float = 0.95) -> pd.DataFrame:
+    def population(
+        self,
+        method: str = "observed",
+        level: float = 0.95,
+        *,
+        clusters: ByLabel | None = None,
+        strata: ByLabel | None = None,
+    ) -> pd.DataFrame:
         """Return the parameters of the population, as :meth:`standard_errors` does the items'.
 
         These are each attribute's share of masters, then the size of each class (named by its
         first pattern) or the higher-order curves; or the mean and spread of ability.
         With groups, the rows are by group and parameter.
         """
-        level, covariance = check_level(level), self._covariance(method)
+        level, covariance = check_level(level), self._covariance(method, clusters, strata)
         tables = []
         for group, derivatives in enumerate(self._view.derivatives):
             quantities = self._view.population_quantities(group)
-            own = derivatives.positions[len(derivatives.columns) :]
+            own = derivatives.places[len(derivatives.columns) :]
             variances = np.diag(covariance.of(quantities.gradients, own))
             index = pd.Index(quantities.names, name="parameter")
-            tables.append(with_intervals([quantities], [variances], level, index))
+            tables.append(with_intervals([quantities], [variances], level, index, covariance.df))
         if self._groups is None:
             return tables[0]
         return pd.concat(tables, keys=self._groups, names=["group"])
@@ -70,9 +97,15 @@ class StandardErrors(FittedModel):
     def _covariances(self) -> dict[str, Covariance]:
         return {}
 
-    def _covariance(self, method: str) -> Covariance:
-        method = check_choice(method, METHODS, "method")
+    def _clusters(self, clusters: ByLabel | None, strata: ByLabel | None) -> Clusters | None:
+        return check_clusters(clusters, strata, self._examinees, self._used, self._view.mixtures)
+
+    def _covariance(
+        self, method: str, clusters: ByLabel | None = None, strata: ByLabel | None = None
+    ) -> Covariance:
+        method, view = check_choice(method, METHODS, "method"), self._view
+        if design := self._clusters(clusters, strata):
+            return find_covariance(view.mixtures, view.derivatives, method, design)
         if method not in self._covariances:
-            view = self._view
             self._covariances[method] = find_covariance(view.mixtures, view.derivatives, method)
         return self._covariances[method]

@@ -12,6 +12,7 @@ from .._util.types import Label
 from ..diagnostics import item_fit
 from ..diagnostics.m2 import MOST_MOMENTS, count_moments, m2, rmsea
 from ..diagnostics.margins import Margins, selectively_answered
+from ..diagnostics.mixture import count_by_item
 from .fitted import CalibrationWarning, FittedModel
 
 
@@ -89,16 +90,10 @@ class FitChecks(FittedModel):
                 np.fmax.at(largest, side, np.abs(pairs[name].to_numpy()))
             table[f"max_{name}"] = largest
         if all(map(item_fit.has_total_scores, margins.mixtures)):
-            table = table.join(item_fit.s_x2(margins.mixtures, self._count_parameters(group)))
+            derivatives = [self._view.derivatives[each] for each in self._chosen_groups(group)]
+            sizes = count_by_item(self._view.mixtures[0], derivatives)
+            table = table.join(item_fit.s_x2(margins.mixtures, sizes))
         return table.set_axis(self._items)
-
-    def _count_parameters(self, group: Label | None) -> np.ndarray:
-        """Return the number of each item's parameters that bear on these groups."""
-        derivatives = [self._view.derivatives[each] for each in self._chosen_groups(group)]
-        places = np.concatenate([each.positions[: len(each.columns)] for each in derivatives])
-        columns = np.concatenate([each.columns for each in derivatives])
-        items = self._view.mixtures[0].item_of[columns[np.unique(places, return_index=True)[1]]]
-        return np.bincount(items, minlength=len(self._items))
 
     def pair_fit(self, group: Label | None = None) -> pd.DataFrame:
         """Return the fit of each pair of items that ten or more examinees answered.

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from .._util.checks import check_number, name_some
-from .._util.labels import locate
 from .._util.types import Label
+from ..diagnostics.by_examinee import find_group
 from ..diagnostics.mixture import Examinees
 from ..models.bank import ItemBank
 from ..models.populations import Population
@@ -157,10 +157,7 @@ class FittedModel:
             return list(range(len(self._view.samples)))
         if self._groups is None:
             raise ValueError("this fit has no groups: pass groups= to calibrate")
-        (position,) = locate([group], self._groups)
-        if position < 0:
-            raise ValueError(f"unknown group {group!r}; the groups are {name_some(self._groups)}")
-        return [int(position)]
+        return [find_group(group, self._groups)]
 
     def _diagnostic(self, what: str) -> DiagnosticView:
         if not isinstance(self._view, DiagnosticView):

@@ -1,14 +1,19 @@
 """What a Q-matrix can and cannot tell apart."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .._util.alignment import by_item
 from .._util.checks import name_some
-from ..models.diagnosis import check_diagnosis
-from ..models.item_models import table_starts
-from ..models.patterns import Hierarchy
+from .._util.types import ByLabel, Matrix
+from ..diagnostics.mixture import check_size
+from ..models.diagnosis import Diagnosis, from_item_models
+from ..models.diagnostic_models import MODELS
+from ..models.item_model import ItemModel, batches, name_models
+from ..models.item_models import expand
+from ..models.patterns import Hierarchy, Levels, Patterns
 from ..models.qmatrix import check_q
 from .diagnostic_items import DiagnosticItems
 
@@ -25,6 +30,7 @@ class Completeness(NamedTuple):
     attributes : pandas.DataFrame
         For each attribute: the `items` that require it, those that require it `alone`, and the
         share of the patterns in which it is `determined`, being the same throughout their class.
+        An attribute with levels has a row for each level above 0.
     notes : list of str
         The faults, in words.
     """
@@ -35,19 +41,29 @@ class Completeness(NamedTuple):
     notes: list[str]
 
 
-def check_completeness(q: Any, model: Any = "gdina", hierarchy: Hierarchy = None) -> Completeness:
+def check_completeness(
+    q: Matrix,
+    model: str | ItemModel | ByLabel = "gdina",
+    hierarchy: Hierarchy = None,
+    *,
+    levels: Levels = None,
+) -> Completeness:
     """Find the patterns and attributes that a Q-matrix cannot tell apart. No answers are needed.
 
     Parameters
     ----------
     q : DataFrame or array_like
-        Items x attributes.
-    model, hierarchy
+        Items x attributes, or with a row for each (item, step).
+    model, hierarchy, levels
         As in :func:`psycat.calibrate`.
 
     Returns
     -------
     Completeness
+
+    See Also
+    --------
+    Calibration.validate_q : Checks the entries against answers.
 
     Examples
     --------
@@ -55,15 +71,29 @@ def check_completeness(q: Any, model: Any = "gdina", hierarchy: Hierarchy = None
     >>> check_completeness([[1, 0], [1, 1]], "dina").classes.tolist()
     ['00', '00', '10', '11']
     """
-    q = check_q(q)
-    flat = np.full(table_starts(q.to_numpy())[-1], 0.5)
-    return describe_completeness(DiagnosticItems(check_diagnosis(q, flat, model, None, hierarchy)))
+    q = check_q(q, levels=levels)
+    names, own = name_models(by_item(model, q.index, "model").tolist(), MODELS, "attributes")
+    patterns = Patterns(q.columns, hierarchy, levels)
+    binary, two = patterns.to_binary_q(q.to_numpy()), np.full(len(q), 2)
+    known = list(batches(names, {**MODELS, **own}, two, binary.sum(axis=1)))
+    starts = np.full((len(q), max(len(batch.names) for batch in known)), np.nan)
+    for batch in known:
+        start = batch.model.start(2, batch.n_attributes)
+        starts[batch.items, : len(start)] = list(start.values())
+    return describe_completeness(
+        from_item_models(q.index, binary, patterns, names, own, starts, two)
+    )
 
 
-def describe_completeness(items: DiagnosticItems) -> Completeness:
-    """Return the completeness of these items."""
-    q, patterns = items.q, items.patterns
+def describe_completeness(part: Diagnosis) -> Completeness:
+    """Return the completeness of these items; a user's model is judged by its probabilities."""
+    q, patterns, items = part.q, part.patterns, DiagnosticItems(part)
     firsts, class_of = items.find_classes()
+    if part.own:
+        check_size(len(q) * len(patterns), "completeness")
+        by_table = expand(q, part.tables, patterns.codes).round(9)
+        kinds = np.where(items.own[:, None], by_table, items.groups_at(patterns.alpha))
+        _, firsts, class_of = np.unique(kinds, return_index=True, return_inverse=True, axis=1)
     sizes = np.bincount(class_of)
     masters = np.array([np.bincount(class_of, column) for column in patterns.alpha.T])
     determined = (masters % sizes == 0) @ sizes / len(patterns)

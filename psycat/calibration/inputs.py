@@ -1,15 +1,15 @@
 """Lining up the responses, the Q-matrix and a fixed bank; and the examinees' weights and groups."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._util.alignment import item_order, unlabelled
-from .._util.checks import check_choice, name_some, plain
+from .._util.checks import check_choice, name_some
 from .._util.labels import align, check_unique, locate
 from .._util.types import Answers, ByLabel, Matrix
+from ..diagnostics.by_examinee import check_groups, check_weights
 from ..diagnostics.mixture import Examinees
 from ..models.bank import ItemBank
 from ..models.item_models import ranges
@@ -145,56 +145,13 @@ def describe_examinees(
         examinees = Examinees(labels, data)
     if weights is not None:
         sampling = check_choice(weighting or "sampling", WEIGHTINGS, "weighting") == "sampling"
-        examinees = examinees._replace(weights=_check_weights(weights, labels), sampling=sampling)
+        examinees = examinees._replace(weights=check_weights(weights, labels), sampling=sampling)
     elif weighting is not None:
         raise ValueError("weighting has no effect without weights")
     if groups is not None:
-        group, names = _check_groups(groups, labels)
+        group, names = check_groups(groups, labels)
         examinees = examinees._replace(group=group, groups=names)
     return examinees
-
-
-def _by_examinee(values: ByLabel, examinees: pd.Index, name: str, kind: str) -> pd.Series:
-    if isinstance(values, Mapping):
-        values = pd.Series(values)
-    if isinstance(values, pd.Series):
-        in_order = len(values) == len(examinees) and unlabelled(values.index, examinees)
-        if not (values.index.equals(examinees) or in_order):
-            check_unique(examinees, "in the responses, this examinee")
-            values = values.iloc[align(values.index, examinees, "examinee", f"the {name} table")]
-    if np.shape(values) != (len(examinees),):
-        raise ValueError(
-            f"{name} must hold one {kind} for each of the {len(examinees):,} examinees, but has "
-            f"shape {np.shape(values)}"
-        )
-    return pd.Series(values)
-
-
-def _check_weights(weights: ByLabel, examinees: pd.Index) -> np.ndarray:
-    given = _by_examinee(weights, examinees, "weights", "number").to_numpy()
-    numbers = np.array(pd.to_numeric(given, errors="coerce"), float)
-    bad = ~(np.isfinite(numbers) & (numbers >= 0))
-    if bad.any():
-        raise ValueError(
-            f"the weight of examinee {plain(examinees[bad.argmax()])!r} is "
-            f"{plain(given[bad.argmax()])!r}; a weight is a number of 0 or more"
-        )
-    return numbers
-
-
-def _check_groups(groups: ByLabel, examinees: pd.Index) -> tuple[np.ndarray, pd.Index]:
-    """Return each examinee's group, and the groups' labels in sorted order."""
-    group, found = pd.factorize(_by_examinee(groups, examinees, "groups", "label"), sort=True)
-    names = [name if isinstance(name, str | int | float) else str(name) for name in found.tolist()]
-    missing = np.array([*(not str(name).strip() for name in names), True])[group]
-    if missing.any():
-        raise ValueError(
-            f"examinee {name_some(examinees[missing])} has no group: give a label, such as "
-            "'unknown', or leave the examinee out"
-        )
-    labels = pd.Index(names, name="group")
-    check_unique(labels, "this group")
-    return group, labels
 
 
 def to_samples(examinees: Examinees) -> tuple[list[BaseSample], float]:

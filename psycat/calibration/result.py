@@ -1,19 +1,19 @@
 """The result of a calibration."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import scipy
 
-from .._util.checks import check_number
+from .._util.checks import check_number, name_some
 from ..diagnostics.mixture import TooLargeError
 from . import comparison
 from .accuracy import Accuracy, find_accuracy
-from .errors import StandardErrors
 from .fit_checks import FitChecks
 from .fitted import CalibrationWarning, check_level
+from .group_checks import GroupChecks
 from .identification import Completeness, describe_completeness
 from .summary import Summary, describe_fit
 from .validation import QValidation, validate
@@ -24,7 +24,7 @@ __all__ = ["Calibration", "CalibrationWarning", "compare_fits"]
 _QUICK_MOMENTS = 2000  # M2 takes under a second
 
 
-class Calibration(StandardErrors, FitChecks):
+class Calibration(GroupChecks, FitChecks):
     """A calibrated bank, with checks of its fit that are computed when asked for.
 
     Where both kinds of model were fitted, the figures and checks are those of the diagnostic
@@ -43,10 +43,8 @@ class Calibration(StandardErrors, FitChecks):
     @property
     def prior(self) -> pd.Series:
         """The estimated probability of each pattern in the whole sample, before smoothing."""
-        view = self._diagnostic("a prior over patterns")
-        priors = [view.pattern_prior(group) for group in self._chosen_groups(None)]
-        values = np.average(priors, 0, [sample.size for sample in view.samples])
-        return pd.Series(values, self.bank.patterns, name="prior")
+        values = self._diagnostic("a prior over patterns").everyone
+        return pd.Series(values, self.bank.patterns, name="prior", copy=True)
 
     def likelihood_ratio_test(self, other: "Calibration") -> pd.Series:
         """Test the simpler of two nested fits to the same answers against the other.
@@ -86,7 +84,7 @@ class Calibration(StandardErrors, FitChecks):
             The `statistic`, `df`, `p` and Holm's `p_adjusted`, by item and simpler model.
         """
         view = self._diagnostic("a Wald test")
-        return comparison.wald_tests(view, self._covariance(method), self._items)
+        return comparison.wald_tests(view, self._covariance(method), self._columns)
 
     def simpler_models(self, method: str = "observed", level: float = 0.95) -> pd.Series:
         """Return a model for each item, to pass to :func:`psycat.calibrate`.
@@ -94,12 +92,24 @@ class Calibration(StandardErrors, FitChecks):
         An item gets the simpler model with the largest p-value in :meth:`wald_tests`, unless that
         one is rejected after adjustment, at ``1 - level``.
         """
-        tests = self.wald_tests(method).reset_index()
-        tests = tests[tests["p_adjusted"] > 1 - check_level(level)]
-        best = tests.sort_values("p", ascending=False, kind="stable").drop_duplicates("item")
-        models = self.bank.models
-        models.iloc[models.index.get_indexer(best["item"])] = best["model"].to_numpy()
-        return models
+        level, tests = check_level(level), self.wald_tests(method).reset_index("model")
+        if (untested := tests["p"].isna()).any():
+            fault = (
+                f"the answers do not identify the parameters of item "
+                f"{name_some(tests.index[untested].unique())}, so it has no Wald test"
+            )
+            if untested.all():
+                raise ValueError(f"{fault}: try method='opg_by_item', or compare whole fits")
+            warnings.warn(f"{fault} and stays G-DINA", CalibrationWarning, stacklevel=2)
+        tests = tests[tests["p_adjusted"] > 1 - level].sort_values(
+            "p", ascending=False, kind="stable"
+        )
+        best, models = tests[~tests.index.duplicated()], self.bank.models
+        if models.index.nlevels > best.index.nlevels:  # no sequential item was estimated
+            best = best.assign(step=1).set_index("step", append=True)
+        models.iloc[models.index.get_indexer(best.index)] = best["model"].to_numpy()
+        own = self.bank.diagnosis.own
+        return models.astype(object).map(lambda name: own.get(name, name)) if own else models
 
     def validate_q(self, threshold: float = 0.95) -> QValidation:
         """Suggest for each item the fewest attributes that account for its variance (PVAF).
@@ -116,7 +126,7 @@ class Calibration(StandardErrors, FitChecks):
         """
         view = self._diagnostic("validating a Q-matrix")
         threshold = check_number(threshold, "threshold", 0, 0.9999)
-        return validate(view, self.bank.q, self._used, threshold)
+        return validate(view, self.bank.q, self._used[self.bank.diagnosis.item_of_step], threshold)
 
     def accuracy(self) -> Accuracy:
         """Return how often the most probable pattern, and each of its attributes, is right."""
@@ -124,7 +134,8 @@ class Calibration(StandardErrors, FitChecks):
 
     def completeness(self) -> Completeness:
         """Return which patterns and attributes the estimated items can tell apart."""
-        return describe_completeness(self._diagnostic("completeness").items)
+        view = self._diagnostic("completeness")
+        return describe_completeness(view.model.to_part(view.run))
 
     def summary(self) -> Summary:
         """Return the main figures, the attributes and the items, for reading."""
@@ -135,6 +146,8 @@ class Calibration(StandardErrors, FitChecks):
                 part._summarise(sections, notes)
             except TooLargeError as error:
                 notes.append(f"some figures are left out: {error}")
+        if self._groups is not None:
+            sections["Groups"] = self.groups.assign(n=lambda table: table["n"].round().astype(int))
         sections["Items"] = self.bank.to_frame()
         if notes:
             sections["Notes"] = list(dict.fromkeys(notes))
@@ -161,7 +174,9 @@ class Calibration(StandardErrors, FitChecks):
             lines.append(
                 f"{accuracy.pattern:.1%} of the patterns are expected to be classified right"
             )
-            sections["Attributes"] = pd.concat([view.attributes(), accuracy.attributes], axis=1)
+            patterns = view.items.patterns
+            by_level = accuracy.attributes.iloc[patterns.owner].set_axis(patterns.attributes)
+            sections["Attributes"] = pd.concat([view.attributes(), by_level], axis=1)
         else:
             names, (mean, sd) = dict.fromkeys(view.model.part.models), view.moments()
             sections[", ".join(name.upper() for name in names).replace("RASCH", "Rasch model")] = (
@@ -177,7 +192,8 @@ class Calibration(StandardErrors, FitChecks):
     def _is_within(self, general: "Calibration") -> bool:
         places = comparison.match_items(self._view, self._items, general._view, general._items)
         fewer = self.n_parameters < general.n_parameters
-        return fewer and comparison.is_nested(self._view, general._view, places)
+        grouped = comparison.groups_are_nested(self._examinees, general._examinees)
+        return fewer and grouped and comparison.is_nested(self._view, general._view, places)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT converged"

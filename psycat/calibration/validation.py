@@ -1,14 +1,14 @@
 """Checking a Q-matrix by the proportion of variance accounted for (de la Torre and Chiu 2016)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._util.labels import locate
+from .._util.types import Label
 from ..diagnostics.mixture import check_size
-from ..models.patterns import to_alpha, to_codes, to_strings
+from ..models.patterns import to_codes
 from ..models.responses import unknown_items
 from .views import DiagnosticView
 
@@ -24,6 +24,7 @@ class QValidation:
         PVAF passes `threshold`.
     variance : pandas.DataFrame
         Items x q-vectors: the variance of the share of right answers between the vector's groups.
+        A sequential item has a row for each step, which counts those who reached it.
     pvaf : pandas.DataFrame
         That variance as a proportion of the one with all attributes.
     threshold : float
@@ -41,19 +42,22 @@ class QValidation:
         rows = np.flatnonzero((self.q != self.suggested).any(axis=1).loc[self.pvaf.index])
         items, columns = self.pvaf.index[rows], {}
         for name, q in (("fitted", self.q), ("suggested", self.suggested)):
-            places = to_codes(q.loc[items].to_numpy()) - 1
+            places = self.pvaf.columns.get_indexer(_as_text(q.loc[items].to_numpy()))
             columns[name] = self.pvaf.columns[places]
             columns[f"{name}_pvaf"] = self.pvaf.to_numpy()[rows, places]
         return pd.DataFrame(columns, items)
 
-    def mesa(self, item: Any) -> pd.DataFrame:
-        """Return the item's best q-vector of each size, and its fitted one, in rising PVAF."""
+    def mesa(self, item: Label) -> pd.DataFrame:
+        """Return the best q-vector of each size, and the fitted one, in rising PVAF.
+
+        `item` is an item, or (item, step) where the items are sequential.
+        """
         (row,) = locate([item], self.pvaf.index)
         if row < 0:
             raise unknown_items([item], self.pvaf.index)
         pvaf, label = self.pvaf.iloc[row], self.pvaf.index[row]
-        fitted, suggested = ("".join(map(str, q.loc[label])) for q in (self.q, self.suggested))
-        best = pvaf.groupby(pvaf.index.str.count("1")).idxmax()
+        fitted, suggested = _as_text(np.array([q.loc[label] for q in (self.q, self.suggested)]))
+        best = pvaf.groupby(pvaf.index.str.count("[^0]")).idxmax()
         shown = pvaf[list(dict.fromkeys([*best, fitted, suggested]))].sort_values(kind="stable")
         flags = {"fitted": shown.index == fitted, "suggested": shown.index == suggested}
         return pd.DataFrame({"pvaf": shown, **flags})
@@ -66,29 +70,37 @@ class QValidation:
         )
 
 
+def _as_text(q: np.ndarray) -> list[str]:
+    digits = np.ascontiguousarray(q + ord("0"), np.uint8)
+    return list(digits.view(f"S{q.shape[1]}").ravel().astype(str).tolist())
+
+
 def validate(
     view: DiagnosticView, q: pd.DataFrame, used: np.ndarray, threshold: float
 ) -> QValidation:
-    """Return the validation of the rows of `q` that were `used` in the fit."""
-    n_items, n_attributes = view.items.q.shape
-    check_size(n_items << n_attributes + 3, "validating this Q-matrix")
-    kept, mixture = view.by_pattern(0)
-    wrong, right = mixture.counts.transpose(1, 0, 2)
-    counts = np.zeros((2, 1 << n_attributes, n_items))
-    counts[:, view.items.patterns.codes[kept]] = right.T, (right + wrong).T
-    counts /= mixture.sample.counts[1]
-    squares = np.empty((1 << n_attributes, n_items))
+    """Return the validation of the rows of `q`, items or steps, that were `used` in the fit."""
+    patterns, (n_rows, n_attributes) = view.items.patterns, view.items.q.shape
+    check_size(n_rows << n_attributes + 3, "validating this Q-matrix")
+    counts = np.zeros((2, 1 << n_attributes, n_rows))
+    for group in range(len(view.samples)):
+        kept, mixture = view.by_pattern(group)
+        wrong, right = mixture.counts.transpose(1, 2, 0)
+        counts[:, patterns.codes[kept]] += right, right + wrong
+    counts /= counts[1].sum(axis=0) + 1e-300
+    squares = np.empty((1 << n_attributes, n_rows))
     _sum_squares(counts, len(squares) - 1, 0, squares)
-    variance = np.maximum(squares[1:] - squares[0], 0).T
+    variance = np.maximum(squares - squares[0], 0).T
     pvaf = np.minimum((variance + 1e-15) / (variance[:, -1:] + 1e-15), 1)
 
+    # A q-vector asks for one level of each of its attributes.
     codes = np.arange(1, len(squares))
-    vectors = to_alpha(codes, n_attributes)
+    codes = codes[to_codes(patterns.to_binary_q(patterns.levels_of(codes))) == codes]
+    vectors, variance, pvaf = patterns.levels_of(codes), variance[:, codes], pvaf[:, codes]
     is_fitted = codes == to_codes(view.items.q)[:, None]  # wins a tie, as under a hierarchy
-    merit = pvaf + 1e-9 * is_fitted - 2 * vectors.sum(axis=1)
+    cost = np.where(pvaf > threshold, (vectors > 0).sum(axis=1), n_attributes + 1)
     suggested = q.copy()
-    suggested.iloc[used] = vectors[np.where(pvaf > threshold, merit, -np.inf).argmax(axis=1)]
-    labels = q.index[used], pd.Index(to_strings(codes, n_attributes), name="q_vector")
+    suggested.iloc[used] = vectors[(pvaf + 1e-9 * is_fitted - 2 * cost).argmax(axis=1)]
+    labels = q.index[used], pd.Index(_as_text(vectors), name="q_vector")
     tables = pd.DataFrame(variance, *labels), pd.DataFrame(pvaf, *labels)
     return QValidation(q, suggested, *tables, threshold)
 

@@ -83,6 +83,11 @@ class View(ABC):
         run = run_em(model, model.carry_over(self.model, self.run), self.control)
         return type(self)(model, run, self.control, self.unit)
 
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood."""
+        return self.estimate.loglik
+
     @functools.cached_property
     def mixtures(self) -> list[Mixture]:
         """Each group's mixture."""
@@ -95,11 +100,16 @@ class View(ABC):
         size = starts[-1]
         for group, rows in enumerate(self.model.copies):
             items, (scores, at_bound) = self._item_terms(group), self._population_terms(group)
-            places = np.append(ranges(starts, rows), size + np.arange(len(scores)))
+            own = self._term_places(ranges(starts, rows), items.columns)
+            places = np.append(own, size + np.arange(len(scores)))
             size += len(scores)
             bounded = np.append(items.at_bound, at_bound)
             found.append(Derivatives(*items[:4], scores, bounded, items.penalty, places))
         return found
+
+    def _term_places(self, places: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return the place of each of a group's item terms, given those of its parameters."""
+        return places
 
     @abstractmethod
     def item_parameters(self, column: int, group: int = 0) -> np.ndarray:
@@ -218,10 +228,11 @@ class DiagnosticView(View):
         return self._over(group, self.model.classes[kept], prior)
 
     def by_pattern(self, group: int = 0) -> tuple[np.ndarray, Mixture]:
-        """Return the positions of the patterns with any mass, and the mixture over those."""
-        prior = self.pattern_prior(group)
-        kept = np.flatnonzero(prior > 1e-14)
-        return kept, self._over(group, kept, prior[kept])
+        """Return the positions of the patterns that anyone has, and a group's mixture on those."""
+        kept = np.flatnonzero(self.everyone > 1e-14)
+        return kept, self._over(
+            group, kept, np.maximum(self.pattern_prior(group)[kept], LEAST_MASS)
+        )
 
     def item(self, column: int, group: int = 0) -> tuple[ItemDesign, np.ndarray]:
         """Return a column's design, and its latent groups' probabilities."""
@@ -231,19 +242,37 @@ class DiagnosticView(View):
     @functools.cached_property
     def _own(self) -> list[list[tuple[OwnBatch, np.ndarray]]]:
         """For each group, the batches of users' models with their parameters."""
-        if any(batch.form.n_categories > 2 for batch in self.items.own_batches):
-            raise ValueError(
-                "there are no standard errors or tests of fit for your own diagnostic model of "
-                "items with more than two scores"
-            )
         batches, find = self.items.own_batches, self.items.own_parameters
         return [list(zip(batches, find(p), strict=True)) for p in self._probabilities]
 
     def _row_sizes(self) -> np.ndarray:
         sizes = np.array([design.n_effects for design in self.items.designs]) * self.free
         for batch, _ in self._own[0]:
+            sizes[ranges(self.model.part.first_step, batch.items)] = 0
             sizes[self.model.part.first_step[batch.items]] = batch.form.free.sum()
         return np.add.reduceat(sizes, self.model.part.first_step[:-1])[self.model.item_of]
+
+    def _term_places(self, places: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Give the later steps of a user's model the places of the first."""
+        part = self.model.part
+        firsts = np.where(
+            self.items.own[columns], part.first_step[part.item_of_step[columns]], columns
+        )
+        ranks = np.arange(len(columns)) - np.searchsorted(columns, columns)
+        return places[np.searchsorted(columns[firsts == columns], firsts) + ranks]
+
+    def _own_parameters(self, column: int, group: int) -> pd.Series:
+        """Return the estimates of the user's model that a column belongs to."""
+        item = self.model.part.item_of_step[column]
+        batch, values = next(pair for pair in self._own[group] if item in pair[0].items)
+        own = pd.Series(values[batch.items == item][0], batch.form.batch.names)
+        return own[batch.form.free]
+
+    @functools.cached_property
+    def everyone(self) -> np.ndarray:
+        """The unsmoothed probability of each permitted pattern in the whole sample."""
+        priors = [self.pattern_prior(group) for group in range(len(self.samples))]
+        return np.average(priors, 0, self.model.sizes) if len(priors) > 1 else priors[0]
 
     def _item_terms(self, group: int) -> _ItemTerms:
         items, (kept, _) = self.items, self._classes(group)
@@ -256,12 +285,14 @@ class DiagnosticView(View):
             steps = self.model.part.first_step[batch.items]
 
             def in_classes(
-                values: np.ndarray, own: OwnBatch = batch, at: Any = steps
+                step: int, values: np.ndarray, own: OwnBatch = batch, at: Any = steps
             ) -> np.ndarray:
-                p = own.form.probabilities(values, own.alpha)
-                return np.take_along_axis(p, places[at, None], axis=2)
+                p = np.take_along_axis(own.passing(values, own.alpha)[:, step], places[at], axis=1)
+                return np.stack([1 - p, p], axis=1)
 
-            parts.append(_numerical_terms(batch, in_classes, parameters, steps, 1))
+            for step in range(batch.form.n_categories - 1):
+                of_step = functools.partial(in_classes, step)
+                parts.append(_numerical_terms(batch, of_step, parameters, steps + step, 1))
         return _join_terms(parts, 1, len(kept))
 
     def _linear_terms(self, column: int, group: int, places: np.ndarray) -> _ItemTerms:
@@ -296,17 +327,19 @@ class DiagnosticView(View):
     def item_parameters(self, column: int, group: int = 0) -> np.ndarray:
         """Return a free column's effects, or the parameters of its own model."""
         if self.items.own[column]:
-            return self.item_quantities(column, group).values
+            return np.asarray(self._own_parameters(column, group))
         design, p = self.item(column, group)
         return np.linalg.lstsq(design.matrix, design.link.to_scale(p))[0] if design.additive else p
 
     def item_quantities(self, column: int, group: int = 0) -> Quantities:
         """Return a free column's guess and slip, or any effects and each probability."""
-        for batch, parameters in self._own[group] if self.items.own[column] else ():
-            for row in np.flatnonzero(self.model.part.first_step[batch.items] == column):
-                names = np.array(batch.form.batch.names)[batch.form.free].tolist()
-                values, size = parameters[row, batch.form.free], len(names)
-                return Quantities(names, values, np.eye(size), np.zeros(size, bool))
+        if self.items.own[column]:  # the first step shows the whole item's
+            own = self._own_parameters(column, group)
+            shown = len(own) * (column in self.model.part.first_step)
+            gradients, bounded = np.eye(shown, len(own)), np.zeros(shown, bool)
+            return Quantities(
+                own.index[:shown].tolist(), own.to_numpy()[:shown], gradients, bounded
+            )
         design, p = self.item(column, group)
         if design.gate:
             values = np.array([p[0], 1 - p[1]])
@@ -350,10 +383,10 @@ class DiagnosticView(View):
         are_shares = self.model.saturated | (np.arange(len(names)) < patterns.n_attributes)
         return Quantities(names, np.concatenate(values), np.vstack(gradients), are_shares)
 
-    def attributes(self, group: int = 0) -> pd.Series:
-        """Return each attribute's share of masters."""
+    def attributes(self, group: int | None = None) -> pd.Series:
+        """Return each attribute's share of masters in a group, or in all."""
         patterns = self.items.patterns
-        shares = self.pattern_prior(group) @ patterns.alpha
+        shares = (self.everyone if group is None else self.pattern_prior(group)) @ patterns.alpha
         return pd.Series(shares, patterns.attributes, name="masters")
 
 

@@ -25,16 +25,17 @@ def rmsd(mixtures: Sequence[Mixture]) -> np.ndarray:
 
 def has_total_scores(mixture: Mixture) -> bool:
     """Return whether everyone answered the same items, as S-X2 needs."""
-    answers = mixture.sample.answers
-    return bool(((answers.min(axis=0) >= 0) | (answers.max(axis=0) < 0)).all())
+    shares = mixture.sample.counts[1] / mixture.sample.size
+    return bool(((shares == 0) | (shares > 1 - 1e-10)).all())
 
 
 def s_x2(mixtures: Sequence[Mixture], n_parameters: np.ndarray) -> pd.DataFrame:
     """Return S-X2 (Orlando and Thissen 2000; Kang and Chen 2008), summed over the groups."""
     statistic, df = np.zeros(len(n_parameters)), -n_parameters.astype(float)
     for mixture in mixtures:
-        sample, items = mixture.sample, np.flatnonzero(mixture.sample.answers[0] >= 0)
-        totals = sample.answers[:, items].sum(axis=1)
+        sample, answers = mixture.sample, mixture.answers
+        items = np.flatnonzero(answers[0] >= 0)
+        totals = answers[:, items].sum(axis=1)
         weights = sample.weights * sample.size / sample.variances.sum()
         tables = [mixture.p[item, : mixture.max_scores[item] + 1] for item in items]
         each = _leave_each_out(mixture.prior[None], tables)
@@ -42,7 +43,7 @@ def s_x2(mixtures: Sequence[Mixture], n_parameters: np.ndarray) -> pd.DataFrame:
             joint = np.zeros((len(others) + len(p) - 1, len(p)))
             for score, column in enumerate(p @ others.T):
                 joint[score : score + len(others), score] = column
-            cells = totals * len(p) + sample.answers[:, item]
+            cells = totals * len(p) + answers[:, item]
             observed = np.bincount(cells, weights, joint.size).reshape(joint.shape)
             expected = joint * (observed.sum(axis=1) / (joint.sum(axis=1) + 1e-300))[:, None]
             # The lowest and the highest total say nothing.

@@ -11,7 +11,7 @@ import scipy
 
 from ..models.sample import Sample
 from .margins import Margins
-from .mixture import Derivatives, Mixture, check_size
+from .mixture import Derivatives, Mixture, at_places, check_size, count_parameters
 
 MOST_MOMENTS = 6000
 
@@ -33,16 +33,12 @@ def m2(
 ) -> tuple[float, int]:
     """Return M2, NaN without degrees of freedom, and those. Each argument has one entry a group."""
     sizes = [count_moments(each) for each in margins]
-    n_parameters = 1 + max(each.positions.max(initial=-1) for each in derivatives)
-    check_size(sum(sizes) * n_parameters, "M2")
-    residuals, jacobian = np.zeros(sum(sizes)), np.zeros((sum(sizes), n_parameters))
-    for group, end in enumerate(np.cumsum(sizes)):
-        whitened = _whiten(mixtures[group], margins[group], derivatives[group])
-        rows = slice(end - sizes[group], end)
-        residuals[rows], jacobian[rows, derivatives[group].positions] = (
-            whitened[:, 0],
-            whitened[:, 1:],
-        )
+    size = count_parameters(each.places for each in derivatives)
+    check_size(sum(sizes) * size, "M2")
+    whitened = [_whiten(*each) for each in zip(mixtures, margins, derivatives, strict=True)]
+    residuals = np.concatenate([each[:, 0] for each in whitened])
+    pairs = zip(whitened, derivatives, strict=True)
+    jacobian = np.vstack([at_places(each[:, 1:], own.places, size) for each, own in pairs])
     lengths = np.linalg.norm(jacobian, axis=0)
     jacobian = jacobian[:, lengths > 1e-6] / lengths[lengths > 1e-6]
     basis = scipy.linalg.orth(jacobian, rcond=1e-11) if jacobian.size else jacobian
@@ -94,21 +90,22 @@ def _whiten(steps: Mixture, margins: Margins, derivatives: Derivatives) -> np.nd
             slope_block += weighted @ slopes[:, score].T
         covariance[np.ix_(moments, moments)] += block
         jacobian[moments, own] = slope_block
-    covariance *= _overlaps(mixture.sample, first, second)
+    covariance *= _overlaps(mixture, first, second)
     covariance[np.diag_indices(len(first))] *= 1 + 1e-10
 
     factor = scipy.linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
     return scipy.linalg.solve_triangular(factor, np.c_[residuals, jacobian], lower=True)
 
 
-def _overlaps(sample: Sample, first: np.ndarray, second: np.ndarray) -> np.ndarray | float:
+def _overlaps(mixture: Mixture, first: np.ndarray, second: np.ndarray) -> np.ndarray | float:
     """Return what turns one examinee's covariance of two moments into that of their means.
 
     Each moment is a mean over those who answered its items, so two share only some examinees.
     """
-    if sample.answers.min() >= 0:
+    sample = mixture.sample
+    if sample.complete:
         return float(sample.variances.sum()) / sample.size**2
-    seen = np.column_stack([sample.answers >= 0, np.ones(len(sample.answers), bool)])
+    seen = np.column_stack([mixture.answers >= 0, np.ones(len(sample.weights), bool)])
     weights, variances = (Sample.merge(seen, each) for each in (sample.weights, sample.variances))
     booklets = Sample(weights.answers, weights.weights, variances.weights)
     shared, sizes = np.zeros((len(first), len(first))), np.zeros(len(first))

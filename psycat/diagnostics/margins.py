@@ -141,7 +141,7 @@ class Margins:
 def _together(mixture: Mixture, field: str) -> np.ndarray:
     """Return items x items: the sum of a field of the sample over those who answered both."""
     n_items = len(mixture.p)
-    if mixture.sample.answers.min() >= 0:
+    if mixture.sample.complete:
         return np.broadcast_to(getattr(mixture.sample, field).sum(), (n_items, n_items))
     total = np.zeros((n_items, n_items))
     for rows in mixture.sample.blocks(1):
@@ -160,7 +160,7 @@ def selectively_answered(mixtures: Sequence[Mixture]) -> np.ndarray:
     total, variance, spread = np.zeros((3, n_items))
     partial = np.zeros(n_items, bool)
     for mixture in mixtures:
-        if mixture.sample.answers.min() >= 0:
+        if mixture.sample.complete:
             continue
         seen, means = mixture.observed.sum(axis=1), mixture.expected_scores @ mixture.prior
         rates = seen / mixture.sample.size

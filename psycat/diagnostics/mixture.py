@@ -4,15 +4,16 @@ A fit has one :class:`Mixture`, and one set of :class:`Derivatives`, for each gr
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from ..models.responses import SparseResponses
-from ..models.sample import Sample
+from ..models.sample import BaseSample, Sample
 
 MOST_NUMBERS = 1 << 27
 
@@ -38,7 +39,7 @@ class Mixture:
 
     Attributes
     ----------
-    sample : Sample
+    sample : Sample or SparseSample
         Scores from 0, and -1 where missing. A column is an item, or a step of a sequential item.
     p : columns x categories x classes
         The probability of each score: 0 for one that the column does not have, and else above 0.
@@ -49,7 +50,7 @@ class Mixture:
         after the first that an examinee failed are missing.
     """
 
-    sample: Sample
+    sample: BaseSample
     p: np.ndarray
     prior: np.ndarray
     first_step: np.ndarray | None = None
@@ -57,7 +58,7 @@ class Mixture:
     @classmethod
     def dichotomous(
         cls,
-        sample: Sample,
+        sample: BaseSample,
         right: np.ndarray,
         prior: np.ndarray,
         first_step: np.ndarray | None = None,
@@ -111,11 +112,14 @@ class Mixture:
     @functools.cached_property
     def observed(self) -> np.ndarray:
         """The weighted number of each score: columns x categories."""
-        counts = np.zeros(self.p.shape[:2])
-        for rows in self.sample.blocks(1):
-            for score in self.categories:
-                counts[:, score] += rows.weights @ (rows.answers == score)
-        return counts
+        return self.sample.category_counts(len(self.categories))
+
+    @property
+    def answers(self) -> np.ndarray:
+        """The sample's scores as one matrix."""
+        if not isinstance(self.sample, Sample):
+            check_size(len(self.sample.weights) * len(self.p) // 8, "this check")
+        return self.sample.rows(0, len(self.sample.weights)).answers
 
     @property
     def by_item(self) -> "Mixture":
@@ -131,10 +135,22 @@ class Mixture:
         for step in range(n_steps.max()):
             items = np.flatnonzero(n_steps > step)
             p[items, step : step + 2] = p[items, step, None] * self.p[firsts[items] + step]
-        steps = self.sample.answers
+        steps = self.answers
         scores = np.add.reduceat(steps == 1, firsts, axis=1, dtype=np.int8)
         scores[steps[:, firsts] < 0] = -1
         return Mixture(Sample(scores, self.sample.weights, self.sample.variances), p, self.prior)
+
+    def to_columns(self, scores: np.ndarray) -> np.ndarray:
+        """Return scores on the items as answers to the columns."""
+        if self.first_step is None:
+            return scores
+        beyond = scores[:, self.item_of] - (np.arange(len(self.p)) - self.first_step[self.item_of])
+        return beyond.clip(-1, 1).astype(np.int8)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the sample has unequal sampling weights."""
+        return not np.array_equal(self.sample.weights, self.sample.variances)
 
     @property
     def item_of(self) -> np.ndarray:
@@ -163,9 +179,9 @@ class Derivatives:
         Whether each parameter, of either kind, is held by a bound.
     penalty : ndarray
         The information that a prior adds on each item parameter.
-    places : ndarray, optional
+    places : ndarray
         Where each parameter stands among those of all the groups. A shared item has the same
-        places in each group. Not needed for one group.
+        places in each group, and a parameter of several steps is listed for each, with one place.
     """
 
     columns: np.ndarray
@@ -175,12 +191,7 @@ class Derivatives:
     population: np.ndarray
     at_bound: np.ndarray
     penalty: np.ndarray
-    places: np.ndarray | None = None
-
-    @property
-    def positions(self) -> np.ndarray:
-        """`places`, also where there is one group."""
-        return np.arange(len(self.at_bound)) if self.places is None else self.places
+    places: np.ndarray
 
     def of_column(self, column: int) -> slice:
         """Return the run of a column's parameters."""
@@ -235,6 +246,27 @@ def differentiate(
     return jacobian, hessian
 
 
+def count_parameters(places: Iterable[np.ndarray]) -> int:
+    """Return the number of all the groups' parameters, given each one's places."""
+    return 1 + max(int(own.max(initial=-1)) for own in places)
+
+
+def count_by_item(mixture: Mixture, derivatives: Sequence[Derivatives]) -> np.ndarray:
+    """Return the number of each item's parameters in these groups."""
+    places = np.concatenate([each.places[: len(each.columns)] for each in derivatives])
+    columns = np.concatenate([each.columns for each in derivatives])
+    items = mixture.item_of[columns[np.unique(places, return_index=True)[1]]]
+    return np.bincount(items, minlength=mixture.item_of[-1] + 1)
+
+
+def at_places(values: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:
+    """Return the columns of `values` moved to `places` among `size`, adding those that meet."""
+    if np.array_equal(places, np.arange(size)):
+        return values
+    moves = np.ones(len(places)), (np.arange(len(places)), places)
+    return np.asarray(values @ scipy.sparse.csr_array(moves, (len(places), size)))
+
+
 class Examinees(NamedTuple):
     """The examinees of a calibration one by one, before equal rows were merged.
 
@@ -258,6 +290,21 @@ class Examinees(NamedTuple):
     sampling: bool = False
     group: np.ndarray | None = None
     groups: pd.Index | None = None
+
+    def count_by_group(self) -> np.ndarray:
+        """Return the number in each group who have an answer and a weight."""
+        answers, group = self.answers, np.zeros(len(self.labels), int)
+        dense = isinstance(answers, np.ndarray)
+        counted = answers.max(axis=1) >= 0 if dense else np.diff(answers.starts) > 0
+        counted &= True if self.weights is None else self.weights > 0
+        return np.bincount((group if self.group is None else self.group)[counted])
+
+    def matrix(self) -> np.ndarray:
+        """Return the answers as a matrix."""
+        if isinstance(self.answers, np.ndarray):
+            return self.answers
+        check_size(len(self.labels) * len(self.answers.items) // 8, "this check")
+        return self.answers.matrix(slice(None))
 
 
 class Quantities(NamedTuple):

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from .information import Scores, weighted_square
-from .mixture import Derivatives, Mixture, Quantities, check_size
+from .clusters import Clusters
+from .information import mirror, sum_groups
+from .mixture import Derivatives, Mixture, Quantities, check_size, count_parameters
 
 METHODS = ("observed", "opg", "opg_items", "opg_by_item")
 
@@ -19,6 +20,7 @@ class Covariance(NamedTuple):
     matrix: np.ndarray
     unknown: np.ndarray  # parameters x directions
     scale: np.ndarray
+    df: float = np.inf  # of the estimate of the variance
 
     def of(self, gradients: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         """Return the covariance of functions of some parameters; NaN for the unidentified."""
@@ -31,63 +33,88 @@ class Covariance(NamedTuple):
 
 
 def find_covariance(
-    mixtures: Sequence[Mixture], derivatives: Sequence[Derivatives], method: str
+    mixtures: Sequence[Mixture],
+    derivatives: Sequence[Derivatives],
+    method: str,
+    clusters: Clusters | None = None,
 ) -> Covariance:
     """Return the covariance of the free parameters; see ``Calibration.standard_errors``."""
-    size = 1 + max(each.positions.max(initial=-1) for each in derivatives)
+    size = count_parameters(each.places for each in derivatives)
     check_size(size * size, "standard errors")
-    sampling = not all(np.array_equal(m.sample.weights, m.sample.variances) for m in mixtures)
-    outer, middle, crossed = sums = np.zeros((3, size, size))
     columns, held, penalty = -1 - np.arange(size), np.zeros(size, bool), np.zeros(size)
-    for mixture, own in zip(mixtures, derivatives, strict=True):
-        scores, places = Scores(mixture, own), own.positions
-        local = sums if own.places is None else np.zeros((3, scores.size, scores.size))
-        for block in mixture.blocks(scores.size):
-            rows = scores.of_rows(block)
-            local[0] += weighted_square(rows, block.sample.weights)
-            if sampling:
-                local[1] += weighted_square(rows, block.sample.variances)
-            if method == "observed":
-                scores.add_item_pairs(block, local[2])
-        if method == "observed":
-            scores.add_curvature(local[2])
-        if own.places is not None:
-            sums[:, places[:, None], places] += local
-        held[places] |= own.at_bound
-        columns[places[: len(own.columns)]] = own.columns
-        penalty[places[: len(own.columns)]] = own.penalty
-
-    same_item = columns[:, None] == columns
+    for own in derivatives:
+        held[own.places[own.at_bound]] = True
+        columns[own.places[: len(own.columns)]] = own.columns
+        penalty[own.places[: len(own.columns)]] = own.penalty
+    _check_rank(mixtures, method, columns)
+    sandwich = clusters is None and any(mixture.is_weighted for mixture in mixtures)
+    information, among_held, variance = sum_groups(
+        mixtures, derivatives, method == "observed", sandwich, held
+    )
     if method == "observed":
         # At a bound the likelihood has no peak, so such a parameter is taken by itself.
-        information = (outer - crossed) * np.outer(~held, ~held)
-        information += outer * (same_item & np.outer(held, held))
-    elif method == "opg":
-        information = outer
-    else:
-        information = outer * (same_item if method == "opg_by_item" else columns >= 0)
+        information[held] = information[:, held] = 0
+        information[np.ix_(held, held)] = among_held * (columns[held, None] == columns[held])
+    elif method != "opg":
+        information *= columns[:, None] == columns if method == "opg_by_item" else columns >= 0
         information[columns < 0] = 0
     information[np.diag_indices(size)] += penalty
-    covariance = _invert(information)
-    if sampling:
-        middle[np.diag_indices(size)] += penalty
-        return covariance._replace(matrix=covariance.matrix @ middle @ covariance.matrix)
-    return covariance
+    covariance = invert(information)
+    if clusters is not None:
+        variance = clusters.variance(mixtures, derivatives, [own.places for own in derivatives])
+        covariance = covariance._replace(df=clusters.df)
+    if variance is None:
+        return covariance
+    variance[np.diag_indices(size)] += penalty
+    return covariance._replace(matrix=covariance.matrix @ variance @ covariance.matrix)
 
 
-def _invert(information: np.ndarray) -> Covariance:
-    diagonal = np.diag(information)
-    known = diagonal > 1e-8
-    scale = 1 / np.sqrt(np.where(known, diagonal, 1))
-    unit = information * np.outer(scale * known, scale * known)
-    values, vectors = np.linalg.eigh(unit)
-    kept = values > 1e-9
-    root = vectors[:, kept] / np.sqrt(values[kept]) * scale[:, None]
-    return Covariance(root @ root.T, vectors[:, ~kept], scale)
+def _check_rank(mixtures: Sequence[Mixture], method: str, columns: np.ndarray) -> None:
+    """Refuse an outer product of fewer gradients than there are item parameters."""
+    n_rows, n_parameters = sum(len(m.sample.weights) for m in mixtures), (columns >= 0).sum()
+    if method in ("opg", "opg_items") and n_rows <= n_parameters:
+        raise ValueError(
+            f"the method {method!r} needs many more examinees than parameters, and there are "
+            f"{n_rows:,} different rows of answers for {n_parameters:,} item parameters: use "
+            "'observed' or 'opg_by_item'"
+        )
+
+
+def invert(information: np.ndarray) -> Covariance:
+    """Return the generalised inverse of a symmetric matrix, which is overwritten.
+
+    Cholesky's factorisation with pivots finds the rank in a tenth of the time of eigenvalues.
+    """
+    known, size = np.diag(information) > 1e-8, len(information)
+    scale = 1 / np.sqrt(np.where(known, np.diag(information), 1))
+    information *= (scale * known)[:, None]
+    information *= scale * known
+    if not known.any():
+        return Covariance(information, np.eye(size), scale)
+    lapack = scipy.linalg.lapack
+    by_column = information if information.flags.f_contiguous else information.T
+    factor, pivots, rank, _ = lapack.dpstrf(by_column, tol=1e-9, overwrite_a=True)
+    back, unknown, rest = np.argsort(pivots), np.empty((size, 0)), np.arange(rank, size)
+    if rank < size:
+        tied = scipy.linalg.solve_triangular(factor[:rank, :rank], factor[:rank, rank:])
+        unknown = np.linalg.qr(np.vstack([-tied, np.eye(size - rank)]))[0][back]
+        factor[:, rank:] = 0
+        factor[rest, rest] = 1
+    inverse = lapack.dpotri(factor, overwrite_c=True)[0].T
+    inverse[rest, rest] = 0
+    mirror(inverse)
+    inverse = inverse[np.ix_(back, back)]
+    inverse *= scale
+    inverse *= scale[:, None]
+    return Covariance(inverse, unknown, scale)
 
 
 def with_intervals(
-    quantities: list[Quantities], variances: list[np.ndarray], level: float, index: pd.Index
+    quantities: list[Quantities],
+    variances: list[np.ndarray],
+    level: float,
+    index: pd.Index,
+    df: float,
 ) -> pd.DataFrame:
     """Return estimates with standard errors and Wald intervals.
 
@@ -97,7 +124,7 @@ def with_intervals(
     values = np.concatenate([[], *(each.values for each in quantities)])
     bounded = np.concatenate([[], *(each.are_probabilities for each in quantities)]) > 0
     se = np.sqrt(np.maximum(np.concatenate([[], *variances]), 0))
-    reach = scipy.special.ndtri((1 + level) / 2) * se
+    reach = scipy.special.stdtrit(df, (1 + level) / 2) * se
     lower, upper = values - reach, values + reach
     inside = bounded & (np.minimum(values, 1 - values) > 1e-3)
     p = values[inside]
