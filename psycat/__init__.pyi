@@ -31,6 +31,15 @@ from .cat.stopping import Length as Length
 from .cat.stopping import MasteryThreshold as MasteryThreshold
 from .cat.stopping import PosteriorThreshold as PosteriorThreshold
 from .cat.stopping import StandardError as StandardError
+from .diagnostics.classical import ItemAnalysis as ItemAnalysis
+from .diagnostics.classical import item_analysis as item_analysis
+from .diagnostics.linking import Linking as Linking
+from .diagnostics.linking import link as link
+from .diagnostics.mantel import mantel_haenszel as mantel_haenszel
+from .diagnostics.persons import person_fit as person_fit
+from .diagnostics.plausible import plausible_values as plausible_values
+from .diagnostics.scales import CutScoreAccuracy as CutScoreAccuracy
+from .diagnostics.scales import ScoreScale as ScoreScale
 from .io import read_bank as read_bank
 from .io import read_items as read_items
 from .io import read_q as read_q

@@ -33,17 +33,26 @@ def wald_tests(view: DiagnosticView, covariance: Covariance, labels: pd.Index) -
         groups = np.unique([own[0] for own in places], return_index=True)[1].tolist()
         p = np.concatenate([view.item(column, group)[1] for group in groups])
         own = np.concatenate([places[group] for group in groups])
+        # A latent group that nobody falls in says nothing for or against a model.
+        known = ~np.isnan(np.diag(covariance.of(np.eye(len(p)), own)))
         for name, simpler in MODELS.items():
-            restrictions = scipy.linalg.null_space(simpler.design(design.alpha).T).T
-            if len(restrictions):
-                if len(groups) > 1:
-                    restrictions = np.kron(np.eye(len(groups)), restrictions)
-                gap = restrictions @ simpler.link.to_scale(p)
-                spread = covariance.of(restrictions / link_derivatives(simpler.link, p)[0], own)
-                known = not np.isnan(spread).any()
-                statistic = gap @ np.linalg.lstsq(spread, gap)[0] if known else np.nan
-                columns.append(column)
-                rows.append((name, statistic, len(gap)))
+            matrix = np.kron(np.eye(len(groups)), simpler.design(design.alpha))
+            if simpler is design.item_model or np.linalg.matrix_rank(matrix) == len(p):
+                continue
+            statistic, df = (
+                np.nan,
+                known.sum() and known.sum() - np.linalg.matrix_rank(matrix[known]),
+            )
+            if df:
+                restrictions = scipy.linalg.null_space(matrix[known].T).T
+                gap = restrictions @ simpler.link.to_scale(p[known])
+                spread = covariance.of(
+                    restrictions / link_derivatives(simpler.link, p[known])[0], own[known]
+                )
+                if not np.isnan(spread).any():
+                    statistic = gap @ np.linalg.lstsq(spread, gap)[0]
+            columns.append(column)
+            rows.append((name, statistic, int(df)))
     table = pd.DataFrame(rows, labels[columns], ["model", "statistic", "df"])
     table["p"] = scipy.special.chdtrc(*table[["df", "statistic"]].to_numpy(float).T)
     table["p_adjusted"] = adjusted(table["p"].to_numpy())

@@ -93,14 +93,14 @@ class Calibration(GroupChecks, FitChecks):
         one is rejected after adjustment, at ``1 - level``.
         """
         level, tests = check_level(level), self.wald_tests(method).reset_index("model")
-        if (untested := tests["p"].isna()).any():
-            fault = (
-                f"the answers do not identify the parameters of item "
-                f"{name_some(tests.index[untested].unique())}, so it has no Wald test"
+        untested = tests.index.unique().difference(tests.dropna().index, sort=False)
+        if len(untested):
+            warnings.warn(
+                f"item {name_some(untested)} stays G-DINA untested, since the answers do not "
+                "identify its parameters",
+                CalibrationWarning,
+                stacklevel=2,
             )
-            if untested.all():
-                raise ValueError(f"{fault}: try method='opg_by_item', or compare whole fits")
-            warnings.warn(f"{fault} and stays G-DINA", CalibrationWarning, stacklevel=2)
         tests = tests[tests["p_adjusted"] > 1 - level].sort_values(
             "p", ascending=False, kind="stable"
         )

@@ -94,7 +94,7 @@ class Scores:
         return Information(total, some, variance)
 
     def _take_item_pairs(self, block: Block, total: np.ndarray) -> None:
-        """Subtract the likelihood's relative second derivatives in the parameters of two columns."""
+        """Subtract the likelihood's relative second derivatives in two columns' parameters."""
         columns, jacobian = self.derivatives.columns, self.derivatives.jacobian
         for c in np.flatnonzero(block.posterior.max(axis=0) > 1e-10):
             rows = np.flatnonzero(block.posterior[:, c] > 1e-10)

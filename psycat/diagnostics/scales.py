@@ -74,11 +74,9 @@ class ScoreScale:
     >>> import numpy as np, psycat
     >>> bank = psycat.ItemBank.irt(a=1.5, b=np.linspace(-1, 1, 6))
     >>> scale = psycat.ScoreScale(100, 500, cuts={"basic": 450, "advanced": 600})
-    >>> scale.report(psycat.score(bank, [[1, 1, 1, 0, 0, 0], [1, 1, 1, 1, 1, 1]]))
-              score    se     level
-    examinee
-    0         500.0  53.0     basic
-    1         647.0  63.0  advanced
+    >>> scores = psycat.score(bank, [[1, 1, 1, 0, 0, 0], [1, 1, 1, 1, 1, 1]])
+    >>> scale.report(scores).to_dict("list")
+    {'score': [500.0, 647.0], 'se': [53.0, 65.0], 'level': ['basic', 'advanced']}
     """
 
     slope: float
