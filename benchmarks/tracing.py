@@ -100,7 +100,7 @@ def calls():
     item = history["item"].iloc[0]
     print(f"\n{len(test):,} rows; one history of {len(history)}; default sizes; milliseconds")
     table = {}
-    for name in ("LogisticKT", "DKT", "DKVMN", "DKVMNF"):
+    for name in ("BKT", "MultilevelKT", "LogisticKT", "DKT", "DKVMN", "DKVMNF"):
         model = getattr(kt, name)(rng=0, max_iter=2, **{"n_jobs": 1} if "VMN" in name else {}).fit(
             train, progress=False
         )
@@ -110,8 +110,10 @@ def calls():
             "mastery": lambda model=model: model.mastery(history),
             "update": lambda student=student: [student.update(item, 1) for _ in range(100)],
         }
+        stored = student.to_json()
+        jobs["resume"] = lambda model=model, stored=stored: kt.Student.from_json(stored, model)
+        jobs["recommend"] = lambda model=model, student=student: model.recommend(student)
         if name == "DKT":
-            jobs["recommend"] = lambda model=model, student=student: model.recommend(student)
             jobs["influence"] = model.influence
         table[name] = pd.Series(best_times(*jobs.values(), repeats=3), jobs) * 1000
         table[name]["update"] /= 100

@@ -17,7 +17,8 @@ from psycat import kt
 from .tracing_data import FOLDER, train_and_test
 
 SETS = ["assist2009_collapsed", "statics2011_items", "assist2015", "assist2017_sample", "dbe_kt22"]
-MODELS = ["LogisticKT", "DKT", "DKVMN", "DKVMNF", "Blend"]
+MODELS = ["ItemMean", "ShareRight", "BKT", "MultilevelKT"]
+MODELS += ["LogisticKT", "DKT", "DKVMN", "DKVMNF", "Blend"]
 
 
 def adjusted_rand(first, second):

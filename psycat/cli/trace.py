@@ -18,7 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--model",
         action="append",
         metavar="NAME",
-        help="logistic (the default), dkt, dkvmn, dkvmn-f or blend; repeat it to compare several",
+        help="logistic (the default), multilevel, bkt, dkt, dkvmn, dkvmn-f, blend, item-mean or "
+        "share-right; repeat it to compare several",
     )
     add = parser.add_argument_group("evaluation").add_mutually_exclusive_group().add_argument
     add("--test", metavar="FILE", help="evaluate on this log of other students")
@@ -26,7 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--folds", type=int, metavar="N", help="cross-validate")
     add("--load", metavar="FILE", help="evaluate a saved model on the whole log, without training")
     add = parser.add_argument_group("training").add_argument
-    add("--rng", "--seed", type=int, default=0, metavar="SEED", help="the seed (default 0)")
+    add("--update", action="store_true", help="with --load: learn from the log, and --save")
+    add("--history", metavar="FILE", help="with --update: the earlier log, or none if all are new")
+    add("--rng", "--seed", type=int, metavar="SEED", help="the seed (default 0)")
     add("--max-iter", type=int, metavar="N", help="the most epochs")
     add("--device", help="a torch device, such as cuda")
     add_log_reading(parser)
@@ -46,12 +49,22 @@ def run(arguments: argparse.Namespace) -> None:
     from ..kt.splits import check_apart
 
     _check_options(arguments)
+    arguments.rng = arguments.rng or 0
     if arguments.load:
         models = name_models(kt.load(arguments.load, device=arguments.device))
     else:
         named = name_models(arguments.model or "logistic")
         models = {name: _configured(model, arguments) for name, model in named.items()}
+    if arguments.device and not any(hasattr(model, "device") for model in models.values()):
+        raise ValueError("--device is for the deep models: leave it out")
     log = read_log(arguments.log, arguments)
+    if arguments.update:
+        (model,) = models.values()
+        model.rng = arguments.rng
+        history = None if arguments.history == "none" else read_log(arguments.history, arguments)
+        model.update(log, history).save(arguments.save)
+        print(f"The model has learned from {len(log):,} more answers, and is in {arguments.save}")
+        return
     if arguments.folds is not None:
         table = kt.compare(log, models, folds=arguments.folds, rng=arguments.rng)
         print(f"Means over {arguments.folds} folds of {log['student'].nunique():,} students:")
@@ -87,13 +100,23 @@ def _check_options(arguments: argparse.Namespace) -> None:
 
     if arguments.load and arguments.model:
         raise ValueError("--load brings its own model: leave out --model")
+    if arguments.update != bool(arguments.history):
+        raise ValueError("--update and --history go together; say --history none for new students")
+    if arguments.update and not (arguments.load and arguments.save):
+        raise ValueError("--update needs the model to --load, and a file to --save")
+    if arguments.update and (arguments.out or arguments.predictions):
+        raise ValueError("--update evaluates nothing: leave out --out and --predictions")
+    if arguments.load and arguments.max_iter is not None:
+        raise ValueError("--load brings its own settings: leave out --max-iter")
+    if arguments.load and not arguments.update and arguments.rng is not None:
+        raise ValueError("--load trains nothing: leave out --rng")
     if arguments.folds is not None and (arguments.save or arguments.predictions):
         raise ValueError("--folds trains many models: leave out --save and --predictions")
     if arguments.save and len(arguments.model or ()) > 1:
         raise ValueError("--save writes one model: name only one")
     for table in filter(None, (arguments.out, arguments.predictions)):
         table_format(table)
-    inputs = (arguments.log, arguments.test, arguments.skills, arguments.load)
+    inputs = (arguments.log, arguments.test, arguments.skills, arguments.load, arguments.history)
     check_outputs((arguments.out, arguments.predictions, arguments.save), inputs)
 
 

@@ -1,7 +1,6 @@
 """Knowledge tracing: what each student knows, answer by answer.
 
-Reading logs, the metrics and :class:`LogisticKT` need nothing extra. The deep models need the
-``torch`` extra.
+Only the deep models, and the default :class:`Blend`, need the ``torch`` extra.
 """
 
 import lazy_loader

@@ -1,5 +1,8 @@
 from .base import Tracer as Tracer
 from .base import load as load
+from .baselines import ItemMean as ItemMean
+from .baselines import ShareRight as ShareRight
+from .bkt import BKT as BKT
 from .blend import Blend as Blend
 from .comparison import compare as compare
 from .deep import DeepTracer as DeepTracer
@@ -14,6 +17,8 @@ from .logistic import LogisticKT as LogisticKT
 from .metrics import auc as auc
 from .metrics import calibration as calibration
 from .metrics import evaluate as evaluate
+from .multilevel import MultilevelKT as MultilevelKT
 from .reading import read_log as read_log
 from .splits import split as split
 from .standing import class_mastery as class_mastery
+from .standing import mastery_table as mastery_table

@@ -1,10 +1,11 @@
 """What every knowledge-tracing model offers."""
 
 import abc
+import copy
 import dataclasses
 import importlib
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,28 +13,37 @@ from scipy.special import expit
 
 from .._learning.serial import one_thread
 from .._learning.storage import load_arrays, save_arrays
-from .._util.checks import Seed, check_count, check_number, name_some, plain
+from .._util.checks import Seed, check_choice, check_count, check_number, name_some, plain
 from .._util.labels import locate
 from .._util.storage import FilePath, reading
+from .._util.types import Label, Labels
 from . import metrics
-from .events import BLOCK, Events, State, Vocabulary
-from .interactions import find_interactions, to_seconds
+from .events import Events, State, Vocabulary
+from .interactions import find_interactions
 from .live import Student
+from .planning import search_by_replay
+from .predictor import Predictor, one_student
 from .splits import check_apart, held_out, student_codes
 
-FORMAT, VERSION = "tracer", 1
+if TYPE_CHECKING:
+    import torch
+
+Device: TypeAlias = "str | torch.device | None"
+FORMAT, VERSION = "tracer", 2
 _NOT_SAVED = ("rng", "device", "n_jobs")
-MODELS = ("LogisticKT", "DKT", "DKVMN", "DKVMNF", "Blend")
+WITHOUT_TORCH = ("ItemMean", "ShareRight", "BKT", "MultilevelKT", "LogisticKT")
+MODELS = (*WITHOUT_TORCH, "DKT", "DKVMN", "DKVMNF", "Blend")
 
 
 @dataclasses.dataclass(kw_only=True, eq=False)
-class Tracer(abc.ABC):
+class Tracer(Predictor):
     """The interface of every knowledge-tracing model.
 
     Parameters
     ----------
     validation_size : float
         The share of the students that :meth:`fit` holds out to decide when to stop.
+        :class:`MultilevelKT`, :class:`BKT` and the baselines hold out none, and draw nothing.
     max_iter : int
         The most passes over the log.
     rng : int or numpy.random.Generator, optional
@@ -43,17 +53,31 @@ class Tracer(abc.ABC):
     ----------
     history : pandas.DataFrame
         After :meth:`fit`, the ``loss`` and ``auc`` on the held-out students as training went on.
+
+    See Also
+    --------
+    compare : Cross-validates several models.
+    Student : One student's state, for live use.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> train, test = kt.split(kt.random_log(40, 20, rng=0), rng=0)
+    >>> model = kt.BKT().fit(train)
+    >>> len(model.predict(test)) == len(test)
+    True
     """
 
     validation_size: float = 0.1
     max_iter: int = 100
     rng: Seed = None
+    _depth: ClassVar[int] = 1  # of the search in `recommend`
 
     def __post_init__(self) -> None:
         check_number(self.validation_size, "validation_size", 0, 1, above=True)
         check_count(self.max_iter, "max_iter")
         self.history = pd.DataFrame()
-        self._vocabulary: Vocabulary | None = None
+        self._vocabulary = None
 
     @abc.abstractmethod
     def _learn(
@@ -62,8 +86,8 @@ class Tracer(abc.ABC):
         """Fit the weights, and return the history."""
 
     @abc.abstractmethod
-    def _logits(self, events: Events, state: State | None = None) -> np.ndarray:
-        """Predict each row from those before it; for one student, from `state`, which advances."""
+    def _update(self, events: Events, rng: np.random.Generator, progress: bool | None) -> None:
+        """Grow to the vocabulary, and learn from the rows that are not `seen`."""
 
     @abc.abstractmethod
     def _arrays(self) -> dict[str, np.ndarray]:
@@ -73,19 +97,16 @@ class Tracer(abc.ABC):
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Take the weights that `_arrays` gave."""
 
-    def _finish(self, train: Events, validation: Events) -> None:  # noqa: B027
+    def _adopt(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+
+    def _split(self, events: Events, rng: np.random.Generator) -> tuple[Events, Events]:
+        """Return the students to train on, and those to hold out."""
+        out = held_out(len(events.starts) - 1, self.validation_size, rng)
+        return events.students(~out), events.students(out)
+
+    def _finish(self, train: Events, validation: Events) -> None:
         """Learn from the held-out students too, if the model can, now that they have served."""
-
-    @property
-    def _uses_time(self) -> bool:
-        return self.vocabulary.timed
-
-    @property
-    def vocabulary(self) -> Vocabulary:
-        """The items and skills met in training."""
-        if self._vocabulary is None:
-            raise ValueError(f"this {type(self).__name__} has not been trained: call fit(log)")
-        return self._vocabulary
 
     def fit(
         self,
@@ -113,15 +134,14 @@ class Tracer(abc.ABC):
         rng = np.random.default_rng(self.rng)
         found = find_interactions(log)
         fitted = dataclasses.replace(self)
-        fitted._vocabulary = Vocabulary.learn(found)
-        train = _answered(fitted.vocabulary.encode(found), "the log")
+        fitted._adopt(Vocabulary.learn(found))
+        train = fitted.vocabulary.encode(found).answered("the log")
         if not fitted.vocabulary.skills:
             raise ValueError("the log names no item and no skill")
         if validation is None:
-            out = held_out(len(train.starts) - 1, self.validation_size, rng)
-            train, check = train.students(~out), train.students(out)
+            train, check = self._split(train, rng)
         else:
-            check = _answered(fitted._encode(validation)[0], "the validation log")
+            check = fitted._encode(validation)[0].answered("the validation log")
             check_apart(log, validation)
         with one_thread():
             fitted.history = fitted._learn(train, check, rng, progress)
@@ -129,58 +149,47 @@ class Tracer(abc.ABC):
         vars(self).update(vars(fitted))
         return self
 
-    def predict(self, log: pd.DataFrame) -> pd.Series:
-        """Return for each row the probability of a right answer, given the student's earlier rows.
+    def update(
+        self, log: pd.DataFrame, history: pd.DataFrame | None, *, progress: bool | None = None
+    ) -> Self:
+        """Learn from further answers, students, items and skills, without starting again.
 
         Parameters
         ----------
         log : pandas.DataFrame
-            Any students' whole histories. A row whose ``correct`` is missing is predicted, and
-            has no effect on later rows.
+            The answers that the model has not learned from yet, such as the last week's.
+        history : pandas.DataFrame or None
+            The log before that, or None if all the students are new. A model keeps nobody's
+            answers, and needs to know where each student stood.
+        progress : bool, optional
+            Whether to show a bar. By default, on long runs.
 
         Returns
         -------
-        pandas.Series
-            With the index of `log`.
+        Tracer
+            This model. If training fails or is interrupted, it stays as it was.
+
+        Examples
+        --------
+        >>> from psycat import kt
+        >>> log = kt.random_log(100, rng=0)
+        >>> late = log["time"] > log["time"].quantile(0.8)
+        >>> model = kt.BKT().fit(log[~late]).update(log[late], history=log[~late])
         """
-        events, of_row = self._encode(log)
-        return pd.Series(expit(self._all_logits(events))[of_row], log.index, name="predicted")
-
-    def evaluate(self, log: pd.DataFrame) -> pd.Series:
-        """Return :func:`psycat.kt.evaluate` of the predictions, counting each interaction once."""
-        events = _answered(self._encode(log)[0], "the log")
-        return metrics.evaluate(events.correct, expit(self._all_logits(events)))
-
-    def mastery(self, log: pd.DataFrame, student: Any = None) -> pd.DataFrame:
-        """Trace one student's mastery of each skill.
-
-        Parameters
-        ----------
-        log : pandas.DataFrame
-            A log that holds the student's history.
-        student : label, optional
-            Needed if `log` has more than one student.
-
-        Returns
-        -------
-        pandas.DataFrame
-            For each interaction (with the index of `log`) and each skill, the probability of
-            answering an average item of the skill rightly, if it came next, after the usual pause.
-        """
-        rows = one_student(log, student)
-        events, of_row = self._encode(rows)
-        questions, skills = self.vocabulary.questions()
-        state: State = {}
-        size = max(BLOCK // len(skills), 1)
-        blocks = np.split(np.arange(len(events)), range(size, len(events), size))
+        found = self._find(log)
+        known = self.vocabulary.extended(found)
+        events = known.encode(found)
+        events.answered("the log")
+        if history is not None and len(history):
+            events = _continued(known.encode(self._find(history)), history, events, log)
+        updated = copy.deepcopy(self, {id(self.rng): self.rng})
+        updated._adopt(known)
         with one_thread():
-            logits = [
-                self._logits(_interleave(events, block, questions), state) for block in blocks
-            ]
-        values = expit(np.concatenate(logits).astype(float).reshape(len(events), -1)[:, 1:])
-        return pd.DataFrame(values, rows.index[np.unique(of_row, return_index=True)[1]], skills)
+            updated._update(events.answered("the log"), np.random.default_rng(self.rng), progress)
+        vars(self).update(vars(updated))
+        return self
 
-    def start(self, log: pd.DataFrame | None = None, student: Any = None) -> Student:
+    def start(self, log: pd.DataFrame | None = None, student: Label = None) -> Student:
         """Begin to follow a student answer by answer.
 
         Parameters
@@ -196,8 +205,86 @@ class Tracer(abc.ABC):
         """
         live = Student(self)
         if log is not None and (len(log) or student is not None):
-            live._advance(self._encode(one_student(log, student))[0])
+            live._replay(self._find(one_student(log, student)))
         return live
+
+    def recommend(
+        self,
+        log: pd.DataFrame | Student | None = None,
+        student: Label = None,
+        *,
+        depth: int | None = None,
+        candidates: Labels | None = None,
+        by: str | None = None,
+    ) -> pd.Series:
+        """Rank the exercises that a student could do next, by expectimax.
+
+        The search assumes the best choice at each later step too, and weighs right and wrong
+        answers by their predicted chances. It has ``(2 * candidates) ** depth`` leaves.
+
+        Parameters
+        ----------
+        log : pandas.DataFrame or Student, optional
+            The student's history, or live state. By default, a new student.
+        student : label, optional
+            Needed if `log` has more than one student.
+        depth : int, optional
+            The number of exercises to look ahead. By default 2 for :class:`DKT`, whose search is
+            much the fastest, and otherwise 1.
+        candidates : list of labels, optional
+            The exercises that may be set; by default all.
+        by : {"skill", "item"}, optional
+            What an exercise is. By default a skill, unless the model has ``items=True``.
+
+        Returns
+        -------
+        pandas.Series
+            For each candidate, best first: the expected mean probability of a right answer, over
+            all exercises, after `depth` steps that begin with it.
+
+        Examples
+        --------
+        >>> from psycat import kt
+        >>> log = kt.random_log(100, rng=0)
+        >>> len(kt.BKT().fit(log).recommend(log, student=1))
+        5
+        """
+        questions, labels = self._exercises(by)
+        chosen = np.arange(len(labels))
+        if candidates is not None:
+            names = pd.Index([candidates] if isinstance(candidates, str) else list(candidates))
+            chosen = locate(names, labels)
+            if not len(chosen) or (chosen < 0).any():
+                unknown = name_some(names[chosen < 0]) or "an empty list"
+                raise ValueError(f"candidates must be known {labels.name}s, not {unknown}")
+        chosen = np.unique(chosen)
+        if isinstance(log, Student) and student is not None:
+            raise ValueError("a Student is one student already: leave out student=")
+        live = log if isinstance(log, Student) else self.start(log, student)
+        if live._known is not self.vocabulary:
+            raise ValueError("this Student was started by another model, or before training again")
+        with one_thread():
+            depth = self._depth if depth is None else depth
+            values = self._search(live._state, questions, chosen, depth)
+        ranking = pd.Series(values, labels[chosen], name="expected_mastery")
+        return ranking.sort_values(ascending=False, kind="stable")
+
+    def _search(
+        self, state: State, questions: Events, chosen: np.ndarray, depth: int
+    ) -> np.ndarray:
+        """Return the value of setting each of the `chosen` among `questions` next."""
+        return search_by_replay(self._logits, state, questions, chosen, depth)
+
+    def _exercises(self, by: str | None) -> tuple[Events, pd.Index]:
+        has_items = self._uses_items and bool(self.vocabulary.items)
+        usual = "item" if has_items and getattr(self, "items", False) else "skill"
+        by = check_choice(by or usual, ("skill", "item"), "by")
+        if by == "item" and not has_items:
+            raise ValueError(
+                f"this {type(self).__name__} does not tell items apart: train LogisticKT, "
+                "MultilevelKT or DKT(items=True) on a log that has items and skills"
+            )
+        return self.vocabulary.questions(by)
 
     def save(self, path: FilePath) -> None:
         """Write the trained model to one ``.npz`` file, atomically and without pickle."""
@@ -217,7 +304,7 @@ class Tracer(abc.ABC):
         save_arrays(path, FORMAT, VERSION, header, arrays | self._arrays())
 
     @classmethod
-    def load(cls, path: FilePath, *, device: Any = None) -> Self:
+    def load(cls, path: FilePath, *, device: Device = None) -> Self:
         """Read a model that :meth:`save` wrote; a deep one goes to `device`. No code is run."""
         header, arrays = load_arrays(path, FORMAT, VERSION, gaps=["history"])
         with reading(path):
@@ -234,7 +321,7 @@ class Tracer(abc.ABC):
             raise ValueError(f"{path} holds a {type(model).__name__}: read it with kt.load")
         return model.to(device)
 
-    def to(self, device: Any) -> Self:
+    def to(self, device: Device) -> Self:
         """Move the model to a torch device, such as ``"cuda"``, if it is a deep one."""
         return self
 
@@ -244,28 +331,8 @@ class Tracer(abc.ABC):
         kind = next(cls.__name__ for cls in type(self).__mro__ if cls.__name__ in MODELS)
         return {"name": kind, "settings": {name: plain(getattr(self, name)) for name in names}}
 
-    def _encode(self, log: pd.DataFrame) -> tuple[Events, np.ndarray]:
-        """Return the interactions of `log`, and the one that each row belongs to."""
-        known, found = self.vocabulary, find_interactions(log)
-        events = known.encode(found)
-        if len(events) and self._uses_time and events.seconds is None:
-            seconds = to_seconds(log.get("time"), constant=True)
-            if seconds is None:
-                raise ValueError(
-                    f"this {type(self).__name__} was trained with times, and the log has none: "
-                    "add them, or train on the log without its 'time' column"
-                )
-            events = dataclasses.replace(events, seconds=seconds[found.first_row])
-        return events, found.of_row
 
-    def _all_logits(self, events: Events) -> np.ndarray:
-        """Return `_logits`, a block of students at a time so that memory stays bounded."""
-        with one_thread():
-            logits = [self._logits(block) for block, _ in events.blocks()]
-        return np.concatenate([np.empty(0), *logits])
-
-
-def load(path: FilePath, *, device: Any = None) -> Tracer:
+def load(path: FilePath, *, device: Device = None) -> Tracer:
     """Read a saved model of any kind. No code is run.
 
     Parameters
@@ -278,6 +345,17 @@ def load(path: FilePath, *, device: Any = None) -> Tracer:
     Returns
     -------
     Tracer
+
+    See Also
+    --------
+    Tracer.save : Writes the file.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> kt.BKT().fit(kt.random_log(40, rng=0)).save("model.npz")
+    >>> type(kt.load("model.npz")).__name__
+    'BKT'
     """
     return Tracer.load(path, device=device)
 
@@ -302,31 +380,19 @@ def held_out_figures(events: Events, logits: np.ndarray) -> dict[str, float]:
     return {"loss": loss, "auc": metrics.auc(events.correct, logits)}
 
 
-def one_student(log: pd.DataFrame, student: Any = None) -> pd.DataFrame:
-    """Return the rows of `student`, who need not be named if the log has no other."""
-    codes, students = student_codes(log)
-    if student is None and len(students) != 1:
-        raise ValueError(f"the log has {len(students):,} students: name one with student=")
-    code = 0 if student is None else locate([student], students)[0]
-    if code < 0:
-        raise ValueError(f"the log has no student {student!r}; it has {name_some(students)}")
-    return log[codes == code]
-
-
-def _answered(events: Events, what: str) -> Events:
-    """Return `events` without the rows, and the students, that have no answer."""
-    rows = np.flatnonzero(events.correct >= 0)
-    if not len(rows):
-        raise ValueError(f"{what} has no answers")
-    return events.take(rows, np.unique(np.searchsorted(rows, events.starts)))
-
-
-def _interleave(events: Events, rows: np.ndarray, questions: Events) -> Events:
-    """Return `rows` of one student's `events`, with all the `questions` after each."""
-    size = len(questions) + 1
-    mixed = events.take(np.repeat(rows, size), np.array([0, len(rows) * size]))
-    asked = np.arange(len(mixed)) % size > 0
-    mixed.blank(asked)
-    mixed.item[asked] = np.tile(questions.item, len(rows))
-    mixed.skills[asked, 0] = np.tile(questions.skills[:, 0], len(rows))
-    return mixed
+def _continued(before: Events, history: pd.DataFrame, after: Events, log: pd.DataFrame) -> Events:
+    """Return each student's rows of `history` and then of `log`, from the events of both."""
+    if history.attrs.get("anonymous") or log.attrs.get("anonymous"):
+        raise ValueError("three-line files have no ids by which to continue a student's history")
+    students = student_codes(log)[1]
+    owners = locate(students, student_codes(history)[1])
+    back = owners >= 0
+    if before.seconds is not None and after.seconds is not None:
+        early = after.seconds[after.starts[:-1]] < before.seconds[before.starts[1:] - 1][owners]
+        if (early & back).any():
+            raise ValueError(
+                f"the new answers of {name_some(students[early & back])} begin before their "
+                "history ends: give each answer in one of the two logs, and in order"
+            )
+    owners[~back] = len(before.starts) - 1 + np.arange((~back).sum())
+    return before.continued(after, owners)

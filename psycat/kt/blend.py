@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import optimize
 from scipy.special import expit
 
-from .base import Tracer, build, held_out_figures
-from .events import Events, State
+from .base import Device, Tracer, build, held_out_figures
+from .events import Events, State, Vocabulary
 
 _USUAL = {"LogisticKT": {}, "DKT": {"items": True, "pairs": 0}, "DKVMNF": {"items": True}}
 _PULL = 100.0  # toward equal weights, so that a few held-out students cannot give wild ones
@@ -39,10 +39,22 @@ class Blend(Tracer):
         After :meth:`fit`, the weight of each model.
     history : pandas.DataFrame
         The ``weight`` of each model, and its ``loss`` and ``auc`` on the held-out students.
+
+    See Also
+    --------
+    compare : Shows whether a blend beats its models.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> train, test = kt.split(kt.random_log(40, 20, rng=0), rng=0)
+    >>> model = kt.Blend(models=[kt.LogisticKT(), kt.BKT()], rng=0).fit(train)
+    >>> len(model.predict(test)) == len(test)
+    True
     """
 
     models: Sequence[Tracer] | None = None
-    device: Any = None
+    device: Device = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,7 +70,17 @@ class Blend(Tracer):
     def _uses_time(self) -> bool:
         return any(model._uses_time for model in self._members)
 
-    def to(self, device: Any) -> Self:
+    @property
+    def _uses_items(self) -> bool:
+        return any(model._uses_items for model in self._members)
+
+    def _adopt(self, vocabulary: Vocabulary) -> None:
+        super()._adopt(vocabulary)
+        self.models = self._members = [copy.copy(model) for model in self._members]
+        for model in self._members:
+            model._adopt(vocabulary)
+
+    def to(self, device: Device) -> Self:
         """Move the deep models to a torch device, such as ``"cuda"``; None is the CPU."""
         self.models = self._members = [copy.copy(model).to(device) for model in self._members]
         self.device = device
@@ -87,6 +109,10 @@ class Blend(Tracer):
         for model in self._members:
             model._finish(train, validation)
 
+    def _update(self, events: Events, rng: np.random.Generator, progress: bool | None) -> None:
+        for model in self._members:
+            model._update(events, rng, progress)
+
     def _renew_members(self) -> None:
         """Replace the models by untrained copies that share the blend's vocabulary."""
         copies = [
@@ -96,7 +122,7 @@ class Blend(Tracer):
         for model in copies:
             if self.device is not None:
                 model.to(self.device)
-            model._vocabulary = self.vocabulary
+            model._adopt(self.vocabulary)
         self.models = self._members = copies
 
     def _logits(self, events: Events, state: State | None = None) -> np.ndarray:

@@ -11,9 +11,10 @@ import pandas as pd
 from .._util.checks import Seed, check_choice
 from .._util.progress import progress_bar
 from . import splits
-from .base import MODELS, Tracer, model_class
+from .base import MODELS, WITHOUT_TORCH, Tracer, model_class
 
 Choice = str | Tracer | type[Tracer]
+_SHORT = {"logistic": "LogisticKT", "multilevel": "MultilevelKT"}
 
 
 def compare(
@@ -35,7 +36,8 @@ def compare(
         A log, as from :func:`read_log`.
     models : list or mapping, optional
         Models, which are left untouched, or names such as ``"dkt"``; a mapping gives the rows'
-        labels. By default LogisticKT and, if torch is installed, DKT, DKVMN and DKVMN-F.
+        labels. By default the baselines ItemMean and ShareRight, BKT, MultilevelKT, LogisticKT
+        and, if torch is installed, DKT, DKVMN and DKVMN-F.
     folds : int
         The number of folds.
     rng : int or numpy.random.Generator, optional
@@ -48,6 +50,18 @@ def compare(
     pandas.DataFrame
         For each model, the mean over the folds of the figures of :func:`evaluate`; ``auc_sd``,
         the standard deviation of the AUC; and the CPU ``seconds`` of one training.
+
+    See Also
+    --------
+    evaluate : The figures.
+    split : One split in place of several.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> log = kt.random_log(40, rng=0)
+    >>> kt.compare(log, ["item-mean", "bkt", "multilevel"], folds=2, rng=0)["auc"].idxmax()
+    'MultilevelKT'
     """
     named = name_models(models)
     rng = np.random.default_rng(rng)
@@ -74,7 +88,7 @@ def _make_model(choice: Choice) -> Tracer:
         return choice
     if isinstance(choice, type) and issubclass(choice, Tracer):
         return choice()
-    name = "LogisticKT" if str(choice).lower() == "logistic" else choice
+    name = _SHORT.get(str(choice).lower(), choice)
     return model_class(check_choice(name, MODELS, "model"))()
 
 
@@ -83,7 +97,7 @@ def name_models(
 ) -> dict[str, Tracer]:
     """Return the models that `compare` was given, each under its own name."""
     if models is None:
-        models = MODELS[: 4 if importlib.util.find_spec("torch") else 1]
+        models = MODELS[:-1] if importlib.util.find_spec("torch") else WITHOUT_TORCH
     if isinstance(models, Mapping):
         named = {name: _make_model(choice) for name, choice in models.items()}
     else:

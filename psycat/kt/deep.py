@@ -4,7 +4,7 @@ import abc
 import copy
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,15 @@ import pandas as pd
 from .._learning import training
 from .._learning.training import torch
 from .._util.checks import check_count, check_number
-from .base import Tracer, held_out_figures
-from .events import Events, State, run_rows
+from .base import Device, Tracer, held_out_figures
+from .events import Events, State, padded, run_rows
 from .recurrences import Tensor, rows_of
+from .splits import held_out
 
 _STEP_ROWS = 4096  # rows predicted at a time
 _FEWEST_BATCHES = 16  # in an epoch, so that a small log is learned in few epochs too
 _DECAYED_BATCHES = 100  # in an epoch: a larger log needs no more shrinking than a smaller one
+_GENTLE = 0.3  # times the learning rate, in an update
 _COMMON = 50  # the answers that an item needs in training to get vectors of its own
 
 
@@ -100,6 +102,10 @@ class DeepTracer(Tracer):
         A torch device such as ``"cuda"``; by default the CPU.
     validation_size, max_iter, rng
         See :class:`Tracer`.
+
+    See Also
+    --------
+    DKT, DKVMN, DKVMNF : The models, each with an example.
     """
 
     items: bool = False
@@ -109,7 +115,7 @@ class DeepTracer(Tracer):
     batch_size: int = 32
     window: int = 100
     patience: int = 3
-    device: Any = None
+    device: Device = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -132,10 +138,10 @@ class DeepTracer(Tracer):
         return np.empty((len(events), 0), np.intp)
 
     @property
-    def _uses_time(self) -> bool:
-        return False
+    def _uses_items(self) -> bool:
+        return self.items
 
-    def to(self, device: Any) -> Self:
+    def to(self, device: Device) -> Self:
         """Move the model to a torch device, such as ``"cuda"``; None is the CPU."""
         target = training.check_device(device)
         if self._vocabulary is not None:
@@ -151,25 +157,56 @@ class DeepTracer(Tracer):
     def _learn(
         self, train: Events, validation: Events, rng: np.random.Generator, progress: bool | None
     ) -> pd.DataFrame:
-        counts = np.bincount(train.item, minlength=len(self.vocabulary.items) + 1)
-        common = (counts >= _COMMON) & bool(self.items)
-        common[0] = False
         with training.seeded(rng) as generator:
-            self._prepare(np.cumsum(common) * common)
+            self._prepare(self._rows_of_items(train, np.zeros(1, np.intp)))
+        return self._train(train, validation, generator, rng, progress)
+
+    def _update(self, events: Events, rng: np.random.Generator, progress: bool | None) -> None:
+        before = self.network.state_dict()
+        with training.seeded(rng) as generator:
+            self._prepare(self._rows_of_items(events, self._item_rows))
+        for name, weights in self.network.state_dict().items():
+            if name in before:
+                weights[: len(before[name])] = before[name]
+        active = np.flatnonzero(events.with_news())
+        out = np.zeros(len(events.starts) - 1, bool)
+        out[active] = held_out(len(active), self.validation_size, rng)
+        self._train(events.students(~out), events.students(out), generator, rng, progress, True)
+
+    def _rows_of_items(self, events: Events, rows: np.ndarray) -> np.ndarray:
+        """Return each item's row of vectors: those in `rows`, and new ones for common items."""
+        counts = np.bincount(events.item, minlength=len(self.vocabulary.items) + 1)
+        rows = padded(rows, np.zeros_like(counts))
+        common = (counts >= _COMMON) & bool(self.items) & (rows == 0)
+        common[0] = False
+        return rows + (rows.max() + np.cumsum(common)) * common
+
+    def _train(
+        self,
+        train: Events,
+        validation: Events,
+        generator: torch.Generator,
+        rng: np.random.Generator,
+        progress: bool | None,
+        again: bool = False,
+    ) -> pd.DataFrame:
+        """Train the network; `again` does it gently, so that what the log lacks is not lost."""
         device = self.network.initial.device
         if device.type != "cpu":
             generator = torch.Generator(device).manual_seed(generator.initial_seed())
         self.network.generator = generator
         windows = self._windows(train, rng)
+        decay = self.weight_decay * min(_DECAYED_BATCHES / windows.n_batches, 1)
+        scored = validation.only(validation.new)
         history = training.train(
             self.network,
             windows.batches,
             windows.loss,
-            lambda: held_out_figures(validation, self._all_logits(validation)),
+            lambda: held_out_figures(scored, self._all_logits(validation)[validation.new]),
             max_iter=self.max_iter,
             patience=self.patience,
-            learning_rate=self.learning_rate,
-            weight_decay=self.weight_decay * min(_DECAYED_BATCHES / windows.n_batches, 1),
+            learning_rate=self.learning_rate * (_GENTLE if again else 1),
+            weight_decay=0 if again else decay,
             average=True,
             progress=progress,
             name=type(self).__name__,
@@ -234,13 +271,32 @@ class Windows:
         initial = model.network.initial
         self.carried = initial.new_zeros(self.slot.max() + 1, *initial.shape)
         self.filled = np.zeros(len(self.carried), bool)
-        self.size = min(model.batch_size, -(-len(student) // _FEWEST_BATCHES))
-        self.n_batches = -(-len(student) // self.size)
+        # An update goes through the windows with new rows, and rehearses as many of the others.
+        self.is_new = events.new[self.firsts + self.lengths - 1]
+        n_windows = min(2 * int(self.is_new.sum()), len(student))
+        self.size = min(model.batch_size, -(-n_windows // _FEWEST_BATCHES))
+        self.n_batches = -(-n_windows // self.size)
         self.rows_per_batch = self.size * self.lengths.mean()
+        if events.seen is not None:
+            self._fill(place)
+
+    @torch.no_grad()
+    def _fill(self, place: np.ndarray) -> None:
+        """Find the state in which each window starts; `place` is its rank in its student's."""
+        self.model.network.eval()
+        for rank in range(place.max()):
+            windows = np.flatnonzero(place == rank + 1) - 1
+            for start in range(0, len(windows), 128):
+                Windows.loss(self, windows[start : start + 128])
 
     def batches(self) -> list[np.ndarray]:
         """Return the windows of each batch. Nothing is padded, so lengths are mixed freely."""
-        return training.length_batches(np.ones(len(self.firsts)), self.size, self.rng)
+        windows = np.flatnonzero(self.is_new)
+        if not self.is_new.all():
+            rehearsed = self.rng.permutation(np.flatnonzero(~self.is_new))[: len(windows)]
+            windows = np.append(windows, rehearsed)
+        batches = training.length_batches(np.ones(len(windows)), self.size, self.rng)
+        return [windows[batch] for batch in batches]
 
     def loss(self, windows: np.ndarray) -> Tensor:
         """Return the loss of a batch, with every row of the log weighing the same."""

@@ -1,7 +1,6 @@
 """Deep knowledge tracing."""
 
 import dataclasses
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,9 @@ import pandas as pd
 
 from .._learning.serial import one_thread
 from .._learning.training import torch
-from .._util.checks import check_choice, check_count, check_number, name_some
-from .._util.labels import locate
+from .._util.checks import check_count, check_number
 from .deep import Batch, DeepTracer, Lookup, Network, Windows
-from .events import Events
-from .live import Student
+from .events import Events, State
 from .planning import expectimax
 from .recurrences import Tensor, rows_of, run_lstm
 
@@ -122,10 +119,29 @@ class DKT(DeepTracer):
         orders, rising to 1 for a course in one fixed order. The published model has 0.
     **settings
         Those of :class:`DeepTracer`, such as `rng` and `device`.
+
+    See Also
+    --------
+    DKVMN : A memory in place of the LSTM.
+    clusters : Groups of exercises in the influence graph.
+
+    References
+    ----------
+    .. [1] Piech, C., et al. (2015). Deep knowledge tracing. *Advances in Neural Information
+       Processing Systems*, 28.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> train, test = kt.split(kt.random_log(40, 20, rng=0), rng=0)
+    >>> model = kt.DKT(hidden_size=8, max_iter=1, rng=0).fit(train)
+    >>> len(model.predict(test)) == len(test)
+    True
     """
 
     hidden_size: int = 100
     pairs: float | None = None
+    _depth = 2
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -133,57 +149,13 @@ class DKT(DeepTracer):
         if self.pairs is not None:
             check_number(self.pairs, "pairs", 0, 10)
 
-    def recommend(
-        self,
-        log: pd.DataFrame | Student | None = None,
-        student: Any = None,
-        *,
-        depth: int = 2,
-        candidates: Iterable[Any] | None = None,
-        by: str | None = None,
-    ) -> pd.Series:
-        """Rank the exercises that a student could do next, by expectimax.
-
-        The search assumes the best choice at each later step too, and weighs right and wrong
-        answers by their predicted chances. It has ``(2 * candidates) ** depth`` leaves.
-
-        Parameters
-        ----------
-        log : pandas.DataFrame or Student, optional
-            The student's history, or live state. By default, a new student.
-        student : label, optional
-            Needed if `log` has more than one student.
-        depth : int
-            The number of exercises to look ahead.
-        candidates : list of labels, optional
-            The exercises that may be set; by default all.
-        by : {"skill", "item"}, optional
-            What an exercise is. By default items if the model was trained with ``items=True``.
-
-        Returns
-        -------
-        pandas.Series
-            For each candidate, best first: the expected mean probability of a right answer, over
-            all exercises, after `depth` steps that begin with it.
-        """
-        batch, labels = self._exercises(by)
-        chosen = np.arange(len(labels))
-        if candidates is not None:
-            names = pd.Index([candidates] if isinstance(candidates, str) else list(candidates))
-            chosen = locate(names, labels)
-            if not len(chosen) or (chosen < 0).any():
-                unknown = name_some(names[chosen < 0]) or "an empty list"
-                raise ValueError(f"candidates must be known {labels.name}s, not {unknown}")
-        chosen = np.unique(chosen)
-        live = log if isinstance(log, Student) else self.start(log, student)
-        if getattr(live._model, "network", None) is not self.network:
-            raise ValueError("this Student was started by another model, or before training again")
-        with torch.no_grad(), one_thread():
-            tree = _Branches(self.network, batch, chosen)
-            root = self._state_of(live._state)[None]
-            values = expectimax(root, depth, chosen, tree.predict, tree.branch)[0]
-        ranking = pd.Series(values, labels[chosen], name="expected_mastery")
-        return ranking.sort_values(ascending=False, kind="stable")
+    def _search(
+        self, state: State, questions: Events, chosen: np.ndarray, depth: int
+    ) -> np.ndarray:
+        with torch.no_grad():
+            tree = _Branches(self.network, self._batch(questions, self._extra(questions)), chosen)
+            root = self._state_of(state)[None]
+            return expectimax(root, depth, chosen, tree.predict, tree.branch)[0]
 
     def influence(self, by: str | None = None) -> pd.DataFrame:
         """Return how much a right answer to each exercise says about each other one.
@@ -199,24 +171,17 @@ class DKT(DeepTracer):
             Row ``i``, column ``j`` is ``y(j | i) / sum_k y(j | k)``, where ``y(j | i)`` is the
             probability that a new student gets ``j`` right just after getting ``i`` right.
         """
-        batch, labels = self._exercises(by)
+        questions, labels = self._exercises(by)
         if len(labels) > MAX_EXERCISES:
             raise ValueError(
                 f"the model knows {len(labels):,} {labels.name}s, and the limit for an influence "
                 f"graph is {MAX_EXERCISES:,}"
             )
         with torch.no_grad(), one_thread():
+            batch = self._batch(questions, self._extra(questions))
             tree = _Branches(self.network, batch, np.arange(len(labels)))
             y = tree.predict(tree.branch(self.network.initial[None])[len(labels) :]).astype(float)
         return pd.DataFrame(y / y.sum(axis=0), labels.rename("from"), labels.rename("to"))
-
-    def _exercises(self, by: str | None) -> tuple[Batch, pd.Index]:
-        has_items = self.items and bool(self.vocabulary.items)
-        by = check_choice(by or ("item" if has_items else "skill"), ("skill", "item"), "by")
-        if by == "item" and not has_items:
-            raise ValueError("to tell items apart, train DKT(items=True) on a log that has items")
-        questions, labels = self.vocabulary.questions(by)
-        return self._batch(questions, self._extra(questions)), labels
 
     def _windows(self, events: Events, rng: np.random.Generator) -> Windows:
         return _WindowsAndPairs(self, events, rng)

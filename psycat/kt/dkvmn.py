@@ -82,6 +82,24 @@ class DKVMN(DeepTracer):
         The threads that run the memory; by default all cores. Results do not depend on it.
     **settings
         Those of :class:`DeepTracer`, such as `rng` and `device`.
+
+    See Also
+    --------
+    DKVMNF : The same with forgetting.
+
+    References
+    ----------
+    .. [1] Zhang, J., Shi, X., King, I., and Yeung, D.-Y. (2017). Dynamic key-value memory networks
+       for knowledge tracing. *Proceedings of the 26th International Conference on World Wide
+       Web*, 765-774.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> train, test = kt.split(kt.random_log(40, 20, rng=0), rng=0)
+    >>> model = kt.DKVMN(value_size=8, max_iter=1, rng=0).fit(train)
+    >>> len(model.predict(test)) == len(test)
+    True
     """
 
     n_slots: int = 20
@@ -110,6 +128,18 @@ class DKVMNF(DKVMN):
     ----------
     **settings
         Those of :class:`DKVMN` and :class:`DeepTracer`.
+
+    See Also
+    --------
+    DKVMN : The same without forgetting. :ref:`tracing-methods` has the formulas of both.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> train, test = kt.split(kt.random_log(40, 20, rng=0), rng=0)
+    >>> model = kt.DKVMNF(value_size=8, max_iter=1, rng=0).fit(train)
+    >>> len(model.predict(test)) == len(test)
+    True
     """
 
     @property

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._util.checks import plain
+from .._util.checks import check_number, plain
 from .._util.labels import label_key
 from .interactions import Interactions, split_skills
 from .tally_kernels import tally_practice
@@ -28,14 +28,44 @@ class Events:
     skills: np.ndarray  # (row, the most skills of any row), padded with -1
     correct: np.ndarray  # -1 asks for a prediction and teaches nothing
     seconds: np.ndarray | None = None
+    seen: np.ndarray | None = None  # in an update, the rows that came before the new ones
 
     def __len__(self) -> int:
         return len(self.item)
 
     def take(self, rows: np.ndarray, starts: np.ndarray) -> "Events":
         """Return the given rows, as the students that begin at `starts`."""
-        seconds = None if self.seconds is None else self.seconds[rows]
-        return Events(starts, self.item[rows], self.skills[rows], self.correct[rows], seconds)
+        seconds, seen = (None if part is None else part[rows] for part in (self.seconds, self.seen))
+        return Events(starts, self.item[rows], self.skills[rows], self.correct[rows], seconds, seen)
+
+    def only(self, mask: np.ndarray) -> "Events":
+        """Return the rows in `mask`, without the students who then have none."""
+        rows = np.flatnonzero(mask)
+        return self.take(rows, np.unique(np.searchsorted(rows, self.starts)))
+
+    def answered(self, what: str) -> "Events":
+        """Return the rows that have an answer; `what` names the log if there is none."""
+        if not (self.correct >= 0).any():
+            raise ValueError(f"{what} has no answers")
+        return self.only(self.correct >= 0)
+
+    @property
+    def new(self) -> np.ndarray:
+        """The mask of the rows that a model has yet to learn from."""
+        return np.ones(len(self), bool) if self.seen is None else ~self.seen
+
+    def with_news(self) -> np.ndarray:
+        """Return the mask of the students who have a new row."""
+        return self.new[self.starts[1:] - 1]
+
+    def owners(self) -> np.ndarray:
+        """Return each row's student."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def shares(self) -> np.ndarray:
+        """Return the weight of each of a row's skills: equal, and 0 for padding."""
+        real = self.skills >= 0
+        return real / real.sum(axis=1, keepdims=True)
 
     def blank(self, rows: np.ndarray) -> None:
         """Turn `rows` into questions with no answer, skill or time."""
@@ -69,6 +99,19 @@ class Events:
             np.concatenate(times) if len(times) == 2 else None,
         )
 
+    def continued(self, later: "Events", owners: np.ndarray) -> "Events":
+        """Return these rows, as `seen`, and then the `later` ones of the students `owners`."""
+        owner = np.append(self.owners(), owners[later.owners()])
+        both = dataclasses.replace(self.joined(later), seen=np.arange(len(owner)) < len(self))
+        return both.take(
+            np.argsort(owner, kind="stable"), np.append(0, np.bincount(owner).cumsum())
+        )
+
+
+def padded(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Return `old`, and then the further rows of `new`: those of new items or skills."""
+    return np.concatenate([old, new[len(old) :]])
+
 
 def run_rows(firsts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the row numbers of several runs of rows, end to end, and where each run begins."""
@@ -93,7 +136,7 @@ class Vocabulary:
         pause: float,
     ) -> None:
         self.items, self.skills, self.item_skills = list(items), list(skills), item_skills
-        self.timed, self.pause = timed, float(pause)
+        self.timed, self.pause = timed, check_number(pause, "the pause", 0)
         self.item_codes = {label_key(label): code for code, label in enumerate(items, 1)}
         self.skill_codes = {label_key(label): code for code, label in enumerate(skills, 1)}
         valid = (item_skills[:, 0] >= 0).all() and item_skills.max() <= len(skills)
@@ -118,6 +161,27 @@ class Vocabulary:
         tag[known.code_items(found.items.tolist())[found.item[tagged]]] = found.skill[tagged]
         known.item_skills = known.code_skills([*found.skills, None])[tag]
         return known
+
+    def extended(self, found: Interactions) -> "Vocabulary":
+        """Return this vocabulary, and after its labels the new ones of a later log."""
+        fresh = Vocabulary.learn(found)
+        if self.items_are_skills and len(found.skills) and not fresh.items_are_skills:
+            raise ValueError("the model was trained without skills, and this log has some")
+        tagged = len(found.skills) or self.items_are_skills
+        items = [label for label in fresh.items if label_key(label) not in self.item_codes]
+        skills = [label for label in fresh.skills if label_key(label) not in self.skill_codes]
+        items, skills = self.items + items, self.skills + (skills if tagged else [])
+        width = max(self.item_skills.shape[1], fresh.item_skills.shape[1])
+        tags = np.full((len(items) + 1, width), -1)
+        tags[:, 0] = 0
+        tags[: len(self.item_skills), : self.item_skills.shape[1]] = self.item_skills
+        wider = Vocabulary(items, skills, tags, self.timed, self.pause)
+        if tagged:
+            recoded = np.array([0, *(wider.skill_codes[key] for key in fresh.skill_codes), -1])
+            rows = wider.code_items(fresh.items)
+            bare = tags[rows, 0] == 0
+            tags[rows[bare], : fresh.item_skills.shape[1]] = recoded[fresh.item_skills[1:][bare]]
+        return wider
 
     @functools.cached_property
     def items_are_skills(self) -> bool:

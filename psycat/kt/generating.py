@@ -34,6 +34,16 @@ def random_log(
     -------
     pandas.DataFrame
         A log as from :func:`read_log`, with the true ``probability`` of each answer beside it.
+
+    See Also
+    --------
+    read_log : Reads a real log.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> list(kt.random_log(10, rng=0).columns)
+    ['student', 'item', 'skill', 'correct', 'time', 'probability']
     """
     check_count(n, "n")
     check_count(length, "length")

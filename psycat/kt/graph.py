@@ -26,6 +26,19 @@ def excess_influence(influence: pd.DataFrame) -> pd.DataFrame:
     -------
     pandas.DataFrame
         Of the same shape, with a diagonal of 0.
+
+    See Also
+    --------
+    clusters : Groups exercises by it.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> influence = pd.DataFrame(1 + np.kron(np.eye(2), np.ones((3, 3))))
+    >>> (kt.excess_influence(influence).loc[0] > 0).tolist()
+    [False, True, True, False, False, False]
     """
     if not isinstance(influence, pd.DataFrame) or len(influence) < 2:
         raise ValueError("the influence must be a square DataFrame of at least two exercises")
@@ -57,6 +70,19 @@ def clusters(influence: pd.DataFrame, n: int | None = None) -> pd.Series:
     -------
     pandas.Series
         The group of each exercise, from 0.
+
+    See Also
+    --------
+    psycat.plot.influence_graph : Draws the groups.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> influence = pd.DataFrame(1 + np.kron(np.eye(2), np.ones((3, 3))))
+    >>> kt.clusters(influence).tolist()
+    [0, 0, 0, 1, 1, 1]
     """
     excess = excess_influence(influence).to_numpy()
     mutual = excess + excess.T

@@ -9,6 +9,7 @@ that a student's state has a fixed size.
 import dataclasses
 import time
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from scipy import optimize, sparse
 
 from .._util.progress import progress_bar
 from .base import Tracer, held_out_figures
-from .events import Events, State
+from .events import Events, State, padded
 
 # A trace keeps this share of its sums at each answer, and fades at this rate a second.
 STEP_TRACES = ((1.0, 0.0), (0.2, 0.0), (0.7, 0.0), (0.92, 0.0))
@@ -25,6 +26,7 @@ _GAPS = np.log(np.array([2, 10, 60, 3600, 86_400], np.float32))  # knots of the 
 _N_OWN = 5  # the first features, for which each skill has weights of its own
 _PENALTIES = (48.0, 12.0, 3.0, 0.75)  # times half the sum of squares of the skills' own weights
 _ITEM_PENALTY = 2.0
+_INFORMATION = 0.2  # p (1 - p) of a usual answer
 _PRIOR_ANSWERS = 5  # with which an item's share right leans on its skill's
 
 
@@ -34,7 +36,8 @@ class LogisticKT(Tracer):
 
     It needs no torch, and is often as good as the deep models. The held-out students choose the
     penalty: it is relaxed for as long as they are predicted better, and then all students are
-    fitted.
+    fitted. It is made to predict the next answer in a large log: its figure for a skill can fall
+    after a right answer, so use :class:`MultilevelKT` to report mastery.
 
     Parameters
     ----------
@@ -42,7 +45,36 @@ class LogisticKT(Tracer):
         The most steps of L-BFGS for each penalty.
     validation_size, rng
         See :class:`Tracer`.
+
+    See Also
+    --------
+    MultilevelKT : The model for mastery.
+    Blend : This model together with deep ones.
+
+    References
+    ----------
+    .. [1] Gervet, T., Koedinger, K., Schneider, J., and Mitchell, T. (2020). When is deep learning
+       the best approach to knowledge tracing? *Journal of Educational Data Mining*, 12(3), 31-54.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> train, test = kt.split(kt.random_log(40, 20, rng=0), rng=0)
+    >>> model = kt.LogisticKT(rng=0).fit(train)
+    >>> len(model.predict(test)) == len(test)
+    True
     """
+
+    if TYPE_CHECKING:  # set by a fit
+        _own: np.ndarray
+        _item: np.ndarray
+        _ease: np.ndarray
+        _item_ease: np.ndarray
+        _evidence: dict[str, np.ndarray]
+
+    @property
+    def _uses_time(self) -> bool:
+        return self.vocabulary.timed
 
     def _learn(
         self, train: Events, validation: Events, rng: np.random.Generator, progress: bool | None
@@ -65,6 +97,36 @@ class LogisticKT(Tracer):
         penalty = self.history["penalty"][self.history["loss"].idxmin()]
         _Problem(self, train.joined(validation), warm=True).solve(penalty)
 
+    def _update(self, events: Events, rng: np.random.Generator, progress: bool | None) -> None:
+        if not self._evidence:
+            raise ValueError(
+                "this model was saved by psycat 0.1, which did not record how many answers each "
+                "weight rests on: fit it once more, and it can be updated from then on"
+            )
+        n_items, n_skills = len(self.vocabulary.items) + 1, len(self.vocabulary.skills) + 1
+        self._own = padded(self._own, np.zeros((n_skills, _N_OWN)))
+        self._ease = padded(self._ease, np.full(n_skills, self._ease[1:].mean()))
+        self._item = padded(self._item, np.zeros(n_items))
+        usual = self._skill_ease(self.vocabulary.questions("item")[0])
+        self._item_ease = padded(self._item_ease, np.append(0, usual))
+        past = {
+            name: padded(self._evidence[name], new) for name, new in self._no_evidence().items()
+        }
+        problem = _Problem(self, events.students(events.with_news()), warm=True, past=past)
+        problem.solve(past["penalty"][0])
+
+    def _no_evidence(self) -> dict[str, np.ndarray]:
+        """Return the sums, over no rows, that tell an update how firm each weight is."""
+        n_items, n_skills = len(self.vocabulary.items) + 1, len(self.vocabulary.skills) + 1
+        shapes: dict[str, Any] = {
+            "gram": (self._count_features(),) * 2,
+            "own_squares": (n_skills, _N_OWN),
+            "skill_tries": n_skills,
+            "item_tries": n_items,
+            "penalty": 1,
+        }
+        return {name: np.zeros(shape) for name, shape in shapes.items()}
+
     def _features(self, events: Events, ease: np.ndarray, state: State | None) -> np.ndarray:
         """Return (row, feature). `ease` is the share of students who get each row's item right."""
         traces = STEP_TRACES + TIME_TRACES * self.vocabulary.timed
@@ -81,9 +143,8 @@ class LogisticKT(Tracer):
         return np.concatenate([part.reshape(-1, len(events)) for part in parts]).T
 
     def _logits(self, events: Events, state: State | None = None) -> np.ndarray:
-        ease = np.where(events.item > 0, self._item_ease[events.item], self._skill_ease(events))
-        features = self._features(events, ease, state)
-        own = np.einsum("rk,rkf->rf", _shares(events), self._own[events.skills])
+        features = self._features(events, self._row_ease(events), state)
+        own = np.einsum("rk,rkf->rf", events.shares(), self._own[events.skills])
         by_skill = np.einsum("rf,rf->r", own, features[:, :_N_OWN])
         return features @ self._shared + by_skill + self._item[events.item]
 
@@ -91,12 +152,15 @@ class LogisticKT(Tracer):
         row = self.vocabulary.questions()[0].take(np.array([0]), np.array([0, 1]))
         return self._features(row, np.zeros(1), None).shape[1]
 
+    def _row_ease(self, events: Events) -> np.ndarray:
+        return np.where(events.item > 0, self._item_ease[events.item], self._skill_ease(events))
+
     def _skill_ease(self, events: Events) -> np.ndarray:
-        return (self._ease[events.skills] * _shares(events)).sum(axis=1)
+        return (self._ease[events.skills] * events.shares()).sum(axis=1)
 
     def _arrays(self) -> dict[str, np.ndarray]:
         names = ("shared", "own", "item", "ease", "item_ease")
-        return {name: getattr(self, f"_{name}") for name in names}
+        return {name: getattr(self, f"_{name}") for name in names} | self._evidence
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         n_items, n_skills = len(self.vocabulary.items) + 1, len(self.vocabulary.skills) + 1
@@ -104,48 +168,83 @@ class LogisticKT(Tracer):
         self._own = arrays["own"].reshape(n_skills, _N_OWN)
         self._ease = arrays["ease"].reshape(n_skills)
         self._item, self._item_ease = (arrays[k].reshape(n_items) for k in ("item", "item_ease"))
+        blank = self._no_evidence() if "gram" in arrays else {}  # version 1 has none
+        self._evidence = {name: arrays[name].reshape(each.shape) for name, each in blank.items()}
 
 
 class _Problem:
-    """The penalised likelihood of a log, in coordinates in which L-BFGS needs few steps."""
+    """The penalised likelihood of a log, in coordinates in which L-BFGS needs few steps.
 
-    def __init__(self, model: LogisticKT, events: Events, warm: bool = False) -> None:
+    In an update, the `past` answers count as a normal likelihood about the present weights.
+    """
+
+    def __init__(
+        self,
+        model: LogisticKT,
+        log: Events,
+        warm: bool = False,
+        past: dict[str, np.ndarray] | None = None,
+    ) -> None:
+        new, events = log.new, log if log.seen is None else log.only(log.new)
         self.model, self.item, self.correct = model, events.item, events.correct.astype(np.float32)
+        self.past, self.updating = past or model._no_evidence(), past is not None
         n_items, n_skills = len(model.vocabulary.items) + 1, len(model.vocabulary.skills) + 1
-        shares, (rows, places) = _shares(events), np.nonzero(events.skills >= 0)
+        shares, (rows, places) = events.shares(), np.nonzero(events.skills >= 0)
         skills = sparse.csr_array(
             (shares[rows, places], (rows, events.skills[rows, places])), (len(events), n_skills)
         )
-        ease = self._learn_ease(events, skills, n_items)
-        n_features = model._count_features()
-        self.features = np.empty((n_features, len(events)), np.float32)
-        gram = np.zeros((n_features, n_features))
-        for block, start in events.blocks():
-            span = slice(start, start + len(block))
-            self.features[:, span] = model._features(block, ease[span], None).T
+        skill_tries = self.past["skill_tries"] + skills.sum(axis=0)
+        item_tries = self.past["item_tries"] + np.bincount(self.item, minlength=n_items)
+        ease = self._learn_ease(events, skills, skill_tries, item_tries)
+        if log.seen is not None:
+            ease, of_new = model._row_ease(log), ease
+            ease[new] = of_new
+        gram = self.past["gram"].copy()
+        self.features, done = np.empty((len(gram), len(events)), np.float32), 0
+        for block, start in log.blocks():
+            features = model._features(block, ease[start : start + len(block)], None).T
+            features = features if log.seen is None else features[:, block.new]
+            span = slice(done, done := done + features.shape[1])
+            self.features[:, span] = features
             exact = self.features[:, span].astype(float)
             gram += exact @ exact.T
         own = [skills * column[:, None] for column in self.features[:_N_OWN]]
         self.own = sparse.hstack(own, "csr", dtype=np.float32)
         self.own_transposed = self.own.T.tocsr()
-        self.own_curvature = 0.2 * self.own.power(2).sum(axis=0)
-        self.item_curvature = 0.2 * np.bincount(self.item, minlength=n_items) + _ITEM_PENALTY
+        squares = self.own.power(2).sum(axis=0)
+        if self.updating:
+            squares = squares + self.past["own_squares"].T.ravel()
+        self.own_curvature = _INFORMATION * squares
+        self.item_curvature = _INFORMATION * item_tries + _ITEM_PENALTY
         values, vectors = np.linalg.eigh(gram)
-        self.whiten = vectors / np.sqrt(0.2 * np.maximum(values, 0) + 1)
+        self.whiten = vectors / np.sqrt(_INFORMATION * np.maximum(values, 0) + 1)
+        model._evidence = {
+            "gram": gram,
+            "own_squares": squares.reshape(_N_OWN, -1).T,
+            "skill_tries": skill_tries,
+            "item_tries": item_tries,
+        }
         if not warm:
             model._shared, model._item = np.zeros(len(gram)), np.zeros(n_items)
             model._own = np.zeros((n_skills, _N_OWN))
 
-    def _learn_ease(self, events: Events, skills: sparse.csr_array, n_items: int) -> np.ndarray:
+    def _learn_ease(
+        self, events: Events, skills: sparse.csr_array, skill_tries: np.ndarray, tries: np.ndarray
+    ) -> np.ndarray:
         """Give the model each item's share right; return each row's, without the row itself."""
         model, correct = self.model, self.correct.astype(float)
-        prior = _PRIOR_ANSWERS * correct.mean()
-        model._ease = (correct @ skills + prior) / (skills.sum(axis=0) + _PRIOR_ANSWERS)
+        items = model.vocabulary.questions("item")[0]
+        right, excess = _PRIOR_ANSWERS * correct.mean(), np.zeros(len(tries))
+        if self.updating:
+            right = model._ease * (self.past["skill_tries"] + _PRIOR_ANSWERS)
+            excess = model._item_ease - np.append(0, model._skill_ease(items))
+            excess *= self.past["item_tries"] + _PRIOR_ANSWERS
+        model._ease = (correct @ skills + right) / (skill_tries + _PRIOR_ANSWERS)
         by_skill = model._skill_ease(events)
-        tries = np.bincount(self.item, minlength=n_items)
-        excess = np.bincount(self.item, correct - by_skill, n_items)
-        usual = model._skill_ease(model.vocabulary.questions("item")[0])
-        model._item_ease = np.append(0, usual) + excess / (tries + _PRIOR_ANSWERS)
+        excess += np.bincount(self.item, correct - by_skill, len(tries))
+        model._item_ease = np.append(0, model._skill_ease(items)) + excess / (
+            tries + _PRIOR_ANSWERS
+        )
         others = (excess[self.item] - correct + by_skill) / (tries[self.item] - 1 + _PRIOR_ANSWERS)
         return by_skill + others * (self.item > 0)
 
@@ -157,6 +256,10 @@ class _Problem:
         item_scale[0] = 0  # an unknown item has no effect
         start = model._shared, model._own.T.ravel(), model._item
         cuts = np.cumsum([len(part) for part in start])
+        centres = start if self.updating else (0, 0, 0)
+        gram = _INFORMATION * self.past["gram"]
+        own_hold = penalty + _INFORMATION * self.past["own_squares"].T.ravel()
+        item_hold = _ITEM_PENALTY + _INFORMATION * self.past["item_tries"]
 
         def weights(point: np.ndarray) -> tuple[np.ndarray, ...]:
             shared, own, item = np.split(point, cuts[:2])
@@ -170,12 +273,14 @@ class _Problem:
             softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
             self.loss = float((softplus - self.correct * logits).sum(dtype=float))
             error = np.exp(logits - softplus) - self.correct
+            shared, own, item = shared - centres[0], own - centres[1], item - centres[2]
+            pulls = shared + gram @ shared, own_hold * own, item_hold * item
             gradient = [
-                self.whiten.T @ (self.features @ error + shared),
-                own_scale * (self.own_transposed @ error + penalty * own),
-                item_scale * (np.bincount(self.item, error, len(item)) + _ITEM_PENALTY * item),
+                self.whiten.T @ (self.features @ error + pulls[0]),
+                own_scale * (self.own_transposed @ error + pulls[1]),
+                item_scale * (np.bincount(self.item, error, len(item)) + pulls[2]),
             ]
-            squares = shared @ shared + penalty * own @ own + _ITEM_PENALTY * item @ item
+            squares = pulls[0] @ shared + pulls[1] @ own + pulls[2] @ item
             return self.loss + squares / 2, np.concatenate(gradient)
 
         options = {"maxiter": model.max_iter, "ftol": 3e-6}
@@ -184,10 +289,5 @@ class _Problem:
         )
         model._shared, own, model._item = weights(found.x)
         model._own = own.reshape(_N_OWN, -1).T
+        model._evidence["penalty"] = np.array([penalty])
         return self.loss / n_rows
-
-
-def _shares(events: Events) -> np.ndarray:
-    """Return the weight of each of a row's skills: equal, and 0 for padding."""
-    real = events.skills >= 0
-    return real / real.sum(axis=1, keepdims=True)

@@ -24,6 +24,16 @@ def auc(correct: ArrayLike, predicted: ArrayLike) -> float:
     float
         The chance that a right answer scores above a wrong one, a tie counting half. It is NaN
         if the answers are all right or all wrong.
+
+    See Also
+    --------
+    evaluate : This and other measures.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> kt.auc([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.9])
+    0.75
     """
     right, scores = _paired(correct, predicted, probabilities=False)
     if right.all() or not right.any():
@@ -54,6 +64,16 @@ def calibration(correct: ArrayLike, predicted: ArrayLike, bins: int = 10) -> pd.
     pandas.DataFrame
         For each bin that is not empty, indexed by its lower edge: the mean ``predicted``
         probability, the ``observed`` share right, and the number ``n`` of answers.
+
+    See Also
+    --------
+    psycat.plot.reliability_diagram : Draws the table.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> kt.calibration([0, 1, 1, 1], [0.2, 0.4, 0.8, 0.9], bins=2)["observed"].tolist()
+    [0.5, 1.0]
     """
     bins = check_count(bins, "bins", high=10_000)
     right, p = _paired(correct, predicted)
@@ -83,6 +103,16 @@ def evaluate(correct: ArrayLike, predicted: ArrayLike) -> pd.Series:
     pandas.Series
         ``auc``; ``accuracy`` at a cut of 0.5; ``log_loss``; ``rmse``; and ``calibration_error``,
         the mean over the answers of the gap between predicted and observed in ten bins.
+
+    See Also
+    --------
+    auc, calibration
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> float(kt.evaluate([0, 1, 0, 1], [0.1, 0.4, 0.3, 0.9])["accuracy"])
+    0.75
     """
     right, p = _paired(correct, predicted)
     table = calibration(right, p)

@@ -37,6 +37,17 @@ def split(
     -------
     train, test : pandas.DataFrame
         The rows of each group of students, with their order and index kept.
+
+    See Also
+    --------
+    compare : Cross-validation by student.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> train, test = kt.split(kt.random_log(50, rng=0), 0.2, rng=0)
+    >>> test["student"].nunique()
+    10
     """
     codes, students = student_codes(log)
     test = held_out(len(students), test_size, rng)[codes]

@@ -37,6 +37,16 @@ def mastery_heatmap(
     Returns
     -------
     matplotlib.axes.Axes
+
+    See Also
+    --------
+    psycat.kt.class_mastery : Where a whole class stands now.
+
+    Examples
+    --------
+    >>> from psycat import kt, plot
+    >>> log = kt.random_log(20, rng=0)
+    >>> ax = plot.mastery_heatmap(kt.MultilevelKT().fit(log).mastery(log, 1), log)
     """
     marks = [] if log is None else _answers(mastery, log)
     practised = label_keys(mastery.columns).isin([skill for _, skill, _ in marks])
@@ -110,6 +120,18 @@ def influence_graph(
     Returns
     -------
     matplotlib.axes.Axes
+
+    See Also
+    --------
+    psycat.kt.clusters
+
+    Examples
+    --------
+    >>> from psycat import kt, plot
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> influence = pd.DataFrame(1 + np.kron(np.eye(2), np.ones((3, 3))))
+    >>> ax = plot.influence_graph(influence, kt.clusters(influence))
     """
     check_count(n, "n", low=0)
     excess = graph.excess_influence(influence).to_numpy()
@@ -173,6 +195,16 @@ def reliability_diagram(calibration: pd.DataFrame, *, ax: Axes | None = None) ->
     Returns
     -------
     matplotlib.axes.Axes
+
+    See Also
+    --------
+    psycat.kt.calibration
+
+    Examples
+    --------
+    >>> from psycat import kt, plot
+    >>> log = kt.random_log(20, rng=0)
+    >>> ax = plot.reliability_diagram(kt.calibration(log["correct"], log["probability"]))
     """
     ax = get_axes(ax, (4.4, 4.4))
     predicted, observed, n = (calibration[name] for name in ("predicted", "observed", "n"))

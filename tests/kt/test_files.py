@@ -32,24 +32,44 @@ def test_the_sample_of_version_1_still_predicts_the_same():
     assert_allclose(predicted, expected["predicted"], atol=1e-5)
 
 
+def test_the_samples_of_version_2_still_predict_the_same():
+    expected, model = pd.read_csv(SAMPLES / "tracer_v2.csv"), kt.load(SAMPLES / "tracer_v2.npz")
+    assert_allclose(model.predict(expected), expected["predicted"], atol=1e-5)
+    student = kt.Student.load(SAMPLES / "student_v1.json", model)
+    assert_allclose(student.mastery(), model.start(expected, 1).mastery(), atol=1e-6)
+    assert "new" in model.update(expected.assign(item="new"), None).vocabulary.items
+
+
+def test_a_logistic_model_of_version_1_is_saved_again_but_not_updated(tmp_path):
+    pytest.importorskip("torch")
+    log = pd.read_csv(SAMPLES / "tracer_v1.csv")
+    kt.load(SAMPLES / "tracer_v1.npz").save(tmp_path / "again.npz")
+    model = kt.load(tmp_path / "again.npz")
+    assert_allclose(model.predict(log), log["predicted"], atol=1e-5)
+    with pytest.raises(ValueError, match="fit it once more"):
+        model.update(log, None)
+
+
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("LogisticKT", lambda header, _: header.update(version=2), "upgrade psycat"),
+        ("LogisticKT", lambda header, _: header.update(version=3), "upgrade psycat"),
         ("LogisticKT", lambda header, _: header["model"].update(name="load"), "not a knowledge"),
         ("LogisticKT", lambda header, _: header["items"].pop(), "do not agree"),
         ("LogisticKT", lambda _, arrays: arrays.pop("shared"), "no field 'shared'"),
         ("LogisticKT", lambda _, arrays: arrays["own"].fill(np.nan), "'own' has a value that is"),
         ("DKT", lambda _, arrays: arrays["network.bias.shared"].fill(np.inf), "NaN or infinite"),
+        ("LogisticKT", lambda header, _: header.update(pause=-1), "the pause must be"),
+        ("BKT", lambda _, arrays: arrays["parameters"].fill(2), "not probabilities"),
         ("DKT", lambda header, _: header["model"]["settings"].update(hidden_size=5), "mismatch"),
     ],
 )
 def test_damaged_files_are_explained(name, change, message, tmp_path):
     path = tmp_path / "model.npz"
     trained(name).save(path)
-    header, arrays = load_arrays(path, "tracer", 1)
+    header, arrays = load_arrays(path, "tracer", 2)
     change(header, arrays)
-    save_arrays(path, "tracer", 1, header, arrays)
+    save_arrays(path, "tracer", 2, header, arrays)
     with pytest.raises(ValueError, match=message):
         kt.load(path)
 
@@ -86,6 +106,27 @@ def test_the_command_trains_evaluates_and_writes(trace, capsys):
     assert_allclose(kt.load("model.npz").predict(rows), rows["LogisticKT"], atol=1e-6)
     assert trace("--load model.npz") == 0
     assert "of 10 students" in capsys.readouterr().out
+
+
+def test_the_command_updates_a_model(trace):
+    log = small_log().rename(columns={"student": "kid"})
+    late = log.groupby("kid").cumcount() > 3
+    log[~late].to_csv("old.csv", index=False)
+    log[late].to_csv("log.csv", index=False)
+    model = kt.BKT().fit(small_log()[~late])
+    model.save("old.npz")
+    assert trace("--load old.npz --update --history old.csv --save new.npz") == 0
+    model.update(small_log()[late], small_log()[~late])
+    assert_allclose(kt.load("new.npz").parameters, model.parameters)
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--device cpu", "--load m.npz --max-iter 3", "--load m.npz --rng 1", "--load m.npz --update"],
+)
+def test_the_command_refuses_options_without_effect(trace, options, capsys):
+    assert trace(options) == 1
+    assert options.split(" --")[-1].split()[0] in capsys.readouterr().err
 
 
 def test_the_command_compares_models(trace, capsys):

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from psycat import kt
 from psycat._learning.serial import one_thread
+from psycat.kt.comparison import name_models
 
 from .conftest import small_log, small_model, trained
 
@@ -85,9 +87,19 @@ def test_unseen_and_missing_labels_work(model, log):
     strange = log.assign(
         item="new", skill=["x", None, "x~~y~~S1"] * (len(log) // 3) + ["x"] * (len(log) % 3)
     )
-    assert model.predict(strange).between(0.001, 0.999).all()
+    with warnings.catch_warnings(action="ignore"):
+        assert model.predict(strange).between(0.001, 0.999).all()
     close(model.predict(log.drop(columns="skill")), model.predict(log))
     assert model.predict(log.iloc[:0]).empty
+
+
+def test_a_log_of_unknown_ids_gets_a_warning(model, log):
+    renamed = log.assign(item="0" + log["item"], skill="topic " + log["skill"].str[:2])
+    for unknown in (renamed, renamed.drop(columns="skill")):
+        with pytest.warns(UserWarning, match=r"does not know the \w+ of 26 of 26 answers"):
+            model.evaluate(unknown)
+    with warnings.catch_warnings(action="error"):
+        model.predict(pd.concat([log, renamed.assign(student=9)]))
 
 
 def test_awkward_skill_names_work(name, tmp_path):
@@ -137,7 +149,8 @@ def test_a_seed_repeats_and_leaves_global_state_alone(name):
     before = torch.get_rng_state(), torch.get_num_threads(), np.random.get_state()[1].copy()  # noqa: NPY002
     same, other = (small_model(name, rng=rng).fit(small_log()) for rng in (0, 1))
     assert same.predict(small_log()).equals(trained(name).predict(small_log()))
-    assert not other.history["loss"].equals(same.history["loss"])
+    draws = not isinstance(same, kt.BKT | kt.MultilevelKT)
+    assert other.predict(small_log()).equals(same.predict(small_log())) != draws
     assert torch.equal(before[0], torch.get_rng_state())
     assert before[1] == torch.get_num_threads()
     assert (before[2] == np.random.get_state()[1]).all()  # noqa: NPY002
@@ -211,6 +224,12 @@ def test_validation_students_can_be_given_but_not_shared(capsys):
         model.fit(small_log(), validation)
 
 
+def test_a_blend_takes_validation_students_and_models_that_need_none():
+    train, validation = kt.split(small_log(), 0.3, rng=0)
+    blend = kt.Blend(models=[kt.BKT(), kt.LogisticKT(max_iter=5)]).fit(train, validation)
+    close(blend.models[0].parameters, kt.BKT().fit(small_log()).parameters)
+
+
 def test_common_items_get_vectors_of_their_own(monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setattr("psycat.kt.deep._COMMON", 3)
@@ -271,6 +290,8 @@ def test_bad_logs_are_explained(log, change, message):
         (lambda model, log: model.start().predict(), "item or its skill"),
         (lambda model, log: model.start().predict("Q1", time="soon"), "seconds or a date"),
         (lambda model, log: model.start(log, 1).predict("Q1", time=5), "before the student's"),
+        (lambda model, log: kt.BKT(validation_size=0.3), "holds out no students"),
+        (lambda model, log: kt.BKT(forgetting="no"), "True or False"),
         (lambda model, log: kt.Blend(models=["dkt"]), "a list such as"),
         (lambda model, log: small_model("DKT", device="nowhere"), "cannot be used here"),
         (lambda model, log: small_model("DKT", pairs=-1), "pairs must be"),
@@ -294,6 +315,25 @@ def test_compare_uses_the_same_folds_and_leaves_the_models_alone():
         kt.compare(small_log(), "dkvnm")
     with pytest.raises(ValueError, match="no model"):
         kt.compare(small_log(), [])
+
+
+def test_compare_has_the_baselines_by_default(monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    assert list(name_models(None)) == [
+        "ItemMean",
+        "ShareRight",
+        "BKT",
+        "MultilevelKT",
+        "LogisticKT",
+    ]
+
+
+def test_the_baselines_are_the_shares_that_they_name():
+    rows = {"student": [1, 1, 1, 2, 2, 2], "item": list("abcabc"), "correct": [1, 1, 0, 1, 0, 1]}
+    log = pd.DataFrame(rows).assign(skill="s")
+    mean = (4 + 2 * 5 / 8) / 8
+    close(kt.ItemMean().fit(log).predict(log)[:3], (np.array([2, 1, 1]) + 2 * mean) / 4)
+    close(kt.ShareRight().fit(log).predict(log)[3:], (np.array([0, 1, 1]) + 2 * mean) / [2, 3, 4])
 
 
 def test_the_logistic_model_needs_no_torch(tmp_path):

@@ -1,5 +1,6 @@
 """Expectimax, the influence graph, and the figures."""
 
+import copy
 import io
 import itertools
 
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from psycat import kt, plot
 
-from .conftest import small_log, small_model, trained
+from .conftest import BASELINES, NAMES, small_log, small_model, trained
 
 
 @pytest.fixture
@@ -62,6 +63,33 @@ def test_expectimax_equals_brute_force(dkt, depth, candidates, monkeypatch):
         values, [brute_force(dkt, steps, s, values.index, depth) for s in values.index], atol=2e-6
     )
     assert_allclose(dkt.recommend(after(dkt, steps), depth=depth, candidates=candidates), values)
+
+
+@pytest.mark.parametrize("name", [*NAMES, *BASELINES])
+def test_every_model_recommends_as_brute_force_does(name):
+    model = small_model(name).fit(small_log().drop(columns="time"))
+    steps = [("S1", 0), ("S2", 1)]
+    student = after(model, steps)
+    before = student.mastery()
+    for depth in (1, 2):
+        values = model.recommend(student, depth=depth, candidates=["S3", "S1"])
+        expected = [brute_force(model, steps, s, values.index, depth) for s in values.index]
+        assert_allclose(values, expected, atol=2e-6)
+    assert student.mastery().equals(before)
+
+
+def test_a_timed_model_recommends_for_the_usual_pause(log):
+    model = trained("LogisticKT")
+    student, values = model.start(log, 1), model.recommend(log, 1)
+    p, expected = student.predict(skill="S2"), 0
+    for correct, chance in ((0, 1 - p), (1, p)):
+        twin = copy.copy(student)
+        twin.update(skill="S2", correct=correct, time=student._latest + model.vocabulary.pause)
+        expected += chance * twin.mastery().mean()
+    assert values["S2"] == pytest.approx(expected, abs=1e-6)
+    assert len(model.recommend(student, by="item")) == 6
+    with pytest.raises(ValueError, match="lower the depth"):
+        model.recommend(student, depth=7)
 
 
 def test_influence_follows_its_definition(dkt):
