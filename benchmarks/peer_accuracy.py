@@ -1,7 +1,7 @@
 """Accuracy of the peer-grading models: python -m benchmarks.peer_accuracy [STUDY ...].
 
-The studies are coverage, real, splits, mastery, checking and workflow. "real", "splits" and
-"workflow" need the SC-PA grades.
+The studies are coverage, real, splits, mastery, checking, workflow and few. "real", "splits",
+"workflow" and "few" need the SC-PA grades.
 """
 
 import sys
@@ -210,10 +210,24 @@ def workflow(n_repeats=60):
     return table
 
 
+def few(n_repeats=20):
+    """The intervals' coverage in the real classes, by the number of random checks."""
+    classes, rng, rows = list(real_assignments()), np.random.default_rng(0), {}
+    for k in (1, 2, 3):
+        figures = []
+        for reviews, teacher in classes * n_repeats:
+            checked = teacher.sample(k, random_state=rng)
+            result = peer.grade(reviews, checked, scale=(0, 10), rng=rng, **QUICK)
+            figures.append(peer.evaluate(result, teacher))
+        rows[k] = pooled(figures)
+    return pd.DataFrame(rows).T
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     studies = {
-        study.__name__: study for study in (coverage, real, splits, mastery, checking, workflow)
+        study.__name__: study
+        for study in (coverage, real, splits, mastery, checking, workflow, few)
     }
     for name in sys.argv[1:] or studies:
         print(f"\n{name}\n{studies[name]().round(3).to_string()}", flush=True)

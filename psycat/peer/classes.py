@@ -72,6 +72,12 @@ def assign_reviews(
     -------
     pandas.DataFrame
         The columns grader and gradee, in the order of the graders.
+
+    Examples
+    --------
+    >>> from psycat import peer
+    >>> peer.assign_reviews(["Ann", "Bo", "Cy"], 2, rng=0)["gradee"].value_counts().tolist()
+    [2, 2, 2]
     """
     index, generator = _student_index(students, "students"), np.random.default_rng(rng)
     n = len(index)
@@ -158,6 +164,13 @@ def simulate_class(
     truth : xarray.Dataset
         ``score`` by gradee (and assignment); ``bias``, ``reliability``, ``mastery`` and
         ``rubber_stamp`` by grader.
+
+    Examples
+    --------
+    >>> from psycat import peer
+    >>> reviews, truth = peer.simulate_class(20, n_reviews=4, step=1, rng=0)
+    >>> len(reviews), truth["score"].size
+    (80, 20)
     """
     n = check_count(n, "n", 2, _MOST_REVIEWS)
     check_count(n_reviews, "n_reviews", high=min(n - 1, _MOST_REVIEWS // n))

@@ -55,6 +55,16 @@ def task_mastery(
     -------
     pandas.Series
         The mastery by grader, or by grader and assignment. Students with no answers are left out.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from psycat import peer
+    >>> q = pd.DataFrame({"keys": [1, 1, 1]})
+    >>> answers = pd.DataFrame([[1, 1, 1], [0, 0, 0], [1, 1, 0], [0, 0, 1]] * 5)
+    >>> mastery = peer.task_mastery(answers, q, ["keys"])
+    >>> bool(mastery[0] > 0.5 > mastery[1])
+    True
     """
     from ..calibration import calibrate
     from ..scoring.score import score

@@ -62,6 +62,12 @@ def peer_scores(
     -------
     matplotlib.axes.Axes
         The axes drawn on.
+
+    Examples
+    --------
+    >>> from psycat import peer, plot
+    >>> reviews, truth = peer.simulate_class(20, rng=0)
+    >>> ax = plot.peer_scores(peer.grade(reviews, {0: 7.5}, rng=0))
     """
     result = _select(result, assignment=assignment, criterion=criterion)
     table = tables(result)["grades"].dropna(subset="score").sort_values("score")
@@ -105,6 +111,12 @@ def peer_graders(
     -------
     matplotlib.axes.Axes
         The axes drawn on.
+
+    Examples
+    --------
+    >>> from psycat import peer, plot
+    >>> reviews, truth = peer.simulate_class(20, rng=0)
+    >>> ax = plot.peer_graders(peer.grade(reviews, rng=0), n=3)
     """
     check_count(n, "n", low=0)
     table = tables(_select(result, criterion=criterion))["graders"]
@@ -138,6 +150,12 @@ def peer_agreement(result: xr.Dataset, teacher: ByStudent, *, ax: Axes | None = 
     -------
     matplotlib.axes.Axes
         The axes drawn on.
+
+    Examples
+    --------
+    >>> from psycat import peer, plot
+    >>> reviews, truth = peer.simulate_class(20, rng=0)
+    >>> ax = plot.peer_agreement(peer.grade(reviews, rng=0), truth["score"])
     """
     table, figures = pair_with_teacher(result, teacher), evaluate(result, teacher)
     ax, truth = get_axes(ax, (6.4, 4.4)), table["teacher"]

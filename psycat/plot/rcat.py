@@ -22,6 +22,13 @@ def rcat_path(path: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from psycat import plot
+    >>> steps = {"item": ["Q1", "Q7"], "concepts": [("keys",), ("joins",)], "difficulty": [3, 4]}
+    >>> ax = plot.rcat_path(pd.DataFrame(steps, index=[1, 2]).assign(correct=[1, 0]))
     """
     columns = getattr(path, "columns", ())
     if missing := [n for n in ("item", "concepts", "difficulty", "correct") if n not in columns]:

@@ -34,6 +34,12 @@ class Course:
         The item table, with each item's ``seconds``.
     limits : pandas.DataFrame
         By chapter: ``min_items``, ``max_items``, ``min_seconds`` and ``max_seconds``.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> rcat.Course(rcat.random_course(40, rng=0)[1])
+    <Course: 120 items, 15 concepts, 3 chapters>
     """
 
     def __init__(

@@ -132,6 +132,13 @@ def make_episodes(
     Returns
     -------
     Episodes
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> log, items = rcat.random_course(40, rng=0)
+    >>> len(rcat.make_episodes(log, items))
+    80
     """
     course = as_course(items)
     return cut(Answers.read(log, course), course, min_history, min_practice, test_length)

@@ -39,6 +39,13 @@ def random_course(
     -------
     log, items : pandas.DataFrame
         As :class:`Study` and :func:`compare` take them.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> log, items = rcat.random_course(40, rng=0)
+    >>> len(log), items["item"].nunique()
+    (2880, 120)
     """
     check_count(n, "n")
     n_all = check_count(n_chapters, "n_chapters") * check_count(n_concepts, "n_concepts")

@@ -19,6 +19,12 @@ def default_seconds() -> pd.DataFrame:
     pandas.DataFrame
         By difficulty (rows) and item type (``choice``, ``blank`` to fill in, and ``open``).
         Change it, and pass it to :class:`Course` as `seconds`.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> int(rcat.default_seconds().loc["medium", "choice"])
+    90
     """
     return pd.DataFrame(
         {
@@ -38,6 +44,12 @@ def default_limits() -> pd.DataFrame:
     pandas.DataFrame
         A row holds for chapters with at least ``min_concepts`` concepts, up to the next row.
         Change it, and pass it to :class:`Course` as `limits`.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> rcat.default_limits()["max_items"].tolist()
+    [6, 8, 12]
     """
     return pd.DataFrame(
         [[1, 4, 6, 180, 480], [6, 6, 8, 300, 600], [11, 8, 12, 480, 900]],

@@ -64,8 +64,8 @@ class PolicyReport(Report):
     """A student's portrait; it prints as a short page.
 
     Its ``scores`` hold ``mastery`` and ``alpha`` by concept of the chapter, the number
-    ``n_labels`` of each concept's labels in training, the test's ``seconds``, and its ``swing``: by
-    how much the mean mastery would be higher with all of its answers right than with all wrong.
+    ``n_labels`` of each concept's labels in training, the test's ``seconds``, and its ``swing``:
+    the mean mastery if all of its answers were right, less that if all were wrong.
     """
 
     @property
@@ -95,6 +95,15 @@ class PolicyTest(Session):
     history : pandas.DataFrame, path, pandas.Series or mapping, optional
         The student's earlier answers: their rows of a log, or answers by item in the order given.
         There must be at least ``policy.min_history``.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> log, items = rcat.random_course(40, rng=0)
+    >>> test = rcat.PolicyTest(rcat.train(log, items, max_iter=1, updates=2, rng=0), 2, log.head(24))
+    >>> test.answer(test.next_item(), 1)
+    >>> len(test.report().mastery)
+    5
     """
 
     KIND, VERSION, OWNER = "rcat_test", 1, "policy"

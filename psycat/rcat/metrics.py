@@ -81,6 +81,14 @@ def evaluate(run: Run) -> pd.Series:
     pandas.Series
         ``weak_point_accuracy``, ``coupling``, ``difficulty_structure``, the mean ``seconds`` of a
         test, and ``abnormal_rate``.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> log, items = rcat.random_course(40, rng=0)
+    >>> run = rcat.Study(log, items, max_iter=1, rng=0).run("random_constrained")
+    >>> bool(rcat.evaluate(run)["difficulty_structure"] > 0.9)
+    True
     """
     course, given = run.course, run.items >= 0
     seconds = (course.seconds[run.items] * given).sum(axis=1)
@@ -111,6 +119,12 @@ def weak_point_accuracy(mastery: ArrayLike, labels: ArrayLike) -> float:
     -------
     float
         It is 0 if no labelled concept is called weak.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> rcat.weak_point_accuracy([[0.2, 0.4, 0.9]], [[0, 1, 1]])
+    0.5
     """
     p = _rows(mastery, "mastery")
     truth = _rows(labels, "labels", like=p.shape)
@@ -133,6 +147,12 @@ def coupling(correct: ArrayLike, mastery: ArrayLike) -> float:
     float
         The mean absolute difference between the share of right answers and the share of concepts
         called mastered. Lower is better.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> rcat.coupling([[1, 1, 1, 0]], [[0.9, 0.2]])
+    0.25
     """
     answers = _rows(correct, "correct")
     p = _rows(mastery, "mastery", like=answers.shape[:1])
@@ -152,6 +172,12 @@ def difficulty_structure(correct: ArrayLike, difficulty: ArrayLike) -> float:
     float
         The mean over tests of the share of steps that are no easier after a right answer, and no
         harder after a wrong one. A test of one item counts as 1.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> rcat.difficulty_structure([[1, 0, 1]], [[3, 4, 5]])
+    0.5
     """
     answers = _rows(correct, "correct")
     hardness = np.atleast_2d(np.asarray(difficulty, float))
@@ -175,6 +201,12 @@ def abnormal_rate(lengths: ArrayLike, seconds: ArrayLike, limits: pd.DataFrame) 
     Returns
     -------
     float
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> rcat.abnormal_rate([4, 7], [300, 300], rcat.default_limits()[:1])
+    0.5
     """
     n, time = np.asarray(lengths, float), np.asarray(seconds, float)
     if not n.size or n.shape != time.shape or len(limits) not in (1, n.size):

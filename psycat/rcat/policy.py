@@ -50,6 +50,14 @@ class Policy:
         The fewest earlier answers of the students that it was trained on.
     history : pandas.DataFrame
         The figures on the validation students at each check during training.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> log, items = rcat.random_course(40, rng=0)
+    >>> policy = rcat.train(log, items, max_iter=1, updates=2, rng=0)
+    >>> policy.start(2, history=log.head(24))
+    PolicyTest(chapter 2, 0 answers, running)
     """
 
     def __init__(

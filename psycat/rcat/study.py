@@ -33,7 +33,8 @@ Method = str | Policy
 class Study:
     """A log split by student, with the simulator and the portrait trained on it.
 
-    Policies are then trained and compared without training those two again.
+    Policies are then trained and compared without training those two again. :ref:`rcat-methods`
+    gives the models, their source, and every departure from it.
 
     Parameters
     ----------
@@ -68,6 +69,14 @@ class Study:
         Of the ``"training"``, ``"validation"`` and ``"test"`` students.
     history : dict of pandas.DataFrame
         The losses of the ``"simulator"`` and the ``"portrait"`` by epoch.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> log, items = rcat.random_course(40, rng=0)
+    >>> study = rcat.Study(log, items, max_iter=1, updates=2, rng=0)  # too short for real use
+    >>> study.compare(["random", "rcat"], repeats=1).shape
+    (2, 5)
     """
 
     def __init__(
@@ -270,6 +279,13 @@ def train(log: Source, items: Course | Source, **options: Any) -> Policy:
     Returns
     -------
     Policy
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> log, items = rcat.random_course(40, rng=0)
+    >>> rcat.train(log, items, max_iter=1, updates=2, rng=0)  # too short for real use
+    <Policy for <Course: 120 items, 15 concepts, 3 chapters>>
     """
     return Study(log, items, **options).policy
 
@@ -297,6 +313,13 @@ def compare(
         Rows ``real``, ``random``, ``maat``, ``rcat``, ``gini`` and ``random_constrained``; columns
         ``weak_point_accuracy``, ``coupling``, ``difficulty_structure``, ``seconds`` and
         ``abnormal_rate``.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> log, items = rcat.random_course(40, rng=0)
+    >>> list(rcat.compare(log, items, methods=["real", "maat"], max_iter=1, rng=0).index)
+    ['real', 'maat']
     """
     listed = [methods] if isinstance(methods, str) else methods
     names = [check_choice(name, METHODS, "method") for name in listed]
