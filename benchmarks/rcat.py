@@ -138,6 +138,12 @@ def main(results, course, study, seed):
     names = ["real", "random", "maat", "random_constrained", "rcat"] + ["gini"] * (course == "dbe")
     for name in names:
         results.add(course, name, seed, lambda name=name: figures(study.run(name, repeats=5)))
+    if course != "dbe":
+
+        def untimed():
+            return figures(study.run(study.train(penalty=0, updates=UPDATES // 4), repeats=5))
+
+        results.add(course, "rcat, no penalty for time", seed, untimed)
     environment = study._environments["test"]
     rows = np.tile(np.arange(len(environment.episodes)), 5)
     for name, constrained in (("steer, under the rules", True), ("steer, free", False)):

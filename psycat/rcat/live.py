@@ -100,7 +100,8 @@ class PolicyTest(Session):
     --------
     >>> from psycat import rcat
     >>> log, items = rcat.random_course(40, rng=0)
-    >>> test = rcat.PolicyTest(rcat.train(log, items, max_iter=1, updates=2, rng=0), 2, log.head(24))
+    >>> policy = rcat.train(log, items, max_iter=1, updates=2, rng=0)
+    >>> test = rcat.PolicyTest(policy, 2, log.head(24))
     >>> test.answer(test.next_item(), 1)
     >>> len(test.report().mastery)
     5
