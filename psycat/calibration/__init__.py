@@ -5,6 +5,7 @@ from .fitting import calibrate
 from .identification import Completeness, check_completeness
 from .result import Calibration, CalibrationWarning, compare_fits
 from .summary import Summary
+from .updating import prior_bank, update_bank
 from .validation import QValidation
 
 __all__ = [
@@ -17,4 +18,6 @@ __all__ = [
     "calibrate",
     "check_completeness",
     "compare_fits",
+    "prior_bank",
+    "update_bank",
 ]

@@ -129,7 +129,10 @@ def blank_ability(
         names[item] = "2pl" if len(shares) == 2 else "gpcm"
         parameters[item, : len(shares)] = FLAT_SLOPE, *(-np.diff(np.log(shares)) / FLAT_SLOPE)
     prior = (fixed.ability.mean, fixed.ability.sd) if fixed else (0.0, 1.0)
-    return Ability(names, parameters, sizes, *prior, {n: own[n] for n in own if n in names})
+    own = {name: own[name] for name in own if name in names}
+    return Ability(
+        names, parameters, sizes, *prior, own, fixed.ability.scale_error if fixed else None
+    )
 
 
 def blank_diagnosis(
@@ -199,4 +202,7 @@ def fill_in(blank: Any, used: np.ndarray, estimated: Any, keep_prior: bool) -> A
         estimated = dataclasses.replace(
             estimated, **{name: getattr(blank, name) for name in fields}
         )
+        if isinstance(blank, Diagnosis) and blank.tally and estimated.tally:
+            tally = blank.tally._replace(answers=estimated.tally.answers)
+            estimated = dataclasses.replace(estimated, tally=tally)
     return estimated

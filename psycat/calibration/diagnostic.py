@@ -1,6 +1,7 @@
 """Marginal maximum likelihood for diagnostic models."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Self
 
@@ -14,7 +15,7 @@ from ..models.patterns import to_alpha
 from ..models.population_fitting import LEAST_MASS, PatternFamily, SaturatedFamily
 from ..models.populations import Population, Saturated
 from ..models.sample import BaseSample
-from .diagnostic_items import DiagnosticItems
+from .diagnostic_items import MOST_CONSTRAINED_GROUPS, DiagnosticItems
 from .em import Control, Expectation, LatentModel, Run, Stage
 from .expectation import Expectations
 
@@ -63,6 +64,12 @@ class DiagnosticModel(LatentModel[Diagnosis]):
             reached = sum(sample.counts[1] for sample in self.samples) > 0
             free_steps = free_steps & (reached | np.isin(part.models, list(part.own)))
         self.items = self.shared = DiagnosticItems(part, free_steps, monotone)
+        for design in itertools.compress(self.items.designs, monotone & free_steps):
+            if design.n_effects > MOST_CONSTRAINED_GROUPS:
+                raise ValueError(
+                    f"an item requires {design.k} attributes, and the limit for monotone G-DINA by "
+                    "maximum likelihood is 8: give such items an additive model"
+                )
         self.classes, class_of = self.shared.find_classes()
         self.distribution = distribution
         self.population = distribution.family(ItemBank(pd.RangeIndex(len(free)), part), class_of)
@@ -190,7 +197,11 @@ class DiagnosticModel(LatentModel[Diagnosis]):
             tables[cells] = batch.passing(own, to_alpha(np.arange(1 << k), k)).ravel()
             parameters[batch.items, : own.shape[1]] = own
         prior = self.smoothed_prior(run, group)
-        part = dataclasses.replace(part, tables=tables, prior=prior, own_parameters=parameters)
+        if tally := part.tally:  # the items of a fixed bank keep theirs
+            tally = tally._replace(answers=np.where(estimated[:, None], np.nan, tally.answers))
+        part = dataclasses.replace(
+            part, tables=tables, prior=prior, own_parameters=parameters, tally=tally
+        )
         return part.take(self.copies[group or 0]) if self.freed.any() else part
 
 

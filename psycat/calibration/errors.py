@@ -25,6 +25,9 @@ class StandardErrors(FittedModel):
     ) -> pd.DataFrame:
         """Return the estimated item parameters, with standard errors and intervals.
 
+        These are the bank's parameters. For a pooled bank the errors are posterior standard
+        deviations, from the information of the answers and of the priors together.
+
         Parameters
         ----------
         method : {"observed", "opg", "opg_items", "opg_by_item"}
@@ -45,11 +48,8 @@ class StandardErrors(FittedModel):
             the answers do not identify the parameter. Sequential items are also by step, and
             if any item was freed, all are by group, which is ``"all"`` for a shared one.
         """
-        level, covariance, view = (
-            check_level(level),
-            self._covariance(method, clusters, strata),
-            self._view,
-        )
+        fit, level = self._of_bank, check_level(level)
+        view, covariance = fit._view, fit._covariance(method, clusters, strata)
         rows, quantities, variances = [], [], []
         for column in np.flatnonzero(view.free).tolist():
             places = [each.places[each.of_column(column)] for each in view.derivatives]
@@ -59,7 +59,7 @@ class StandardErrors(FittedModel):
                 variances.append(np.diag(covariance.of(quantities[-1].gradients, own)))
                 rows += [(column, -1 if shared else group)] * len(variances[-1])
         columns, groups = np.reshape(rows, (-1, 2)).T.astype(int)
-        index = self._columns[columns].to_frame(index=False)
+        index = fit._columns[columns].to_frame(index=False)
         if self._groups is not None and (groups >= 0).any():
             index["group"] = np.array([*self._groups, "all"], object)[groups]
         index["parameter"] = [name for own in quantities for name in own.names]
@@ -81,10 +81,10 @@ class StandardErrors(FittedModel):
         first pattern) or the higher-order curves; or the mean and spread of ability.
         With groups, the rows are by group and parameter.
         """
-        level, covariance = check_level(level), self._covariance(method, clusters, strata)
-        tables = []
-        for group, derivatives in enumerate(self._view.derivatives):
-            quantities = self._view.population_quantities(group)
+        fit, level = self._of_bank, check_level(level)
+        tables, covariance = [], fit._covariance(method, clusters, strata)
+        for group, derivatives in enumerate(fit._view.derivatives):
+            quantities = fit._view.population_quantities(group)
             own = derivatives.places[len(derivatives.columns) :]
             variances = np.diag(covariance.of(quantities.gradients, own))
             index = pd.Index(quantities.names, name="parameter")
@@ -97,6 +97,10 @@ class StandardErrors(FittedModel):
     def _covariances(self) -> dict[str, Covariance]:
         return {}
 
+    @property
+    def _prior_information(self) -> np.ndarray | None:
+        return getattr(self._view, "prior_information", None)  # which a pooled estimate has
+
     def _clusters(self, clusters: ByLabel | None, strata: ByLabel | None) -> Clusters | None:
         return check_clusters(clusters, strata, self._examinees, self._used, self._view.mixtures)
 
@@ -104,8 +108,9 @@ class StandardErrors(FittedModel):
         self, method: str, clusters: ByLabel | None = None, strata: ByLabel | None = None
     ) -> Covariance:
         method, view = check_choice(method, METHODS, "method"), self._view
+        given = view.mixtures, view.derivatives, method
         if design := self._clusters(clusters, strata):
-            return find_covariance(view.mixtures, view.derivatives, method, design)
+            return find_covariance(*given, design, self._prior_information)
         if method not in self._covariances:
-            self._covariances[method] = find_covariance(view.mixtures, view.derivatives, method)
+            self._covariances[method] = find_covariance(*given, None, self._prior_information)
         return self._covariances[method]

@@ -55,6 +55,16 @@ class FittedModel:
         self._source, self._used, self._examinees = views, used, examinees
         self._assembly = assembly
 
+    @property
+    def estimation(self) -> str:
+        """How the bank was estimated: ``"pooled"`` or ``"ml"``."""
+        return "ml" if self._of_bank is self else "pooled"
+
+    @property
+    def _of_bank(self) -> Self:
+        """The fit whose views are those of the bank's own parameters."""
+        return self
+
     @functools.cached_property
     def _views(self) -> Sequence[View]:
         return self._source() if callable(self._source) else self._source
@@ -90,18 +100,18 @@ class FittedModel:
 
     @property
     def loglik(self) -> float:
-        """The marginal log-likelihood at the unsmoothed maximum."""
+        """The marginal log-likelihood at its maximum, however the bank was estimated."""
         return float(self._view.estimate.loglik)
 
     @property
     def converged(self) -> bool:
-        """Whether EM converged, for every model fitted."""
-        return all(view.estimate.converged for view in self._views)
+        """Whether EM converged, for every model in the bank."""
+        return all(view.estimate.converged for view in self._of_bank._views)
 
     @property
     def n(self) -> float:
         """The number of examinees with any answer, or their total frequency."""
-        return sum(sample.size for sample in self._view.samples)
+        return sum(sample.size for sample in self._of_bank._view.samples)
 
     @property
     def n_parameters(self) -> int:
@@ -110,7 +120,7 @@ class FittedModel:
 
     @property
     def n_iter(self) -> int:
-        """The EM steps from the best start."""
+        """The EM steps to the maximum likelihood, from the best start."""
         return self._view.estimate.n_steps
 
     @property

@@ -1,11 +1,13 @@
 """From responses to a calibrated bank."""
 
+import copy
+import functools
 import warnings
 from typing import Any
 
 import numpy as np
 
-from .._util.checks import Seed, check_count, check_number, name_some
+from .._util.checks import Seed, check_choice, check_count, check_number, name_some
 from .._util.progress import progress_bar
 from .._util.threads import count_workers
 from .._util.types import Answers, ByLabel, Label, Labels, Matrix
@@ -21,13 +23,14 @@ from .diagnostic import DiagnosticModel
 from .em import Control, LatentModel, Run, run_em
 from .fitted import CalibrationWarning
 from .irt import IRTModel
+from .pooled_result import PooledCalibration, fit_pooled, pooled_view
 from .preparation import Problem, Request, prepare
 from .result import Calibration
-from .screening import find_miskeyed
+from .screening import MISKEYED, find_miskeyed
 from .search import fit_diagnostic
 from .views import AbilityView, DiagnosticView, View
 
-_MISKEYED = "is answered better by weaker examinees: check its key"
+ESTIMATIONS = ("pooled", "ml")
 
 
 def calibrate(
@@ -36,6 +39,7 @@ def calibrate(
     *,
     model: Models | None = None,
     irt: Models | None = None,
+    estimation: str = "pooled",
     sequential: bool = False,
     levels: Levels = None,
     categories: Categories = None,
@@ -67,6 +71,8 @@ def calibrate(
 
     where :math:`\pi_g` is the population of group :math:`g` and the product runs over the items
     that the examinee answered. It is maximised by EM [1]_, accelerated by SQUAREM [2]_.
+    By default the bank holds posterior means instead, under priors that are learnt from all the
+    items together; see :doc:`/methods/pooling`.
 
     Parameters
     ----------
@@ -82,6 +88,11 @@ def calibrate(
         A model of ability, alone or beside the diagnostic one: ``"rasch"``, ``"2pl"``, ``"3pl"``
         or ``"4pl"``; or for polytomous items ``"grm"``, ``"gpcm"``, ``"pcm"`` or ``"nominal"``.
         Under those four, a 0/1 item is a 2PL item, or a Rasch item under ``"pcm"``.
+    estimation : {"pooled", "ml"}
+        A pooled bank is monotone, and its posteriors, standard errors and accuracy allow for the
+        calibration's own error, from a class of twenty upwards. ``"ml"`` gives the
+        maximum-likelihood estimates, as R does. Either way the log-likelihood, the criteria and
+        the tests are those of maximum likelihood, which is then run when they are asked for.
     sequential : bool
         Take polytomous items under the diagnostic model, as steps that are passed in turn [3]_.
     levels : int or one for each attribute, optional
@@ -99,7 +110,8 @@ def calibrate(
     hierarchy : iterable of (prerequisite, dependent), optional
         Pairs of attributes: nobody masters the second without the first.
     monotone : bool
-        Require that mastering an attribute never lowers the chance of a right answer.
+        Require of maximum likelihood too that mastering an attribute never lowers the chance of a
+        right answer.
     groups : Series or array_like, optional
         A label for each examinee. Each group has its own population; the first in sorted order is
         the reference, which sets the scale of ability. The bank scores with the prior of all the
@@ -119,9 +131,10 @@ def calibrate(
     guess_prior, slip_prior : (float, float), optional
         The shapes of the beta priors on the lower asymptote of the 3PL and 4PL, by default (5, 17),
         and on one minus the upper asymptote of the 4PL, by default (2, 20). (1, 1) is no prior.
+        Pooled estimation starts from these, and learns the bank's own.
     n_starts : int, optional
-        Starts of the diagnostic model. By default there is one, or up to 20 if that fit has the
-        nearly empty latent groups that come with local maxima.
+        Starts of a diagnostic model's maximum likelihood. By default there is one, or up to 20 if
+        that fit has the nearly empty latent groups that come with local maxima.
     rng : int or numpy.random.Generator
         Draws the further starts. The default makes each call repeatable.
     tol : float
@@ -169,6 +182,7 @@ def calibrate(
     >>> fit.converged, fit.n_parameters
     (True, 7)
     """
+    pooled = check_choice(estimation, ESTIMATIONS, "estimation") == "pooled"
     population = as_population(distribution, "distribution")
     hierarchy = None if hierarchy is None else list(hierarchy)
     if q is None:
@@ -198,28 +212,65 @@ def calibrate(
     request = Request(
         q, "gdina" if model is None else model, irt, with_irt, sequential, levels, categories,
         reverse, key, population, hierarchy, monotone, weights, weighting, groups, free, fixed,
-        AsymptotePriors(**priors),
+        AsymptotePriors(**priors), pooled,
     )  # fmt: skip
     problem = prepare(responses, request)
     _refuse_idle_priors(list(priors), problem.models[-1])
     # A smaller gain would be lost in the rounding of a huge log-likelihood.
     control = Control(max(tol, 1e-14 * problem.models[0].answered().sum()), max_steps, n_jobs)
+    search = control, n_starts, copy.deepcopy(rng) if pooled else rng, progress
 
-    def maximum_likelihood(latent: LatentModel[Any]) -> Run:
+    estimated = problem
+    if pooled:
         with progress_bar(progress, "calibrating", "steps") as bar:
             shown = control._replace(tick=bar.update)
-            if isinstance(latent, DiagnosticModel):
-                return fit_diagnostic(latent, shown, n_starts, rng)
-            assert isinstance(latent, IRTModel)
-            return run_em(latent, latent.start(), shown)
-
-    runs = [maximum_likelihood(latent) for latent in problem.models]
-    assembly, notes = _assemble(problem, runs, fixed is not None, max_iter)
+            estimates = [fit_pooled(latent, problem.unit, shown) for latent in problem.models]
+    else:
+        views = _maximum_likelihood(problem, *search)
+        estimates = [(view.model, view.run) for view in views]
+    assembly, notes = _assemble(problem, estimates, fixed is not None, max_iter)
     for note in notes:
         warnings.warn(note, CalibrationWarning, stacklevel=2)
-    views, unestimated = _views(problem, runs, control), problem.blank.items[problem.unestimated]
-    given = problem.used, unestimated, notes, problem.examinees, assembly
-    return Calibration(assembly.bank(), views, *given)
+    bank = assembly.bank()
+    given = problem.blank.items[problem.unestimated], notes, problem.examinees, assembly
+    if not pooled:
+        return Calibration(bank, views, problem.used, *given)
+    if problem.needs_prior:
+        try:
+            estimated = prepare(responses, request._replace(pooled=False))
+        except ValueError as error:
+            estimated = problem._replace(models=[], notes=[str(error)])
+    own = [pooled_view(*estimate, control, problem.unit) for estimate in estimates]
+    later = functools.partial(_later, estimated, *search)
+    return PooledCalibration(bank, later, estimated.used, *given, own, problem.used)
+
+
+def _maximum_likelihood(
+    problem: Problem, control: Control, n_starts: int | None, rng: Seed, progress: bool | None
+) -> list[View]:
+    views: list[View] = []
+    for model in problem.models:
+        with progress_bar(progress, "calibrating", "steps") as bar:
+            shown = control._replace(tick=bar.update)
+            if isinstance(model, DiagnosticModel):
+                run = fit_diagnostic(model, shown, n_starts, rng)
+                views.append(DiagnosticView(model, run, control, problem.unit))
+            else:
+                assert isinstance(model, IRTModel)
+                run = run_em(model, model.start(), shown)
+                views.append(AbilityView(model, run, control, problem.unit))
+    return views
+
+
+def _later(problem: Problem, control: Control, *search: Any) -> list[View]:
+    """Return the maximum likelihood beside a pooled fit; without models, say why there is none."""
+    if not problem.models:
+        raise ValueError(f"this figure needs maximum likelihood, and {problem.notes[0]}")
+    views = _maximum_likelihood(problem, control, *search)
+    if not all(view.run.converged for view in views):
+        note = f"maximum likelihood did not converge in {control.max_steps:,} steps: raise max_iter"
+        warnings.warn(note, CalibrationWarning, stacklevel=2)
+    return views
 
 
 def _refuse_diagnostic(chosen: dict[str, bool]) -> None:
@@ -265,31 +316,25 @@ def _refuse_idle_priors(given: list[str], model: LatentModel[Any]) -> None:
 
 
 def _assemble(
-    problem: Problem, runs: list[Run], keep_priors: bool, max_iter: int
+    problem: Problem, estimates: list[tuple[Any, Run]], keep_priors: bool, max_iter: int
 ) -> tuple[Assembly, list[str]]:
     """Retire the items that work backwards, and note what needs a look."""
-    estimates, notes = list(zip(problem.models, runs, strict=True)), list(problem.notes)
+    notes = list(problem.notes)
     blank, positions = problem.blank, np.flatnonzero(problem.used)
     miskeyed = positions[np.any([find_miskeyed(*estimate) for estimate in estimates], axis=0)]
     if len(miskeyed):
-        retired = dict.fromkeys(miskeyed.tolist(), Standing(RETIRED, f"it {_MISKEYED}"))
+        retired = dict.fromkeys(miskeyed.tolist(), Standing(RETIRED, f"it {MISKEYED}"))
         blank = blank._replace(standing={**blank.standing, **retired})
         notes.append(
-            f"item {name_some(blank.items[miskeyed])} {_MISKEYED}, or list it in reverse=. It is "
+            f"item {name_some(blank.items[miskeyed])} {MISKEYED}, or list it in reverse=. It is "
             "retired, and so neither offered nor scored, until bank.with_standing clears it"
         )
-    last = problem.models[-1]
-    if isinstance(last, IRTModel) and (steep := last.steep(runs[-1])).any():
+    last, last_run = estimates[-1]
+    if isinstance(last, IRTModel) and (steep := last.steep(last_run)).any():
         notes.append(
             f"item {name_some(blank.items[positions[steep]])} has a slope near the bound of "
             f"{MAX_SLOPE:g}: it may repeat another item, or have too few answers"
         )
-    if not all(run.converged for run in runs):
+    if not all(run.converged for _, run in estimates):
         notes.append(f"EM did not converge in {max_iter:,} steps: raise max_iter")
     return Assembly(blank, problem.used, estimates, problem.examinees.groups, keep_priors), notes
-
-
-def _views(problem: Problem, runs: list[Run], control: Control) -> list[View]:
-    kinds: dict[type, Any] = {DiagnosticModel: DiagnosticView, IRTModel: AbilityView}
-    pairs = zip(problem.models, runs, strict=True)
-    return [kinds[type(model)](model, run, control, problem.unit) for model, run in pairs]

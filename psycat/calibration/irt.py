@@ -148,6 +148,13 @@ class IRTModel(LatentModel[Ability]):
             tables.append(Table(self._sums[group, size], n_nodes))
         return EStep(self, tables, n_nodes, n_jobs)
 
+    def maximise(
+        self, items: np.ndarray, expectation: Expectation
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Take the M-step, for the items and the groups' moments."""
+        moments = self.population.maximise(expectation.mass, expectation.nodes)
+        return self.standardise(self.items.maximise(items, expectation), moments)
+
     def standardise(self, items: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the estimates with the moments that are not free at 0 and 1."""
         if self.rescalable:
@@ -320,9 +327,7 @@ class _Quadrature(Stage):
     def maximise(
         self, items: np.ndarray, populations: np.ndarray, expectation: Expectation
     ) -> tuple[np.ndarray, np.ndarray]:
-        model = self.model
-        moments = model.population.maximise(expectation.mass, expectation.nodes)
-        return model.standardise(model.items.maximise(items, expectation), moments)
+        return self.model.maximise(items, expectation)
 
     def review(self, run: Run) -> Run:
         self.fine_enough = self.model.count_nodes(run, margin=1) <= self.e_step.n_nodes

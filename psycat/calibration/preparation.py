@@ -46,6 +46,7 @@ class Request(NamedTuple):
     free: bool | Label | Labels
     fixed: ItemBank | None
     priors: AsymptotePriors
+    pooled: bool
 
 
 class Problem(NamedTuple):
@@ -58,7 +59,9 @@ class Problem(NamedTuple):
     blank : Contents
         The bank before estimation.
     used, unestimated : ndarray
-        Whether each item enters the likelihood; and whether it should have, but cannot.
+        Whether each item enters the likelihood; and whether it is on trial for want of answers.
+    needs_prior : bool
+        Whether an item is used that maximum likelihood would leave out.
     examinees : Examinees
     unit : float
         The number of examinees that a weight of 1 in the models' samples stands for.
@@ -69,6 +72,7 @@ class Problem(NamedTuple):
     blank: Contents
     used: np.ndarray
     unestimated: np.ndarray
+    needs_prior: bool
     examinees: Examinees
     unit: float
     notes: list[str]
@@ -98,7 +102,9 @@ def prepare(responses: Answers, request: Request) -> Problem:
     samples, unit = to_samples(examinees)
     counts = np.sum([s.category_counts(coding.n_categories.max()) for s in samples], axis=0)
     n = sum(sample.size for sample in samples)
-    used, standing = _screen_items(layout, coding, counts, n, free, fixed, notes)
+    used, unestimated, standing = _screen_items(layout, coding, counts, n, free, request, notes)
+    reasons = screening.find_unestimable(counts, coding.n_categories, n).values()
+    needs_prior = bool((np.any(list(reasons), axis=0) & used & free).any())
     samples = [sample.take(used) for sample in samples]
 
     models: list[LatentModel[Any]] = []
@@ -126,7 +132,8 @@ def prepare(responses: Answers, request: Request) -> Problem:
     if request.with_irt:
         notes += _check_links(irt, freed, items[used], examinees.groups)
     blank = Contents(items, diagnosis, ability, None, standing, coding.labels)
-    return Problem(models, _inherit(blank, fixed), used, free & ~used, examinees, unit, notes)
+    found = used, unestimated, needs_prior
+    return Problem(models, _inherit(blank, fixed), *found, examinees, unit, notes)
 
 
 def _patterns(q: pd.DataFrame, request: Request) -> Patterns:
@@ -161,11 +168,14 @@ def _screen_items(
     counts: np.ndarray,
     n: float,
     free: np.ndarray,
-    fixed: ItemBank | None,
+    request: Request,
     notes: list[str],
-) -> tuple[np.ndarray, dict[int, Standing]]:
-    """Return which items enter the likelihood and the standing of those not in use; add `notes`."""
-    items, seen = layout.items, counts.sum(axis=1) > 0
+) -> tuple[np.ndarray, np.ndarray, dict[int, Standing]]:
+    """Return which items enter the likelihood, which go on trial, and the standings; add `notes`.
+
+    A prior gives any item with an answer sensible parameters, even if it goes on trial.
+    """
+    items, seen, fixed = layout.items, counts.sum(axis=1) > 0, request.fixed
     if fixed is not None and not (seen & ~free).any():
         raise ValueError(
             f"nobody answered a fixed item ({name_some(fixed.items[fixed.in_use], 3)}), so nothing "
@@ -173,7 +183,9 @@ def _screen_items(
         )
     used, standing = seen.copy(), dict(fixed.contents.standing) if fixed else {}
     waiting = ~seen & (np.arange(len(items)) < layout.n_old)  # on trial, and not tried this time
-    for reason, faulty in screening.find_unestimable(counts, coding.n_categories, n).items():
+    usual = np.median(counts[seen & free].sum(axis=1)) if request.pooled and any(seen & free) else n
+    reasons = screening.find_unestimable(counts, coding.n_categories, usual, request.pooled)
+    for reason, faulty in reasons.items():
         if (faulty := faulty & free & ~waiting).any():
             used &= ~faulty
             why = Standing(ON_TRIAL, f"it could not be estimated: {reason} it")
@@ -184,8 +196,10 @@ def _screen_items(
             )
     if not used.any():
         raise ValueError("no item can be estimated: each needs at least two different answers")
-    notes += screening.note_empty_categories(counts, coding, used & free, items)
-    return used, {item: own for item, own in standing.items() if not used[item]}
+    if not request.pooled:
+        notes += screening.note_empty_categories(counts, coding, used & free, items)
+    standing = {item: own for item, own in standing.items() if not used[item]}
+    return seen if request.pooled else used, free & ~used, standing
 
 
 def _find_freed(request: Request, items: pd.Index, free: np.ndarray) -> np.ndarray:

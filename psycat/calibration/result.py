@@ -21,6 +21,13 @@ from .views import DiagnosticView
 
 __all__ = ["Calibration", "CalibrationWarning", "compare_fits"]
 
+_SOURCES = {
+    "pooled": [
+        "pooled: the items, the attributes, the ability, the accuracy and the reliability",
+        "maximum likelihood: the log-likelihood, AIC, BIC, the tests of fit and any groups",
+    ],
+    "ml": ["maximum likelihood: every figure"],
+}
 _QUICK_MOMENTS = 2000  # M2 takes under a second
 
 
@@ -30,12 +37,15 @@ class Calibration(GroupChecks, FitChecks):
     Where both kinds of model were fitted, the figures and checks are those of the diagnostic
     model, and :attr:`irt` has those of the other.
 
+    The bank, its standard errors, its accuracy and the population follow :attr:`estimation`. The
+    log-likelihood, the criteria and all tests are those of maximum likelihood.
+
     Attributes
     ----------
     bank : ItemBank
         Its prior over patterns is smoothed, so that none is ruled out.
     unestimated : pandas.Index
-        The items that could not be estimated, and carry no information in the bank.
+        The items that are on trial because their answers are too few, or all alike.
     notes : list of str
         The warnings that were given.
     """
@@ -129,17 +139,22 @@ class Calibration(GroupChecks, FitChecks):
         return validate(view, self.bank.q, self._used[self.bank.diagnosis.item_of_step], threshold)
 
     def accuracy(self) -> Accuracy:
-        """Return how often the most probable pattern, and each of its attributes, is right."""
-        return find_accuracy(self._diagnostic("classification accuracy"))
+        """Return how often the most probable pattern, and each of its attributes, is right.
+
+        For a pooled bank, each examinee is classified by the estimates without their own answers,
+        so the figures hold for new examinees. Those of maximum likelihood are far too high in a
+        small sample.
+        """
+        return find_accuracy(self._of_bank._diagnostic("classification accuracy"))
 
     def completeness(self) -> Completeness:
         """Return which patterns and attributes the estimated items can tell apart."""
-        view = self._diagnostic("completeness")
+        view = self._of_bank._diagnostic("completeness")
         return describe_completeness(view.model.to_part(view.run))
 
     def summary(self) -> Summary:
         """Return the main figures, the attributes and the items, for reading."""
-        sections: dict[str, pd.DataFrame | list[str]] = {}
+        sections: dict[str, pd.DataFrame | list[str]] = {"Estimation": [*_SOURCES[self.estimation]]}
         notes = list(self.notes)
         for part in [self] if len(self._views) == 1 else [self, self.irt]:
             try:
@@ -156,15 +171,16 @@ class Calibration(GroupChecks, FitChecks):
 
     def _summarise(self, sections: dict[str, pd.DataFrame | list[str]], notes: list[str]) -> None:
         """Add this model's sections and notes."""
-        view = self._view
+        view = self._of_bank._view
         lines = [
             f"log-likelihood {self.loglik:.2f} with {self.n_parameters:,} parameters; "
             f"AIC {self.aic:.1f}, BIC {self.bic:.1f}"
         ]
         if self.n_parameters > self.n:
+            remedy = 'try estimation="pooled"' if self.estimation == "ml" else "the bank does not"
             notes.append(
-                "there are more parameters than examinees, so the estimates follow the noise: try "
-                "a simpler item model, a hierarchy or a higher-order distribution"
+                "there are more parameters than examinees, so maximum likelihood follows the "
+                f"noise: {remedy}"
             )
         if isinstance(view, DiagnosticView):
             population = view.model.population.name.replace("_", "-")

@@ -14,16 +14,24 @@ from .em import LatentModel, Run
 _FEW_ANSWERS = 10
 # An item that measures nothing is called miskeyed at most once in a hundred, and a sound one
 # hardly ever.
-_MISKEY_Z = -2.33
+MISKEY_Z = -2.33
+MISKEYED = "is answered better by weaker examinees: check its key"
 # A booklet has this many examinees, and differs from the others by this many standard errors and
 # this share of a standard deviation.
 _BOOKLET_SIZE, _BOOKLET_Z, _BOOKLET_GAP = 30, 4.0, 0.15
 
 
-def find_unestimable(counts: np.ndarray, sizes: np.ndarray, n: float) -> dict[str, np.ndarray]:
-    """Return by reason the items that cannot be estimated from `counts`, items x categories."""
+def find_unestimable(
+    counts: np.ndarray, sizes: np.ndarray, n: float, pooled: bool = False
+) -> dict[str, np.ndarray]:
+    """Return by reason the items that cannot be estimated from `counts`, items x categories.
+
+    An item should have had about `n` answers. If they are `pooled`, it is no fault that a few
+    answers are all alike.
+    """
     seen = counts.sum(axis=1)
     alike, binary = seen - counts.max(axis=1) <= 1e-12 * seen, sizes == 2
+    alike &= (seen >= _FEW_ANSWERS) | (not pooled)
     reasons = {
         "nobody answered": seen == 0,
         f"fewer than {_FEW_ANSWERS} answered": seen < min(_FEW_ANSWERS, n / 2),
@@ -63,7 +71,7 @@ def find_miskeyed(model: LatentModel[Any], run: Run) -> np.ndarray:
         return suspects
     products, variances = model.trends(run, suspects)
     design_effect = sum(sample.variances.sum() for sample in model.samples) / model.size
-    return np.asarray(suspects & (products < _MISKEY_Z * np.sqrt(design_effect * variances + 1e-9)))
+    return np.asarray(suspects & (products < MISKEY_Z * np.sqrt(design_effect * variances + 1e-9)))
 
 
 def check_groups_linked(

@@ -47,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--weights", metavar="COLUMN", help="the column of case weights in the responses")
     add("--weighting", metavar="KIND", help="frequency or sampling")
     add = parser.add_argument_group("estimation").add_argument
+    add("--estimation", metavar="NAME", help="pooled (the default) or ml, for maximum likelihood")
     add("--n-starts", type=int, metavar="N", help="starts of the diagnostic model")
     add("--rng", "--seed", type=int, metavar="SEED", help="the seed of those starts (default 0)")
     add("--tol", type=float, help="the gain in log-likelihood at which EM stops")
@@ -71,7 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
     report_format = arguments.report and table_format(arguments.report)
 
     passed = ("model", "irt", "distribution", "hierarchy", "monotone", "weighting")
-    passed_on = (*passed, "n_starts", "rng", "tol", "max_iter", "n_jobs")
+    passed_on = (*passed, "estimation", "n_starts", "rng", "tol", "max_iter", "n_jobs")
     options = {name: value for name in passed_on if (value := getattr(arguments, name)) is not None}
     answers = read_answers(arguments, also_ignore=arguments.weights)
     options["q"] = read_beside(arguments, "q", io.read_q)

@@ -10,7 +10,6 @@ import scipy
 
 from .._util.checks import check_choice, name_some, plain
 from .._util.types import Labels
-from ..models.ability import Ability
 from ..models.ability_models import ABILITY_MODELS, AbilityModel
 from ..models.bank import ItemBank, check_bank
 from ..models.item_model import ItemModel, stack_parameters
@@ -198,7 +197,8 @@ def rescale(bank: ItemBank, slope: float, intercept: float) -> ItemBank:
             parts.append(np.array(found))
         order.append(batch.items)
     parameters = stack_parameters(parts)[np.argsort(np.concatenate(order))]
-    ability: Ability = dataclasses.replace(old, models=models, parameters=parameters)
+    error = old.scale_error and old.scale_error.rescale(slope, intercept)
+    ability = dataclasses.replace(old, models=models, parameters=parameters, scale_error=error)
     groups = {
         name: group
         if group.theta_mean is None or group.theta_sd is None

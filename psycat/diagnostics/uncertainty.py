@@ -37,8 +37,12 @@ def find_covariance(
     derivatives: Sequence[Derivatives],
     method: str,
     clusters: Clusters | None = None,
+    prior: np.ndarray | None = None,
 ) -> Covariance:
-    """Return the covariance of the free parameters; see ``Calibration.standard_errors``."""
+    """Return the covariance of the free parameters; see ``Calibration.standard_errors``.
+
+    With the information of a `prior`, it is the covariance of their posterior.
+    """
     size = count_parameters(each.places for each in derivatives)
     check_size(size * size, "standard errors")
     columns, held, penalty = -1 - np.arange(size), np.zeros(size, bool), np.zeros(size)
@@ -59,6 +63,8 @@ def find_covariance(
         information *= columns[:, None] == columns if method == "opg_by_item" else columns >= 0
         information[columns < 0] = 0
     information[np.diag_indices(size)] += penalty
+    if prior is not None:
+        information = _without_negative_part(information, prior) + prior
     covariance = invert(information)
     if clusters is not None:
         variance = clusters.variance(mixtures, derivatives, [own.places for own in derivatives])
@@ -66,7 +72,19 @@ def find_covariance(
     if variance is None:
         return covariance
     variance[np.diag_indices(size)] += penalty
+    if prior is not None:  # whose weight was raised by the design effect, to match the counts
+        samples = [mixture.sample for mixture in mixtures]
+        variance += prior * sum(s.variances.sum() for s in samples) / sum(s.size for s in samples)
     return covariance._replace(matrix=covariance.matrix @ variance @ covariance.matrix)
+
+
+def _without_negative_part(information: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Away from its maximum a small sample's likelihood may curve upwards, which tells nothing."""
+    unit = np.sqrt(np.maximum(np.diag(information), 0) + np.diag(prior) + 1e-12)
+    scaled = information / np.outer(unit, unit)
+    values, vectors = scipy.linalg.eigh(scaled, subset_by_value=(-np.inf, 0))
+    vectors *= unit[:, None]
+    return np.asarray(information - vectors * values @ vectors.T)
 
 
 def _check_rank(mixtures: Sequence[Mixture], method: str, columns: np.ndarray) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,37 @@ from .item_model import Batch, ItemModel, batches, join_own, stack_parameters
 
 # Beyond this, a logit has no digits left for the ability.
 MAX_LOGIT = 1e9
+
+
+class ScaleError(NamedTuple):
+    """How well a calibration sample fixed the scale, an error that all items have in common.
+
+    Attributes
+    ----------
+    origin : float
+        The ability at which the scale is surest: the mean of the reference population.
+    origin_se, unit_se : float
+        The standard error there, and the relative standard error of the scale's unit.
+    """
+
+    origin: float
+    origin_se: float
+    unit_se: float
+
+    def rescale(self, slope: float, intercept: float) -> "ScaleError":
+        """Return the same error on the scale ``slope * theta + intercept``."""
+        return ScaleError(
+            slope * self.origin + intercept, abs(slope) * self.origin_se, self.unit_se
+        )
+
+    def widen(self, theta: np.ndarray, se: np.ndarray, prior_sd: float) -> np.ndarray:
+        """Return the posterior standard deviations `se` at `theta`, with the scale's error.
+
+        That error enters as far as the estimate rests on the answers, and not on the prior.
+        """
+        reliability = np.maximum(1 - (se / prior_sd) ** 2, 0)
+        variance = self.origin_se**2 + (self.unit_se * (theta - self.origin)) ** 2
+        return np.asarray(np.sqrt(se**2 + reliability**2 * variance))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +67,8 @@ class Ability:
         The prior.
     own : mapping
         The user's own models, by name.
+    scale_error : ScaleError or None
+        That of a pooled estimate.
     """
 
     models: np.ndarray
@@ -44,6 +77,7 @@ class Ability:
     mean: float = 0.0
     sd: float = 1.0
     own: Mapping[str, ItemModel] = field(default_factory=dict)
+    scale_error: ScaleError | None = None
 
     def __post_init__(self) -> None:
         for array in (self.models, self.parameters, self.n_categories):

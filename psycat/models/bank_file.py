@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._util.checks import check_choice, check_count, plain
+from .._util.checks import check_choice, check_count, check_number, plain
 from .._util.labels import check_unique
 from .._util.storage import add_header, check_header, reading
-from .ability import Ability, check_logistic
+from .ability import Ability, ScaleError, check_logistic
 from .ability_models import ABILITY_MODELS
 from .coding import check_categories
 from .contents import ON_TRIAL, STANDINGS, Contents, Standing
-from .diagnosis import Diagnosis, check_diagnosis
+from .diagnosis import Diagnosis, Tally, check_diagnosis
 from .item_model import MAX_CATEGORIES, ItemModel, find_own
 from .item_models import join_tables
 from .patterns import to_codes
@@ -77,6 +77,9 @@ def from_document(document: Any, source: object, models: Iterable[ItemModel] = (
             diagnosis = _diagnosis_from_json(document["diagnosis"], items, models)
         if "irt" in document:
             ability = _ability_from_json(document["irt"], items, models)
+            if error := document["irt"].get("scale_error"):
+                numbers = (check_number(error[name], name) for name in ScaleError._fields)
+                ability = dataclasses.replace(ability, scale_error=ScaleError(*numbers))
         metadata = pd.DataFrame(index=items)
         for column in document["metadata"]:
             metadata[column["name"]] = _column_from_json(column).set_axis(items)
@@ -141,6 +144,11 @@ def _diagnosis_to_json(diagnosis: Diagnosis) -> dict[str, Any]:
     if diagnosis.own:
         part["own_models"] = sorted(diagnosis.own)
         part["parameters"] = _ragged(diagnosis.own_parameters)
+    if tally := diagnosis.tally:
+        answers = np.split(tally.answers, diagnosis.starts[1:-1])
+        part["answers"] = [None if np.isnan(own).any() else own.tolist() for own in answers]
+        labels = patterns.strings(tally.codes).tolist()
+        part["examinees"] = dict(zip(labels, tally.examinees.tolist(), strict=True))
     return part
 
 
@@ -162,10 +170,24 @@ def _diagnosis_from_json(
     own = find_own(part.get("own_models", ()), models)
     built_in = ["gdina" if name in own else name for name in part["models"]]
     diagnosis = check_diagnosis(q, tables, built_in, part["prior"], part["hierarchy"], levels)
+    if "answers" in part:
+        diagnosis = dataclasses.replace(diagnosis, tally=_tally_from_json(part, diagnosis))
     if not own:
         return diagnosis
     names, parameters = np.array(part["models"], object), _padded(part["parameters"], len(items))
     return dataclasses.replace(diagnosis, models=names, own=own, own_parameters=parameters)
+
+
+def _tally_from_json(part: dict[str, Any], diagnosis: Diagnosis) -> Tally:
+    steps = zip(part["answers"], np.diff(diagnosis.starts).tolist(), strict=True)
+    answers = np.vstack(
+        [np.full((n, 2), np.nan) if own is None else np.reshape(own, (n, 2)) for own, n in steps]
+    ).astype(float)
+    examinees = np.array(list(dict(part["examinees"]).values()), float)
+    counts = np.append(answers[~np.isnan(answers).all(axis=1)], examinees)
+    if not (np.isfinite(counts) & (counts >= 0)).all():
+        raise ValueError("the counts of answers and examinees must be numbers from 0")
+    return Tally(answers, diagnosis.patterns.parse(part["examinees"], "examinees"), examinees)
 
 
 def _ability_to_json(ability: Ability) -> dict[str, Any]:
@@ -177,6 +199,8 @@ def _ability_to_json(ability: Ability) -> dict[str, Any]:
             "n_categories": ability.n_categories.tolist(),
             "parameters": _ragged(ability.parameters),
         }
+    if ability.scale_error:
+        part["scale_error"] = ability.scale_error._asdict()
     return part | {"theta_mean": ability.mean, "theta_sd": ability.sd}
 
 

@@ -9,7 +9,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,22 @@ from .qmatrix import step_starts
 
 # A published table is rounded, so it follows its model only this closely.
 ROUNDING = 0.011
+
+
+class Tally(NamedTuple):
+    """The expected counts behind a pooled estimate, to which those of later classes are added.
+
+    Attributes
+    ----------
+    answers : numpy.ndarray
+        The wrong and right answers at each entry of the tables; NaN for an item that is held.
+    codes, examinees : numpy.ndarray
+        The patterns that anybody had, and the examinees in each.
+    """
+
+    answers: np.ndarray
+    codes: np.ndarray = np.empty(0, np.int64)
+    examinees: np.ndarray = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +67,8 @@ class Diagnosis:
         The user's own models, by name. Such a model gives all the steps of an item together.
     own_parameters : numpy.ndarray
         Items x the parameters of those models, padded with NaN.
+    tally : Tally or None
+        What a pooled estimate rests on.
     """
 
     q: np.ndarray
@@ -61,6 +79,7 @@ class Diagnosis:
     first_step: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     own: Mapping[str, ItemModel] = field(default_factory=dict)
     own_parameters: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    tally: Tally | None = None
 
     def __post_init__(self) -> None:
         if not len(self.first_step):
@@ -80,8 +99,13 @@ class Diagnosis:
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         """Return the items of all `parts`, with the patterns and the prior of the first."""
+        tally = None
+        if any(part.tally for part in parts):
+            tallies = [part.tally_or_held() for part in parts]
+            tally = tallies[0]._replace(answers=np.vstack([each.answers for each in tallies]))
         return dataclasses.replace(
             parts[0],
+            tally=tally,
             q=np.concatenate([part.q for part in parts]),
             tables=np.concatenate([part.tables for part in parts]),
             models=np.concatenate([part.models for part in parts]),
@@ -93,15 +117,21 @@ class Diagnosis:
     def take(self, items: np.ndarray) -> Self:
         """Return the items at these positions."""
         steps = ranges(self.first_step, items)
+        cells = ranges(self.starts, steps)
         return dataclasses.replace(
             self,
             q=self.q[steps],
-            tables=self.tables[ranges(self.starts, steps)],
+            tables=self.tables[cells],
+            tally=self.tally and self.tally._replace(answers=self.tally.answers[cells]),
             models=self.models[steps],
             first_step=np.append(0, self.n_categories[items] - 1).cumsum(),
             own={name: model for name, model in self.own.items() if name in self.models[steps]},
             own_parameters=self.own_parameters[items],
         )
+
+    def tally_or_held(self) -> Tally:
+        """Return the tally; without one, that of items which are all held."""
+        return self.tally or Tally(np.full((len(self.tables), 2), np.nan))
 
     def with_prior(self, prior: ByLabel | None) -> Self:
         """Return the same items with another prior over patterns; None is uniform."""

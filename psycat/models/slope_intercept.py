@@ -71,7 +71,7 @@ class SlopeIntercept(Form):
         if self.held_slope is not None:
             parameters = np.insert(parameters, 0, self.held_slope, axis=1)
         a, b, rest = np.split(parameters, [1, self.n_categories], axis=1)
-        return self.rescale(np.hstack([self._from_steps(-a * b), a, rest]), *self.origin)
+        return self.rescale(np.hstack([self.from_steps(-a * b), a, rest]), *self.origin)
 
     def to_bank(self, parameters: np.ndarray) -> np.ndarray:
         """Undo :meth:`from_bank`."""
@@ -81,7 +81,7 @@ class SlopeIntercept(Form):
         a = [slopes / sd] if self.held_slope is None else []
         return np.hstack([*a, b, parameters[:, self.asymptotes]])
 
-    def _from_steps(self, steps: np.ndarray) -> np.ndarray:
+    def from_steps(self, steps: np.ndarray) -> np.ndarray:
         """Return the intercepts, given ``-a b`` for each step."""
         return steps
 
@@ -96,7 +96,7 @@ class SlopeIntercept(Form):
         """
         above, slopes = self._rough_curves(counts, covariances)
         steps = logit(above) * np.hypot(1, slopes / _OGIVE)
-        return np.hstack([self._from_steps(steps), slopes])
+        return np.hstack([self.from_steps(steps), slopes])
 
     def _rough_curves(
         self, counts: np.ndarray, covariances: np.ndarray
@@ -138,7 +138,8 @@ class DivideByTotal(SlopeIntercept):
         self._places = (score[:, None] * m + score) * 3 + power[:, None] + power
         self._eye = np.eye(m)[:, :, None]
 
-    def _from_steps(self, steps: np.ndarray) -> np.ndarray:
+    def from_steps(self, steps: np.ndarray) -> np.ndarray:
+        """Return the intercepts, which add up the steps."""
         return steps.cumsum(axis=1)
 
     def _to_steps(self, intercepts: np.ndarray) -> np.ndarray:
@@ -251,7 +252,8 @@ class Cumulative(SlopeIntercept):
         self.lower[1:m] = _LEAST_GAP
         self._to_thresholds = np.triu(np.where(np.arange(m)[:, None], -1.0, np.ones(m)))
 
-    def _from_steps(self, steps: np.ndarray) -> np.ndarray:
+    def from_steps(self, steps: np.ndarray) -> np.ndarray:
+        """Return the first intercept, and the drops."""
         return np.hstack([steps[:, :1], -np.diff(steps, axis=1)])
 
     def _to_steps(self, intercepts: np.ndarray) -> np.ndarray:

@@ -144,6 +144,7 @@ class AbilityLikelihood:
         self._curves = allocate((packing.n, self.grid.nodes.shape[1], LANES))
         self._curves.fill(0)
         self._known: tuple[np.ndarray, np.ndarray] | None = None
+        self._ability = bank.ability
 
     def add(self, items: np.ndarray, answers: np.ndarray) -> None:
         """Take in `answers`; see :mod:`psycat.scoring.posterior_kernels` for the arguments."""
@@ -182,6 +183,8 @@ class AbilityLikelihood:
             theta, se = self.packing.buffer("theta", 1), np.empty(self.packing.n)
             theta[-1] = 0  # the lanes that no examinee fills
             kernels.ability_estimates(self.grid, self._slope_sums, self._curves, theta.ravel(), se)
+            if error := self._ability.scale_error:
+                se = error.widen(theta.ravel()[: len(se)], se, self._ability.sd)
             self._known = theta, se
         return self._known
 

@@ -349,4 +349,4 @@ def _with_fitted_irt(bank: ItemBank, irt: str, rng: np.random.Generator) -> Item
     from ..calibration import calibrate  # slow to import, and seldom needed
 
     responses, _ = generate_responses(bank, CALIBRATION_SAMPLE, population="mv-0.5", rng=rng)
-    return bank.with_irt(calibrate(responses, irt=irt).bank)
+    return bank.with_irt(calibrate(responses, irt=irt, estimation="ml").bank)

@@ -171,6 +171,8 @@ def _linked(
     ability = rescaled(found.ability, scale, goal[0] - scale * mean)
     if not true.has_diagnosis:
         ability = ability.with_prior(true.theta_mean, true.theta_sd)
+    if not known:  # the sample's own abilities set the scale, which leaves it no sampling error
+        ability = dataclasses.replace(ability, scale_error=None)
     return found.replace(ability=ability)
 
 
@@ -198,6 +200,7 @@ def rescaled(part: Ability, scale: float, shift: float) -> Ability:
         mean=scale * part.mean + shift,
         sd=abs(scale) * part.sd,
         own=own,
+        scale_error=part.scale_error and part.scale_error.rescale(scale, shift),
     )
 
 

@@ -2,10 +2,9 @@ import warnings
 
 import pytest
 
-import psycat
 from psycat.calibration import CalibrationWarning
 
-from .helpers import Q, draw, make_bank
+from .helpers import Q, calibrate_ml, draw, make_bank
 
 
 @pytest.fixture(autouse=True)
@@ -23,4 +22,4 @@ def answers():
 
 @pytest.fixture(scope="session")
 def fit(answers):
-    return psycat.calibrate(answers, Q, irt="2pl")
+    return calibrate_ml(answers, Q, irt="2pl")

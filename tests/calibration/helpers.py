@@ -1,5 +1,6 @@
 """Simulated answers, and slow, obvious twins of the estimators."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -7,6 +8,8 @@ import pandas as pd
 from scipy.special import expit, logsumexp
 
 import psycat
+
+calibrate_ml = functools.partial(psycat.calibrate, estimation="ml")
 
 Q = pd.DataFrame([[1, 0], [0, 1], [1, 0], [0, 1], [1, 1], [1, 1]], list("abcdef"), ["add", "carry"])
 

@@ -10,7 +10,7 @@ import psycat
 from psycat.calibration import CalibrationWarning, diagnostic
 from psycat.calibration import shared_sums as tables
 
-from .helpers import Q, ability_loglik, all_q_vectors, draw, loglik, make_bank
+from .helpers import Q, ability_loglik, all_q_vectors, calibrate_ml, draw, loglik, make_bank
 
 MODELS = ["dina", "dino", "acdm", "llm", "rrum", "gdina"]
 LOGISTIC = psycat.ItemBank.irt(a=[0.8, 1.2, 1.6, 1.0, 1.4], b=[-1, -0.5, 0, 0.5, 1])
@@ -24,7 +24,7 @@ def own_loglik(answers, fit):
 def test_each_model_is_recovered(model):
     bank = make_bank(model, prior=[0.3, 0.1, 0.2, 0.4])
     answers = draw(bank, 20_000)
-    fit = psycat.calibrate(answers, Q, model=model)
+    fit = calibrate_ml(answers, Q, model=model)
     assert fit.converged is True
     assert fit.loglik == pytest.approx(own_loglik(answers, fit))
     assert fit.loglik > loglik(answers, bank.probabilities(), bank.prior)
@@ -36,7 +36,7 @@ def test_each_model_is_recovered(model):
 
 def test_models_by_item_reach_the_maximum_of_a_general_optimiser(answers):
     models = dict.fromkeys("abcd", "dina") | {"f": "R-RUM", "e": "llm"}
-    fit = psycat.calibrate(answers, Q, model=models)
+    fit = calibrate_ml(answers, Q, model=models)
     rows = answers.value_counts()
     y, alpha = np.array(rows.index.tolist()), np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
@@ -58,7 +58,7 @@ def test_models_by_item_reach_the_maximum_of_a_general_optimiser(answers):
 def test_monotonicity_binds(model):
     tables = [[0.1, 0.9]] * 4 + [[0.4, 0.1, 0.9, 0.7], [0.1, 0.4, 0.5, 0.9]]
     answers = draw(psycat.ItemBank.gdina(Q, tables), 2000)
-    free, bound = (psycat.calibrate(answers, Q, model=model, monotone=on) for on in (False, True))
+    free, bound = (calibrate_ml(answers, Q, model=model, monotone=on) for on in (False, True))
     assert free.bank.table("e")["01"] < free.bank.table("e")["00"] - 0.05
     table = bound.bank.table("e").to_numpy().reshape(2, 2)
     assert min(np.diff(table, axis=0).min(), np.diff(table, axis=1).min()) > -1e-9
@@ -69,7 +69,7 @@ def test_monotonicity_binds(model):
 
 def test_independent_attributes():
     answers = draw(make_bank(prior=np.outer([0.3, 0.7], [0.6, 0.4]).ravel()), 10_000)
-    fit = psycat.calibrate(answers, Q, distribution="independent")
+    fit = calibrate_ml(answers, Q, distribution="independent")
     assert np.linalg.det(fit.prior.to_numpy().reshape(2, 2)) == pytest.approx(0, abs=1e-12)
     np.testing.assert_allclose(fit.population()["estimate"], [0.7, 0.4], atol=0.03)
     assert fit.n_parameters == 16 + 2
@@ -77,7 +77,7 @@ def test_independent_attributes():
 
 
 def test_a_higher_order_trait_reproduces_any_two_attributes(answers, fit):
-    higher = psycat.calibrate(answers, Q, distribution="higher-order")
+    higher = calibrate_ml(answers, Q, distribution="higher-order")
     assert higher.loglik == pytest.approx(fit.loglik, abs=0.01)
     table = higher.population()
     assert table["se"].filter(like="slope").isna().all()  # four parameters for three masses
@@ -92,9 +92,7 @@ def test_higher_order_curves_are_recovered():
     mastery, alpha = expit(intercepts + slopes * theta), bank.diagnosis.patterns.alpha
     prior = np.where(alpha[:, None], mastery, 1 - mastery).prod(axis=2).mean(axis=1)
     answers = draw(bank.with_prior(prior), 10_000)
-    table = psycat.calibrate(
-        answers, bank.q, model="dina", distribution="higher_order"
-    ).population()
+    table = calibrate_ml(answers, bank.q, model="dina", distribution="higher_order").population()
     for name, truth in (("slope", slopes), ("intercept", intercepts)):
         rows = table.filter(like=name, axis=0)
         assert (abs(rows["estimate"] - truth) < 3.5 * rows["se"]).all()
@@ -108,7 +106,7 @@ def test_logistic_models_are_recovered(irt):
         a, sd = 1.0, 1.5
     bank = psycat.ItemBank.irt(a=a, b=LOGISTIC.b, c=c, theta_sd=sd)
     answers = draw(bank, 4000)
-    fit = psycat.calibrate(answers, irt=irt)
+    fit = calibrate_ml(answers, irt=irt)
     assert fit.converged is True
     assert fit.loglik == pytest.approx(ability_loglik(answers, fit.bank), abs=0.02)
     assert fit.loglik > ability_loglik(answers, bank)
@@ -122,20 +120,20 @@ def test_logistic_models_are_recovered(irt):
 
 def test_the_prior_on_guessing_pulls():
     answers = draw(LOGISTIC, 300)
-    fit = psycat.calibrate(answers, irt="3pl", guess_prior=(1001, 9001))
+    fit = calibrate_ml(answers, irt="3pl", guess_prior=(1001, 9001))
     np.testing.assert_allclose(fit.bank.c, 0.1, atol=0.003)
 
 
 def test_both_kinds_in_one_call_equal_each_alone(answers, fit):
-    assert fit.loglik == psycat.calibrate(answers, Q).loglik
-    alone = psycat.calibrate(answers, irt="2pl")
+    assert fit.loglik == calibrate_ml(answers, Q).loglik
+    alone = calibrate_ml(answers, irt="2pl")
     assert fit.irt.loglik == alone.loglik == alone.irt.loglik
     pd.testing.assert_series_equal(fit.bank.a, alone.bank.a)
 
 
 def test_frequency_weights_equal_repeated_rows(answers, fit):
     counts = answers.value_counts()
-    weighted = psycat.calibrate(
+    weighted = calibrate_ml(
         counts.index.tolist(), Q, irt="2pl", weights=counts.tolist(), weighting="frequency"
     )
     assert (weighted.loglik, weighted.bic) == pytest.approx((fit.loglik, fit.bic))
@@ -145,12 +143,12 @@ def test_frequency_weights_equal_repeated_rows(answers, fit):
 
 def test_the_scale_of_sampling_weights_does_not_matter(answers, fit):
     weights = np.random.default_rng(0).gamma(2, size=len(answers))
-    first, second = (psycat.calibrate(answers, Q, weights=weights * scale) for scale in (1, 300))
+    first, second = (calibrate_ml(answers, Q, weights=weights * scale) for scale in (1, 300))
     assert first.n == pytest.approx(len(answers))
     np.testing.assert_allclose(first.standard_errors(), second.standard_errors(), atol=1e-6)
     inflation = first.standard_errors()["se"] / fit.standard_errors()["se"]
     assert inflation.median() == pytest.approx(1.5**0.5, abs=0.08)  # Kish's design effect
-    equal = psycat.calibrate(answers, Q, weights=np.full(len(answers), 17), weighting="sampling")
+    equal = calibrate_ml(answers, Q, weights=np.full(len(answers), 17), weighting="sampling")
     assert equal.loglik == pytest.approx(fit.loglik)
 
 
@@ -158,7 +156,7 @@ def test_new_items_join_a_fixed_bank():
     truth = make_bank("dina", prior=[0.1, 0.2, 0.2, 0.5])
     old = make_bank("dina").subset("ebcda").with_metadata(topic=list("vwxyz"))
     answers = draw(truth, 5000).drop(columns="e")
-    fit = psycat.calibrate(answers, Q.loc[["f", "a"], ::-1], model={"f": "gdina"}, fixed=old)
+    fit = calibrate_ml(answers, Q.loc[["f", "a"], ::-1], model={"f": "gdina"}, fixed=old)
     assert fit.bank.items.tolist() == list("ebcdaf")
     assert fit.bank.subset(old.items) == old
     assert fit.n_parameters == 4 + 3
@@ -170,7 +168,7 @@ def test_new_items_join_a_fixed_bank():
 def test_a_fixed_table_counts_whatever_its_label(answers):
     # Version 0.1 took any label, and stored it.
     old = make_bank().replace(diagnosis=make_bank().diagnosis._replace(models=np.full(6, "dina")))
-    fit = psycat.calibrate(answers, Q, fixed=old)
+    fit = calibrate_ml(answers, Q, fixed=old)
     assert fit.loglik == pytest.approx(loglik(answers, old.probabilities(), fit.prior))
     assert fit.standard_errors().empty
 
@@ -179,7 +177,7 @@ def test_a_fixed_table_counts_whatever_its_label(answers):
 def test_fixed_items_set_the_scale_of_ability(guess):
     truth = psycat.ItemBank.irt(LOGISTIC.a, LOGISTIC.b, guess, theta_mean=0.7, theta_sd=1.3)
     old = truth.subset(range(4)).with_irt(LOGISTIC.a[:4], LOGISTIC.b[:4], guess)
-    fit = psycat.calibrate(draw(truth, 20_000), fixed=old)
+    fit = calibrate_ml(draw(truth, 20_000), fixed=old)
     assert fit.bank.b[:4].tolist() == old.b.tolist()
     assert (fit.bank.a[4], fit.bank.b[4]) == pytest.approx((1.4, 1), abs=0.15)
     table = fit.population()
@@ -198,7 +196,7 @@ def test_new_items_are_calibrated_from_adaptive_tests():
         given[chosen] = True
         estimate += (2 * full[chosen] - 1) / (1 + step / 2)
     given[:, 70:] = rng.random((len(full), 10)) < 0.2
-    fit = psycat.calibrate(np.where(given, full, np.nan), fixed=truth.subset(range(70)))
+    fit = calibrate_ml(np.where(given, full, np.nan), fixed=truth.subset(range(70)))
     errors = fit.standard_errors()
     expected = np.column_stack([truth.a[70:], truth.b[70:]]).ravel()
     assert (abs(errors["estimate"] - expected) < 3.5 * errors["se"]).all()
@@ -216,7 +214,7 @@ def test_an_attribute_is_turned_the_right_way_round(answers, fit, monkeypatch):
 
     monkeypatch.setattr(diagnostic.DiagnosticModel, "start", upside_down)
     for distribution in ("saturated", "higher_order"):
-        turned = psycat.calibrate(answers, Q, distribution=distribution)
+        turned = calibrate_ml(answers, Q, distribution=distribution)
         np.testing.assert_allclose(turned.bank.probabilities(), fit.bank.probabilities(), atol=2e-3)
         np.testing.assert_allclose(turned.prior, fit.prior, atol=2e-3)
 
@@ -224,18 +222,18 @@ def test_an_attribute_is_turned_the_right_way_round(answers, fit, monkeypatch):
 def test_starts_and_threads_give_one_result(monkeypatch):
     monkeypatch.setattr(tables, "cut_slabs", lambda n_rows, *_: [slice(0, 9), slice(9, n_rows)])
     answers, state = draw(make_bank(), 60, seed=3), np.random.get_state()[1].copy()  # noqa: NPY002
-    fits = [psycat.calibrate(answers, Q, n_starts=3, n_jobs=n_jobs, tol=0.01) for n_jobs in (1, 2)]
+    fits = [calibrate_ml(answers, Q, n_starts=3, n_jobs=n_jobs, tol=0.01) for n_jobs in (1, 2)]
     assert fits[0].bank == fits[1].bank
-    assert fits[0].loglik >= psycat.calibrate(answers, Q, n_starts=1, tol=0.01).loglik
+    assert fits[0].loglik >= calibrate_ml(answers, Q, n_starts=1, tol=0.01).loglik
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
 
 
 def test_dropping_dead_classes_keeps_the_maximum(monkeypatch):
     q = all_q_vectors(3, 6)
     answers = draw(make_bank("dina", q, prior=[1, 0, 0, 0, 0, 0, 0, 1]), 200, seed=1)
-    kept = psycat.calibrate(answers, q, model="dina", n_starts=1)
+    kept = calibrate_ml(answers, q, model="dina", n_starts=1)
     monkeypatch.setattr(diagnostic, "_FEW_CLASSES", 2)
-    dropped = psycat.calibrate(answers, q, model="dina", n_starts=1, tol=1e-9)
+    dropped = calibrate_ml(answers, q, model="dina", n_starts=1, tol=1e-9)
     assert dropped.loglik == pytest.approx(kept.loglik, abs=0.01)
     assert (dropped.prior == 0).any()
     assert dropped.loglik == pytest.approx(own_loglik(answers, dropped))
@@ -243,7 +241,7 @@ def test_dropping_dead_classes_keeps_the_maximum(monkeypatch):
 
 def test_one_attribute():
     answers = draw(make_bank(q=[[1]] * 4), 500)
-    fit = psycat.calibrate(answers, [[1]] * 4, model="llm")
+    fit = calibrate_ml(answers, [[1]] * 4, model="llm")
     assert logit(fit.prior["1"]) == pytest.approx(0, abs=0.3)
     assert fit.validate_q().changes.empty
     assert fit.wald_tests().empty
@@ -251,15 +249,15 @@ def test_one_attribute():
 
 
 def test_a_fit_can_come_back_from_another_process(answers):
-    fit = psycat.calibrate(answers, Q, model="llm")
+    fit = calibrate_ml(answers, Q, model="llm")
     copy = pickle.loads(pickle.dumps(fit))
     assert copy.standard_errors().equals(fit.standard_errors())
 
 
 def test_a_progress_bar_on_request(answers, capsys):
-    psycat.calibrate(answers, Q, model="dina")
+    calibrate_ml(answers, Q, model="dina")
     assert not capsys.readouterr().err
-    psycat.calibrate(answers, Q, model="dina", progress=True)
+    calibrate_ml(answers, Q, model="dina", progress=True)
     assert "calibrating" in capsys.readouterr().err
 
 
@@ -269,7 +267,7 @@ def test_a_fixed_bank_may_be_on_any_scale():
     for mean, sd in ((0, 1), (500, 100)):
         a, b = LOGISTIC.a[:4] / sd, mean + sd * LOGISTIC.b[:4]
         old = psycat.ItemBank.irt(a, b, theta_mean=mean, theta_sd=sd)
-        fits.append(psycat.calibrate(answers, fixed=old))
+        fits.append(calibrate_ml(answers, fixed=old))
     assert fits[1].loglik == pytest.approx(fits[0].loglik)
     assert fits[1].bank.b[4] == pytest.approx(500 + 100 * fits[0].bank.b[4])
     assert fits[1].population()["se"].tolist() == pytest.approx(100 * fits[0].population()["se"])
@@ -277,7 +275,7 @@ def test_a_fixed_bank_may_be_on_any_scale():
 
 def test_a_rasch_bank_stays_one():
     old = psycat.ItemBank.irt(1.0, LOGISTIC.b[:4], theta_sd=1.3)
-    assert psycat.calibrate(draw(LOGISTIC, 500), fixed=old).bank.a.tolist() == [1] * 5
+    assert calibrate_ml(draw(LOGISTIC, 500), fixed=old).bank.a.tolist() == [1] * 5
 
 
 def test_an_empty_class_that_the_likelihood_wants_is_restored(answers, monkeypatch):
@@ -287,11 +285,11 @@ def test_an_empty_class_that_the_likelihood_wants_is_restored(answers, monkeypat
         "start",
         lambda model: orderly(model)._replace(populations=np.array([[0.4, 0, 0.2, 0.4]])),
     )
-    assert psycat.calibrate(answers, Q, model="dina").prior["01"] > 0.1
+    assert calibrate_ml(answers, Q, model="dina").prior["01"] > 0.1
 
 
 def test_more_starts_only_where_groups_are_thin(fit):
     assert fit.n_starts == 1
     few = draw(make_bank(prior=[0.45, 0.05, 0.05, 0.45]), 40, seed=1)
-    assert psycat.calibrate(few, Q, tol=1e-3).n_starts == 20
-    assert "follow the noise" in repr(psycat.calibrate(few[:15], Q, n_starts=1).summary())
+    assert calibrate_ml(few, Q, tol=1e-3).n_starts == 20
+    assert "follow the noise" in repr(calibrate_ml(few[:15], Q, n_starts=1).summary())

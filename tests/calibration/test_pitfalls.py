@@ -9,11 +9,11 @@ import pytest
 import psycat
 from psycat.calibration import CalibrationWarning, check_completeness
 
-from .helpers import Q, ability_loglik, all_q_vectors, draw, loglik, make_bank, read
+from .helpers import Q, ability_loglik, all_q_vectors, calibrate_ml, draw, loglik, make_bank, read
 
 
 def test_q_rows_in_another_order(answers, fit):
-    assert psycat.calibrate(answers, Q[::-1], irt="2pl").bank == fit.bank
+    assert calibrate_ml(answers, Q[::-1], irt="2pl").bank == fit.bank
 
 
 def test_labels_on_one_side_only_are_named(answers):
@@ -39,14 +39,14 @@ def test_either_side_may_be_a_plain_array(answers, fit):
 def test_missing_answers_add_nothing(tmp_path):
     answers = draw(make_bank(), 120, missing=0.2, seed=2)
     options = {"model": "dina", "n_starts": 1}
-    fit = psycat.calibrate(answers, Q, **options)
+    fit = calibrate_ml(answers, Q, **options)
     assert fit.loglik == pytest.approx(loglik(answers, fit.bank.probabilities(), fit.prior))
     assert fit.item_fit()["n"].tolist() == answers.count().tolist()
     long = answers.rename_axis(index="examinee", columns="item").stack().dropna()
     long.rename("response").astype(int).to_csv(tmp_path / "long.csv")
     padded = answers.reindex(range(200))
     for form in (padded.astype("Int8"), long, psycat.read_responses(tmp_path / "long.csv")):
-        other = psycat.calibrate(form, Q, **options)
+        other = calibrate_ml(form, Q, **options)
         assert (other.loglik, other.bic) == pytest.approx((fit.loglik, fit.bic))
 
 
@@ -54,7 +54,7 @@ def test_missing_answers_add_nothing(tmp_path):
 def test_ninety_percent_missing():
     bank = make_bank("dina", all_q_vectors(3, 100))
     answers = draw(bank, 4000, missing=0.9)
-    fit = psycat.calibrate(answers, bank.q, model="dina", irt="2pl")
+    fit = calibrate_ml(answers, bank.q, model="dina", irt="2pl")
     assert fit.loglik == pytest.approx(loglik(answers, fit.bank.probabilities(), fit.prior))
     assert fit.irt.loglik == pytest.approx(ability_loglik(answers, fit.bank), abs=0.02)
     assert (fit.bank.guess.mean(), fit.bank.slip.mean()) == pytest.approx((0.15, 0.1), abs=0.015)
@@ -89,7 +89,7 @@ def test_codes_declared_missing(answers, tmp_path):
 def test_items_that_cannot_be_estimated_carry_no_information(answers, fit, column, reason):
     q = pd.concat([Q, Q.loc[["e"]].rename(index={"e": "new"})])
     with pytest.warns(CalibrationWarning, match=f"'new', which {reason}"):
-        other = psycat.calibrate(answers.assign(new=column), q, irt="2pl")
+        other = calibrate_ml(answers.assign(new=column), q, irt="2pl")
     assert other.unestimated.tolist() == ["new"]
     assert (other.loglik, other.n_parameters) == pytest.approx((fit.loglik, fit.n_parameters))
     assert other.bank.table("new").nunique() == 1
@@ -178,7 +178,7 @@ def use_everything(fit, answers, path):
 def test_a_hierarchy(model, distribution, count, tmp_path):
     hierarchy = [("add", "carry")]
     answers = draw(make_bank(model, hierarchy=hierarchy), 1000)
-    fit = psycat.calibrate(answers, Q, model=model, hierarchy=hierarchy, distribution=distribution)
+    fit = calibrate_ml(answers, Q, model=model, hierarchy=hierarchy, distribution=distribution)
     assert fit.n_parameters == count
     assert fit.bank.patterns.tolist() == ["00", "10", "11"]
     assert fit.loglik == pytest.approx(loglik(answers, fit.bank.probabilities(), fit.prior))
@@ -191,7 +191,7 @@ def test_an_estimated_class_of_size_zero(tmp_path):
     answers = answers[
         (answers[["a", "c"]].sum(axis=1) > 0) | (answers[["b", "d"]].sum(axis=1) == 0)
     ]
-    fit = psycat.calibrate(answers, Q, n_starts=1)
+    fit = calibrate_ml(answers, Q, n_starts=1)
     assert fit.prior["01"] < 1e-6 < fit.bank.prior["01"]
     assert fit.n_parameters == 16 + 3
     assert fit.bank.table("e")["01"] == fit.bank.table("e")["00"]  # rather than an arbitrary value
@@ -203,11 +203,11 @@ def test_long_tests_neither_underflow_nor_shrink():
     rng = np.random.default_rng(0)
     bank = make_bank("dina", all_q_vectors(3, 2500))
     answers = draw(bank, 300)
-    fit = psycat.calibrate(answers, bank.q, model="dina")
+    fit = calibrate_ml(answers, bank.q, model="dina")
     assert fit.loglik == pytest.approx(loglik(answers, fit.bank.probabilities(), fit.prior))
     bank = psycat.ItemBank.irt(a=rng.uniform(1, 2.5, 250), b=rng.normal(size=250))
     answers = draw(bank, 3000)
-    fit = psycat.calibrate(answers, irt="2pl")
+    fit = calibrate_ml(answers, irt="2pl")
     assert fit.loglik == pytest.approx(ability_loglik(answers, fit.bank), abs=0.05)
     assert (fit.bank.a / bank.a).mean() == pytest.approx(1, abs=0.035)
 
@@ -215,7 +215,7 @@ def test_long_tests_neither_underflow_nor_shrink():
 @pytest.mark.parametrize("options", [{"q": Q}, {"irt": "2pl"}])
 def test_the_iteration_limit(answers, options):
     with pytest.warns(CalibrationWarning, match="did not converge in 3 steps"):
-        fit = psycat.calibrate(answers, max_iter=3, **options)
+        fit = calibrate_ml(answers, max_iter=3, **options)
     assert fit.converged is False
     assert fit.n_iter == 3
     assert "NOT converged" in repr(fit)

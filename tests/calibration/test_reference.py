@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import psycat
-
-from .helpers import ability_loglik, loglik, read
+from .helpers import ability_loglik, calibrate_ml, loglik, read
 
 pytestmark = pytest.mark.compiled
 
@@ -32,7 +30,7 @@ def load(shared, name):
 def refit(shared, name):
     reference = load(shared, f"gdina/{name}")
     options = reference["options"]
-    return reference, psycat.calibrate(
+    return reference, calibrate_ml(
         *read(shared, reference["data"]),
         model=options["model"],
         distribution=options["att.dist"].replace(".", "_"),
@@ -113,7 +111,7 @@ def test_checks(shared):
 @pytest.mark.parametrize("name", ["ecpe_2PL", "ecpe_Rasch", "fraction_2PL"])
 def test_logistic_models(shared, name):
     reference = load(shared, f"mirt/{name}")
-    fit = psycat.calibrate(read(shared, reference["data"])[0], irt=reference["itemtype"])
+    fit = calibrate_ml(read(shared, reference["data"])[0], irt=reference["itemtype"])
     assert (fit.loglik, fit.bic) == pytest.approx((reference["loglik"], reference["BIC"]), abs=0.01)
     np.testing.assert_allclose(
         [fit.bank.a, fit.bank.b], [reference["a"], reference["b"]], atol=1e-3
@@ -124,7 +122,7 @@ def test_logistic_models(shared, name):
 def test_rasch_with_a_wide_ability_distribution(shared):
     """mirt's grid ends at 6, which here is 2.6 SDs: its likelihood is not that of a normal."""
     reference, (answers, _) = load(shared, "mirt/fraction_Rasch"), read(shared, "fraction")
-    fit = psycat.calibrate(answers, irt="rasch")
+    fit = calibrate_ml(answers, irt="rasch")
     theirs = fit.bank.with_irt(b=reference["b"], theta_sd=reference["latent_variance"] ** 0.5)
     assert fit.loglik == pytest.approx(ability_loglik(answers, fit.bank), abs=0.01)
     assert fit.loglik > ability_loglik(answers, theirs)
@@ -135,7 +133,7 @@ def test_rasch_with_a_wide_ability_distribution(shared):
 
 def test_logistic_checks(shared):
     """The figures are from mirt's M2, itemfit, and coef with IRTpars and printSE."""
-    fit = psycat.calibrate(read(shared, "ecpe")[0], irt="2pl")
+    fit = calibrate_ml(read(shared, "ecpe")[0], irt="2pl")
     figures, items = fit.model_fit(), fit.item_fit().head(5)
     np.testing.assert_allclose(figures[["m2", "df", "srmsr"]], [648.4053, 350, 0.02291972], 1e-5)
     np.testing.assert_allclose(items["s_x2"], [13.712, 25.584, 16.287, 18.082, 23.6], atol=1e-3)

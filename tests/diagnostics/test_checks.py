@@ -11,7 +11,16 @@ import psycat
 from psycat.calibration import CalibrationWarning, compare_fits, fit_checks
 from psycat.diagnostics import mixture
 
-from ..calibration.helpers import Q, all_q_vectors, curves, draw, hessian, joint, make_bank
+from ..calibration.helpers import (
+    Q,
+    all_q_vectors,
+    calibrate_ml,
+    curves,
+    draw,
+    hessian,
+    joint,
+    make_bank,
+)
 
 ALPHA = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 ROWS = np.array(list(itertools.product([0, 1], repeat=6)))
@@ -46,7 +55,7 @@ def diagnostic_twin(fit, inverse_link):
     [("gdina", None), ("acdm", np.asarray), ("llm", expit), ("rrum", np.exp)],
 )
 def test_standard_errors_match_a_numerical_hessian(answers, model, inverse_link):
-    table, probabilities = diagnostic_twin(psycat.calibrate(answers, Q, model=model), inverse_link)
+    table, probabilities = diagnostic_twin(calibrate_ml(answers, Q, model=model), inverse_link)
     counts = row_counts(answers)
     curvature = hessian(lambda x: counts @ np.log(probabilities(x)), table["estimate"].to_numpy())
     np.testing.assert_allclose(table["se"], np.diag(np.linalg.inv(-curvature)) ** 0.5, rtol=1e-3)
@@ -57,7 +66,7 @@ def test_standard_errors_match_a_numerical_hessian(answers, model, inverse_link)
 @pytest.mark.parametrize("irt", ["2pl", "3pl"])
 def test_logistic_standard_errors_match_a_numerical_hessian(irt):
     answers = draw(psycat.ItemBank.irt(a=1.5, b=np.linspace(-1, 1, 6), c=0.2), 3000)
-    table = psycat.calibrate(answers, irt=irt, tol=1e-7).standard_errors()
+    table = calibrate_ml(answers, irt=irt, tol=1e-7).standard_errors()
     theta, counts = np.linspace(-6, 6, 61), row_counts(answers)
 
     def objective(x):
@@ -107,7 +116,7 @@ def test_m2_and_srmsr_match_the_full_table(answers, fit):
 
 def test_m2_is_withheld_with_a_reason(answers, fit, monkeypatch):
     with pytest.warns(CalibrationWarning, match="no degrees of freedom"):
-        figures = psycat.calibrate(answers[list("abc")], irt="2pl").model_fit()
+        figures = calibrate_ml(answers[list("abc")], irt="2pl").model_fit()
     assert figures[["m2", "p", "rmsea2"]].isna().all()
     monkeypatch.setattr(fit_checks, "MOST_MOMENTS", 20)
     with pytest.warns(CalibrationWarning, match="21 moments, and the limit is 20"):
@@ -117,7 +126,7 @@ def test_m2_is_withheld_with_a_reason(answers, fit, monkeypatch):
 def test_margins_are_not_trusted_when_answers_chose_the_items(answers):
     routed = answers.copy()
     routed.loc[answers["a"] == 1, "c"] = routed.loc[answers["a"] == 0, "e"] = np.nan
-    fit = psycat.calibrate(routed, Q, fixed=make_bank())
+    fit = calibrate_ml(routed, Q, fixed=make_bank())
     assert fit.item_fit().columns.tolist() == ["n", "observed", "rmsd"]
     assert "no M2 or SRMSR" in repr(fit.summary())
     with pytest.raises(ValueError, match="adaptive test"):
@@ -142,8 +151,8 @@ def test_item_fit_matches_the_full_table(answers, fit):
 
 
 def test_a_wrong_model_is_found_out(answers, fit):
-    dina = psycat.calibrate(answers, Q, model="dina")
-    astray = psycat.calibrate(answers, Q.set_axis(list("adcefb")), model="dina")
+    dina = calibrate_ml(answers, Q, model="dina")
+    astray = calibrate_ml(answers, Q.set_axis(list("adcefb")), model="dina")
     assert astray.model_fit()["p"] < 1e-6 < 0.01 < fit.model_fit()["p"]
     assert astray.pair_fit()["p_r"].min() < 0.01 < fit.pair_fit()["p_r"].min()
     test = fit.likelihood_ratio_test(dina)
@@ -156,7 +165,7 @@ def test_a_wrong_model_is_found_out(answers, fit):
 
 def test_likelihood_ratios_need_nested_fits_of_the_same_answers(answers, fit):
     def refit(y=answers, q=Q, **options):
-        return psycat.calibrate(y, q, **{"tol": 0.01, "n_starts": 1} | options)
+        return calibrate_ml(y, q, **{"tol": 0.01, "n_starts": 1} | options)
 
     dina, hierarchy = refit(model="dina"), [("add", "carry")]
     assert fit.irt.likelihood_ratio_test(refit(q=None, irt="rasch"))["df"] == 5
@@ -184,13 +193,13 @@ def test_likelihood_ratios_need_nested_fits_of_the_same_answers(answers, fit):
 def test_wald_tests_find_each_items_model():
     tables = [[0.1, 0.9]] * 4 + [[0.1, 0.1, 0.1, 0.9], [0.1, 0.9, 0.9, 0.9]]
     answers = draw(psycat.ItemBank.gdina(Q, tables), 5000)
-    fit = psycat.calibrate(answers, Q)
+    fit = calibrate_ml(answers, Q)
     tests = fit.wald_tests()
     assert tests.loc["e", "df"].tolist() == [2, 2, 1, 1, 1]
     assert tests.index[tests["p"] > 0.01].tolist() == [("e", "dina"), ("f", "dino")]
     models = fit.simpler_models()
     assert models[["e", "f"]].tolist() == ["dina", "dino"]
-    simpler = psycat.calibrate(answers, Q, model=models)
+    simpler = calibrate_ml(answers, Q, model=models)
     ratio = fit.likelihood_ratio_test(simpler)["statistic"]
     assert ratio == pytest.approx(tests["statistic"][tests["p"] > 0.01].sum(), abs=0.5)
 
@@ -200,7 +209,7 @@ def test_pvaf_mends_a_q_matrix():
     answers = draw(make_bank("dina", q), 3000)
     wrong = q.copy()
     wrong.iloc[0], wrong.iloc[2] = [1, 1], [1, 0]
-    fit = psycat.calibrate(answers, wrong)
+    fit = calibrate_ml(answers, wrong)
     check = fit.validate_q()
     assert check.changes["suggested"].to_dict() == {"$0$": "01", "$2$": "11"}
     assert (check.suggested.to_numpy() == q.to_numpy()).all()
@@ -238,7 +247,7 @@ def test_accuracy_matches_the_posteriors(answers, fit):
 
 def test_the_summary_keeps_labels_as_text(answers):
     names = {"a": "<script>"}
-    fit = psycat.calibrate(answers.rename(columns=names), Q.rename(index=names), irt="rasch")
+    fit = calibrate_ml(answers.rename(columns=names), Q.rename(index=names), irt="rasch")
     text, page = repr(fit.summary()), fit.summary()._repr_html_()
     assert f"log-likelihood {fit.loglik:.2f}" in text
     assert "Rasch model" in text
@@ -254,7 +263,7 @@ def test_checks_say_what_they_need(answers, fit, monkeypatch):
         fit.standard_errors("hessian")
     with pytest.raises(ValueError, match="level"):
         fit.standard_errors(level=95)
-    alone = psycat.calibrate(answers, Q, model="dina")
+    alone = calibrate_ml(answers, Q, model="dina")
     with pytest.raises(ValueError, match="no model of ability"):
         _ = alone.irt
     monkeypatch.setattr(mixture, "MOST_NUMBERS", 100)
@@ -270,7 +279,7 @@ def test_intervals_and_tests_keep_their_levels(missing):
     truth = np.concatenate([bank.table(item) for item in bank.items])
     covered, m2, wald = [], [], []
     for seed in range(60):
-        fit = psycat.calibrate(draw(bank, 3000, seed, missing), bank.q)
+        fit = calibrate_ml(draw(bank, 3000, seed, missing), bank.q)
         table = fit.standard_errors()
         covered.append((table["lower"] < truth) & (truth < table["upper"]))
         m2.append(fit.model_fit()["p"])
@@ -282,5 +291,5 @@ def test_intervals_and_tests_keep_their_levels(missing):
 
 def test_a_few_omissions_by_the_weakest_do_not_stop_the_checks(answers):
     skips = (answers["a"] + answers["b"] == 0) & (np.arange(len(answers)) % 8 == 0)
-    fit = psycat.calibrate(answers.assign(f=answers["f"].mask(skips)), Q)
+    fit = calibrate_ml(answers.assign(f=answers["f"].mask(skips)), Q)
     assert fit.model_fit()["srmsr"] < 0.03

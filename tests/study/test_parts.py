@@ -154,7 +154,9 @@ def test_the_true_ability_does_not_move_with_the_calibration(true):
     if "irt" not in true:  # on a scale of its own, to which the estimates must be linked
         fitted = psycat.random_bank(3, 20, irt="2pl", rng=0)
         bank = fitted.replace(ability=rescaled(fitted.ability, 1.5, 0.7))
-    study = tiny({"n_calibration": [50, 3000]}, bank=bank, length=20, n=200, **true)
+    study = tiny(
+        {"n_calibration": [50, 3000]}, bank=bank, length=20, n=200, estimation="ml", **true
+    )
     small, large = (sample_of(study, position).examinees.theta for position in (0, 1))
     assert (small == large).all()
     few, many = study.run(n_jobs=1)["rmse"].values

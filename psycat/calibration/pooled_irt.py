@@ -1,0 +1,284 @@
+"""Pooled estimation of a model of ability.
+
+The items of one model and size draw their parameters, in the form in which those are estimated,
+from a multivariate t distribution. Its centre and scale matrix are estimated by EM from weak
+hyperpriors, with a normal approximation to each item's posterior (Mislevy 1986). The heavy tails
+let an odd item keep its own values.
+"""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import scipy
+
+from ..models.ability import Ability, ScaleError
+from ..models.fisher_scoring import Form, NumericalForm, Penalty
+from ..models.item_models import ranges
+from ..models.quadrature import normal_quadrature
+from ..models.slope_intercept import AsymptotePriors, Cumulative, SlopeIntercept
+from .em import Control, Expectation, Run, Stage, run_em
+from .irt import IRTModel
+from .irt_items import IRTItems, ItemBatch
+from .pooled_diagnosis import find_efficiency
+
+_DEGREES = 6.0  # of freedom of the t distribution
+# The hyperpriors' weights: in items for the centre and the scale, in examinees for a spread.
+_CENTRE_WEIGHT, _SCALE_WEIGHT, _SPREAD_WEIGHT = 1.0, 4.0, 4.0
+_LEAST_SLOPE, _LEAST_RELIABILITY = 0.01, 0.2
+_FLAT = AsymptotePriors((1.0, 1.0), (1.0, 1.0))
+_PRIOR_STEPS, _PROJECTION_STEPS = 3, 2
+
+
+class ParameterPrior:
+    """The distribution of the free parameters of like items.
+
+    Parameters
+    ----------
+    form : Form
+    asymptotes : AsymptotePriors
+    held : items x parameters
+        Those of the like items that are fixed.
+    """
+
+    def __init__(self, form: Form, asymptotes: AsymptotePriors, held: np.ndarray) -> None:
+        self.free, self._block = form.free, np.ix_(form.free, form.free)
+        centre, scale = _hyperprior(form, asymptotes)
+        self._first = self.centre, self.scale = centre[self.free], scale[self._block]
+        self._held, self._weights = held[:, self.free], np.ones(1)
+
+    def penalty(self, n_items: int, efficiency: float) -> Penalty:
+        """Return each item's normal prior: the t distribution, given the item's own weight.
+
+        It is to go with counts of which each is worth `efficiency` answers.
+        """
+        centre, precision = np.zeros(len(self.free)), np.zeros((len(self.free),) * 2)
+        centre[self.free], precision[self._block] = self.centre, np.linalg.inv(self.scale)
+        weights = np.broadcast_to(self._weights[:n_items], n_items)
+        return Penalty(
+            np.tile(centre, (n_items, 1)), weights[:, None, None] * precision / efficiency
+        )
+
+    def centre_precision(self) -> np.ndarray:
+        """Return what the hyperprior and the fixed items tell of the centre."""
+        return np.asarray((_CENTRE_WEIGHT + len(self._held)) * np.linalg.inv(self.scale))
+
+    def learn(self, parameters: np.ndarray, gradient: np.ndarray, information: np.ndarray) -> None:
+        """Take EM steps, given the derivatives of each item's log-likelihood at its parameters."""
+        information = information[:, self.free][:, :, self.free]
+        pull = gradient[:, self.free, None] + information @ parameters[:, self.free, None]
+        n_items, (first_centre, first_scale) = len(parameters), self._first
+        for _ in range(_PRIOR_STEPS):
+            precision = np.linalg.inv(self.scale)
+            own = self._weights[:n_items, None, None] * precision
+            covariances = np.linalg.inv(information + own)
+            modes = np.vstack(
+                [(covariances @ (pull + own @ self.centre[:, None]))[..., 0], self._held]
+            )
+            gaps = modes - self.centre
+            distances = ((gaps @ precision) * gaps).sum(axis=1)
+            distances[:n_items] += covariances.reshape(n_items, -1) @ precision.ravel()
+            self._weights = weights = (_DEGREES + len(precision)) / (_DEGREES + distances)
+            total = weights @ modes + _CENTRE_WEIGHT * first_centre
+            self.centre = total / (weights.sum() + _CENTRE_WEIGHT)
+            gaps = modes - self.centre
+            squares = (gaps.T * weights) @ gaps + np.tensordot(weights[:n_items], covariances, 1)
+            self.scale = (squares + _SCALE_WEIGHT * first_scale) / (len(modes) + _SCALE_WEIGHT)
+
+
+def _hyperprior(form: Form, asymptotes: AsymptotePriors) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centre and the scale matrix of ordinary items, on the standard scale."""
+    if not isinstance(form, SlopeIntercept):
+        assert isinstance(form, NumericalForm)
+        return form.start, np.diag(np.square(form.unit))
+    m, size = form.n_categories - 1, len(form.free)
+    centre, scale, steps = np.zeros(size), np.zeros((size, size)), form.from_steps(np.eye(m))
+    # A step's logit at ability 0 is the item's location plus the step's own part.
+    cumulative = isinstance(form, Cumulative)
+    centre[form.intercepts] = np.linspace(1, -1, m + 2)[1:-1] * (2.5 if cumulative else 1) @ steps
+    scale[form.intercepts, form.intercepts] = steps.T @ (1.0 + 0.3 * np.eye(m)) @ steps
+    if form.ordered:
+        slope = 1.2 if cumulative or m == 1 else 0.9
+        centre[form.slopes], scale[form.slopes, form.slopes] = slope, (0.3 * slope) ** 2
+    else:
+        scale[form.slopes, form.slopes] = 0.5 + 0.5 * np.eye(m)
+    shapes = asymptotes.guess, asymptotes.slip[::-1]
+    for place, (first, second) in zip(range(form.slopes.stop, size), shapes, strict=False):
+        centre[place] = mean = first / (first + second)
+        scale[place, place] = mean * (1 - mean) / (first + second + 1)
+    return centre, scale
+
+
+class PooledIRT(IRTModel):
+    """A model of ability whose items have a prior in common, and no negative slope.
+
+    The beta priors of the asymptotes become their hyperpriors.
+
+    Parameters
+    ----------
+    model : IRTModel
+    unit : float
+        The number of examinees that a weight of 1 in its samples stands for.
+
+    Attributes
+    ----------
+    penalties : list
+        The normal prior of each batch that is estimated.
+    """
+
+    def __init__(self, model: IRTModel, unit: float = 1.0) -> None:
+        vars(self).update(vars(model))  # which shares the sums of the E-step
+        self.items = items = IRTItems(model.items.part, model.free[model.item_of], _FLAT)
+        self.efficiency = find_efficiency(model, unit)
+        self._priors: dict[int, ParameterPrior] = {}
+        for place, batch in enumerate(items.batches):
+            form = batch.form
+            if batch.estimated:
+                held = [
+                    b.of(items.lower) for b in items.batches if b.form is form and not b.estimated
+                ]
+                known = np.vstack([np.empty((0, len(form.free))), *held])
+                self._priors[place] = ParameterPrior(form, model.priors, known)
+                if isinstance(form, SlopeIntercept) and form.ordered and form.held_slope is None:
+                    form.lower[form.slopes] = batch.of(items.lower)[:, form.slopes] = _LEAST_SLOPE
+        self._start = model.start()
+        self._stage: Any = None
+        self._set_penalties()
+
+    def _set_penalties(self) -> None:
+        self.penalties = [
+            self._priors[place].penalty(len(batch.rows), self.efficiency)
+            if batch.estimated
+            else None
+            for place, batch in enumerate(self.items.batches)
+        ]
+
+    def _estimated(self) -> list[tuple[int, ItemBatch, Penalty]]:
+        both = enumerate(zip(self.items.batches, self.penalties, strict=True))
+        return [(place, batch, penalty) for place, (batch, penalty) in both if penalty is not None]
+
+    def start(self) -> Run:
+        """Return the start of maximum likelihood."""
+        return self._start._replace(items=np.maximum(self._start.items, self.items.lower))
+
+    def log_prior(self, items: np.ndarray) -> float:
+        """Return the log density of the items' normal priors."""
+        parts = (p.log_density(batch.of(items), slice(None)) for _, batch, p in self._estimated())
+        return float(sum(part.sum() for part in parts))
+
+    def stage(self, run: Run, previous: Stage | None, control: Control) -> Stage:  # type: ignore[override]
+        """Return EM under the priors as they now are, on the last nodes if those will do."""
+        self._stage = stage = super().stage(run, self._stage, control)
+        return stage
+
+    def maximise(
+        self, items: np.ndarray, expectation: Expectation
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Take the M-step under the priors. A small group's spread is drawn towards 1."""
+        moments = self.population.maximise(expectation.mass, expectation.nodes)
+        shares = (
+            self.free_moments[:, 1]
+            * _SPREAD_WEIGHT
+            / (self.efficiency * self.sizes + _SPREAD_WEIGHT)
+        )
+        moments[:, 1] = np.sqrt(shares + (1 - shares) * moments[:, 1] ** 2)
+        return self.standardise(self.items.maximise(items, expectation, self.penalties), moments)
+
+    def learn(self, run: Run) -> float:
+        """Adapt the priors to `run`; return the mean square of the move that this calls for.
+
+        The move is measured in posterior standard deviations.
+        """
+        (_, counts, _, nodes), squares = run.expectation, 0.0
+        for place, batch, before in self._estimated():
+            parameters = batch.of(run.items)
+            gradient, information = batch.form.derivatives(parameters, counts[place], nodes)
+            prior, efficiency = self._priors[place], self.efficiency
+            prior.learn(parameters, efficiency * gradient, efficiency * information)
+            after = prior.penalty(len(parameters), efficiency)
+            pulls = [p.precision @ (parameters - p.centre)[:, :, None] for p in (before, after)]
+            change = pulls[1] - pulls[0]
+            squares += np.vdot(change, _covariances(batch, information, after) @ change)
+        self._set_penalties()
+        return float(squares * self.efficiency / max(self.items.n_parameters, 1))
+
+    def predictive(self, run: Run) -> Run:
+        """Return the parameters whose curves are nearest to the posterior mean of the curves.
+
+        That mean is taken over two points on each axis of an item's normal posterior.
+        """
+        (_, counts, mass, nodes), items = run.expectation, run.items.copy()
+        for place, batch, penalty in self._estimated():
+            form, mode = batch.form, batch.of(run.items)
+            covariances = _covariances(
+                batch, form.derivatives(mode, counts[place], nodes)[1], penalty
+            )
+            variances, axes = np.linalg.eigh(
+                covariances[:, form.free][:, :, form.free] / self.efficiency
+            )
+            offsets = np.zeros((*mode.shape, axes.shape[2]))
+            offsets[:, form.free] = axes * np.sqrt(axes.shape[2] * variances[:, None].clip(0))
+            # A pair that would cross a bound is drawn in on both sides, which keeps its mean.
+            room = np.minimum(mode - form.lower, form.upper - mode)[:, :, None]
+            offsets *= np.minimum((0.9 * room / (np.abs(offsets) + 1e-12)).min(axis=1), 1)[:, None]
+            points = (
+                mode + sign * offset for offset in offsets.transpose(2, 0, 1) for sign in (-1, 1)
+            )
+            mean = np.mean([form.probabilities(point, nodes) for point in points], axis=0)
+            target = form.summarise(mean * mass.sum(axis=0), nodes)
+            anchor = Penalty(mode, 1e-3 * penalty.precision)  # for what the curves leave open
+            for _ in range(_PROJECTION_STEPS):
+                batch.of(items)[:] = form.maximise(batch.of(items), target, nodes, anchor)
+        return run._replace(items=items)
+
+    def to_part(self, run: Run, group: int | None = None) -> Ability:
+        """Return the items and a prior, with the error of the scale unless fixed items set it."""
+        part = super().to_part(run, group)
+        if self.anchored:
+            return part
+        (mean, sd), n = run.populations[0], self.efficiency * self.sizes[0]
+        nodes, weights = normal_quadrature(16)
+        by_item = self.items.information(run.items, mean + sd * nodes)[0][self.copies[0]]
+        information = sd**2 * self.answered()[0] @ by_item / self.sizes[0]
+        reliability = max(weights @ (information / (1 + information)), _LEAST_RELIABILITY)
+        # The errors of a normal mean and standard deviation, from scores of that reliability.
+        unit_se = 0.0 if self.free_moments[0, 1] else 1 / (reliability * np.sqrt(2 * n))
+        origin, spread = self.moments(run, 0)
+        error = ScaleError(origin, float(spread / np.sqrt(reliability * n)), float(unit_se))
+        return dataclasses.replace(part, scale_error=error)
+
+    def prior_information(self) -> np.ndarray:
+        """Return what the priors add to the information on the rows' free parameters, in order.
+
+        A prior's centre is estimated too, so it does not hold its items where they move together.
+        """
+        sizes = np.zeros(len(self.item_of), int)
+        for _, batch, _ in self._estimated():
+            sizes[batch.rows] = batch.free.sum()
+        starts, information = np.append(0, sizes.cumsum()), np.zeros((sizes.sum(),) * 2)
+        for place, batch, penalty in self._estimated():
+            own = penalty.precision[:, batch.free][:, :, batch.free]
+            stacked, places = own.reshape(-1, own.shape[1]), ranges(starts, batch.rows)
+            centre = own.sum(axis=0) + self._priors[place].centre_precision() / self.efficiency
+            together = stacked @ np.linalg.solve(centre, stacked.T)
+            information[np.ix_(places, places)] = scipy.linalg.block_diag(*own) - together
+        return information
+
+
+def _covariances(batch: ItemBatch, information: np.ndarray, penalty: Penalty) -> np.ndarray:
+    """Return each item's posterior covariance, as if the abilities were known."""
+    both = np.outer(batch.free, batch.free)
+    return np.asarray(
+        np.linalg.inv((information + penalty.precision) * both + np.diag(~batch.free)) * both
+    )
+
+
+def fit_pooled_irt(model: PooledIRT, control: Control) -> Run:
+    """Return the parameters of the posterior mean curves."""
+    run = model.start()
+    while run.n_steps + 2 <= control.max_steps:
+        most = min(control.max_steps, 4 + 2 * run.n_steps)
+        run = run_em(model, run._replace(converged=False), control._replace(max_steps=most))
+        if model.learn(run) < control.tol and run.converged:
+            return model.predictive(run)
+    return model.predictive(run._replace(converged=False))

@@ -1,0 +1,158 @@
+"""Banks that start from a Q-matrix alone, and learn from one class after another."""
+
+import dataclasses
+import warnings
+
+import numpy as np
+
+from .._util.checks import name_some
+from .._util.types import Answers, ByLabel, Matrix
+from ..models.bank import ItemBank, check_parametric
+from ..models.contents import RETIRED
+from ..models.diagnosis import Tally, check_diagnosis
+from ..models.diagnostic_models import MODELS
+from ..models.item_model import name_models
+from ..models.item_models import table_starts
+from ..models.patterns import Hierarchy, Levels
+from ..models.qmatrix import check_q, step_starts
+from ..models.responses import check_any_responses
+from .diagnostic import DiagnosticModel
+from .diagnostic_items import DiagnosticItems
+from .em import Control
+from .fitted import CalibrationWarning
+from .inputs import describe_examinees, to_samples
+from .item_prior import ItemPrior
+from .pattern_prior import PatternPrior
+from .pooled_diagnosis import PooledDiagnosis, fit_pooled_diagnosis
+from .screening import MISKEY_Z, MISKEYED
+
+
+def prior_bank(
+    q: Matrix, *, model: str | ByLabel = "gdina", levels: Levels = None, hierarchy: Hierarchy = None
+) -> ItemBank:
+    """Return a diagnostic bank that needs no pilot sample, and that :func:`update_bank` improves.
+
+    It holds the means of the priors of pooled estimation. An item is answered right by about a
+    fifth of those who have none of its attributes and by four fifths of those who have all, and
+    the attributes tend to go together. Its posteriors come true as far as the items are ordinary
+    in that sense.
+
+    Parameters
+    ----------
+    q : DataFrame or array_like
+        Items x attributes; or a row for each (item, step), for items that are scored in steps.
+    model : str, or one for each item or step
+        ``"gdina"``, ``"dina"``, ``"dino"``, ``"acdm"``, ``"llm"`` or ``"rrum"``.
+    levels : int or one for each attribute, optional
+        The number of levels, 0 included, where `q` asks for levels above 1.
+    hierarchy : iterable of (prerequisite, dependent), optional
+        Pairs of attributes: nobody masters the second without the first.
+
+    Returns
+    -------
+    ItemBank
+
+    See Also
+    --------
+    update_bank, calibrate, nonparametric_bank
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.calibration.prior_bank([[1, 0], [0, 1], [1, 1]])
+    >>> psycat.select(bank, {0: 1})
+    1
+    """
+    q = check_q(q, levels=levels)
+    flat = np.full(table_starts(q.clip(upper=1).to_numpy())[-1], 0.5)
+    part = check_diagnosis(q, flat, model, None, hierarchy, levels)
+    name_models(set(part.models.tolist()), MODELS, "attributes")  # which refuses ideal responses
+    items = DiagnosticItems(part, monotone=True)
+    added = ItemPrior(items).learn(np.zeros((len(items.owners), 2)))
+    p = items.maximise(added, items.held, items.first_effects())
+    (prior,) = PatternPrior(part.patterns, 1).learn(np.zeros((1, len(part.patterns))))
+    tally = Tally(np.zeros((len(flat), 2)))
+    part = dataclasses.replace(
+        part, tables=p[items.group_of], prior=prior / prior.sum(), tally=tally
+    )
+    return ItemBank(step_starts(q.index)[0], part)
+
+
+def update_bank(
+    bank: ItemBank, responses: Answers, *, weights: ByLabel | None = None, n_jobs: int | None = None
+) -> ItemBank:
+    """Return a diagnostic bank as it is after more examinees' answers.
+
+    A pooled bank keeps the expected counts that it rests on, and no examinee's answers. Those of
+    the new examinees are added, as in incremental EM [1]_, and the items, the distribution of
+    patterns and the priors are estimated again from the sums. So give each class's answers once.
+    They may come from adaptive tests, if they hold every answer by which items were chosen.
+
+    Parameters
+    ----------
+    bank : ItemBank
+        From :func:`prior_bank`, from :func:`calibrate` with pooled estimation, or from this
+        function. Items that came from elsewhere are held, as are any IRT parameters and the priors
+        of groups.
+    responses : DataFrame, array_like or Series
+        The new examinees x items, with NaN where no answer was given; or a Series by (examinee,
+        item). Answers to items that are not in use are left out.
+    weights : Series or array_like, optional
+        A sampling weight for each examinee.
+    n_jobs : int, optional
+        Threads; all cores by default. The result does not depend on it.
+
+    Returns
+    -------
+    ItemBank
+
+    Warns
+    -----
+    CalibrationWarning
+        Of an item that the answers so far show to work backwards. It is retired.
+
+    See Also
+    --------
+    prior_bank, calibrate
+
+    References
+    ----------
+    .. [1] Neal, R. M., and Hinton, G. E. (1998). A view of the EM algorithm that justifies
+       incremental, sparse, and other variants. In M. I. Jordan (Ed.), *Learning in Graphical
+       Models* (pp. 355-368). Kluwer.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.calibration.prior_bank([[1, 0], [0, 1], [1, 1]])
+    >>> later = psycat.calibration.update_bank(bank, [[1, 1, 1], [1, 0, 0], [1, None, 0]])
+    >>> bool(later.guess[0] > bank.guess[0])
+    True
+    """
+    if not isinstance(bank, ItemBank):
+        raise ValueError("bank must be an ItemBank, such as prior_bank(q) or fit.bank")
+    check_parametric(bank, "update_bank")
+    if not (bank.has_diagnosis and (tally := bank.diagnosis.tally)):
+        raise ValueError(
+            "this bank does not say how many answers it rests on: only a diagnostic bank from "
+            "prior_bank, or from calibrate with pooled estimation, can be updated. Calibrate on "
+            "the old and the new answers together"
+        )
+    data = check_any_responses(responses, bank.items, bank.coding)
+    samples, unit = to_samples(describe_examinees(data, weights, None, None))
+    part = bank.diagnosis
+    free = bank.in_use & ~np.isnan(tally.answers[part.starts[part.first_step[:-1]], 0])
+    model = PooledDiagnosis(DiagnosticModel(samples, part, free), unit, tally)
+    run = fit_pooled_diagnosis(model, Control(n_jobs=n_jobs))
+    bank = bank.replace(diagnosis=model.to_part(run))
+
+    so_far = run.expectation._replace(counts=model.answers(run))
+    products, variances = model.trends(run._replace(expectation=so_far))
+    miskeyed = bank.items[free & (products < MISKEY_Z * np.sqrt(variances + 1e-9))]
+    if not len(miskeyed):
+        return bank
+    note = (
+        f"item {name_some(miskeyed)} {MISKEYED}. It is retired until bank.with_standing clears it"
+    )
+    warnings.warn(note, CalibrationWarning, stacklevel=2)
+    return bank.with_standing(miskeyed, RETIRED, f"it {MISKEYED}")
