@@ -221,14 +221,15 @@ def term(n_students=2000):
 
 
 def field_test(kind, seed, n=1000, n_old=100, n_new=20, places=(11, 13, 15, 17)):
-    """Return the new items' RMSE when spread by psycat and at random, and the shift in old scores."""
+    """Return the new items' RMSE when spread and when given at random, and how old scores move."""
     truth = psycat.random_bank(5, n_old + n_new, kind, rng=seed)
     rng = np.random.default_rng(seed)
     new = truth.items[np.sort(rng.choice(len(truth), n_new, replace=False))]
     if kind == "2pl":
         guesses, options = ItemBank.irt(a=1, b=np.zeros(n_new), items=new), {"irt": kind}
     else:
-        guesses = ItemBank.dina(truth.q.loc[new], 0.2, 0.2)
+        make = ItemBank.dina if kind == "dina" else ItemBank.acdm
+        guesses = make(truth.q.loc[new], 0.2, 0.2)
         options = {"q": truth.q.loc[new], "model": kind}
     bank = ItemBank.concat([truth.drop(new), guesses.with_standing(new, "on trial")])
     y, _ = psycat.generate_responses(truth, n, rng=seed + 1)

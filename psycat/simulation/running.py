@@ -100,6 +100,8 @@ class _Run:
             answers, parts, first = self.examinees.answers(rows), [], rows.start
             while first < rows.stop:
                 size = min(exposure.batch_size(n), rows.stop - first)
+                if self.design.feasibility:  # side by side, the last would take what others need
+                    size = min(size, max((n - first) // 40, 1))
                 counts.expecting(size, usual[:, :-1])
                 own = answers[first - rows.start :][:size]
                 parts.append(self._give(slice(first, first + size), own))
