@@ -17,6 +17,7 @@ for name, options in {
     "gdina": {"model": "gdina"},
     "llm": {"model": "llm"},
     "monotone": {"monotone": True},
+    "higher-order": {"distribution": "higher_order"},  # on attributes that are independent
     "hierarchy": {"hierarchy": [("A1", "A2")]},
 }.items():
     by_rows(f"calibrate, {name}")(
@@ -24,7 +25,7 @@ for name, options in {
     )
 
 
-@by_rows("calibrate, higher-order")
+@by_rows("calibrate, higher-order trait")
 def _(n):
     responses, _ = psycat.generate_responses(form(), n, population="ho", rng=72)
     return partial(calibrate, responses, form().q, distribution="higher_order")
@@ -47,6 +48,12 @@ def _(n):
 @by_items("calibrate, many items", usual=100)
 def _(n):
     return partial(calibrate, answers(2000, form(n)), form(n).q)
+
+
+@by_items("calibrate, 3pl, many items", usual=250)
+def _(n):
+    source = psycat.random_bank(n_items=n, model="3pl", rng=0)
+    return partial(calibrate, answers(3000, source), irt="3pl")
 
 
 @case("calibrate, large K", "attributes", 3, 6, 9, work=lambda k: k * 2**k)

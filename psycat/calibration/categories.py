@@ -31,7 +31,7 @@ def find_coding(
     An item has the `categories` that are given, or else a score for each of its steps in the
     Q-matrix, or else, if its models are `polytomous`, the answers that it got.
     """
-    new, notes = layout.new, []
+    new, notes = layout.new, list[str]()
     scales = check_categories(categories, new) if len(new) else {}
     sizes, known = np.full(len(new), 2), ~polytomous
     if layout.q is not None and layout.q.index.nlevels == 2:

@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from .._util.threads import check_interrupt
 from ..models.ability import Ability
 from ..models.diagnosis import Diagnosis
 from ..models.sample import BaseSample
@@ -199,6 +200,7 @@ def _run_stage(model: LatentModel[Any], stage: Stage, run: Run, control: Control
 
     def step(point: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal expectation
+        check_interrupt()
         control.tick()
         items, populations = point[:n_items], point[n_items:].reshape(n_groups, -1)
         expectation = stage.expect(items, populations)

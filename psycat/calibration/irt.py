@@ -13,24 +13,26 @@ from typing import Self
 
 import numpy as np
 
-from .._compiled.lanes import LANES
 from ..models.ability import Ability
 from ..models.population_fitting import NormalFamily
-from ..models.quadrature import count_nodes, widest_spacing
+from ..models.quadrature import count_nodes, count_supports, widest_spacing
 from ..models.sample import ANSWERED, BaseSample
 from ..models.slope_intercept import (
     MAX_SLOPE,
     AsymptotePriors,
-    DivideByTotal,
     SlopeIntercept,
     score_moments,
 )
 from .em import Control, Expectation, LatentModel, Run, Stage
+from .irt_expectation import EStep
 from .irt_items import IRTItems
 from .rough_ability import RoughStatistics, rough_statistics
-from .shared_sums import SharedSums, Table
+from .shared_sums import SharedSums
 
 _MOST_NODES = 1216
+_PROBES = np.linspace(-1, 1, 25)
+# Interpolation pays where it replaces this many nodes by one.
+_SAVING = 2.5
 # Fewer examinees say less about their population than the prior of a fixed bank does.
 FEW_EXAMINEES = 10
 
@@ -68,7 +70,7 @@ class IRTModel(LatentModel[Ability]):
         super().__init__(samples, part, free)
         self.priors, self.keys = priors, keys
         self.population = NormalFamily(least_sd=0.01 if len(samples) == 1 else 0.1)
-        self._sums: dict[tuple[int, int], SharedSums] = {}
+        self._sums: dict[int, list[SharedSums]] = {}
         self._arrange_items()
         forms = [batch.form for batch in self.items.batches]
         built_in = [form for form in forms if isinstance(form, SlopeIntercept)]
@@ -122,8 +124,11 @@ class IRTModel(LatentModel[Ability]):
         items = self.items.start(counts[self.item_of], covariances[self.item_of])
         return Run(items, np.tile([0.0, 1.0], (len(self.samples), 1)))
 
-    def count_nodes(self, run: Run, margin: float = 0.85) -> int:
-        """Return how many nodes make every row's integral right, at `margin` times the spacing."""
+    def resolution(self, run: Run, margin: float = 0.85) -> tuple[int, int]:
+        """Return how many nodes make every row's integral right, and how many points support them.
+
+        Both are taken at `margin` times the widest spacing.
+        """
         low, high = self.population.span(run.populations)
         middle, reach = (low + high) / 2, (high - low) / 4
         information, slope = self.items.information(run.items, middle + reach * _PROBES)
@@ -131,22 +136,24 @@ class IRTModel(LatentModel[Ability]):
         for sample, rows in zip(self.samples, self.copies, strict=True):
             own = information[rows]
             at_peak = own[:, (sample.counts[1] @ own).argmax()].copy()
-            by_row = (
-                at_peak.sum() if sample.complete else sample.sum_by_row(at_peak, ANSWERED).max()
-            )
-            most = max(most, by_row)
+            by_row = at_peak.sum() if sample.complete else sample.sum_by_row(at_peak, ANSWERED)
+            most = max(most, by_row.max())
         spacing = widest_spacing(most, slope, run.populations[:, 1].min())
-        return min(count_nodes(high - low, margin * spacing), _MOST_NODES)
+        n_nodes = min(count_nodes(high - low, margin * spacing), _MOST_NODES)
+        return n_nodes, count_supports(high - low, slope / margin)
 
-    def e_step(self, n_nodes: int, n_jobs: int | None) -> "EStep":
-        """Return the E-step on this many nodes, as a function of the items and the populations."""
-        n_levels = 1 if self.items.sufficient else self.items.n_categories
-        size, tables = 1 << (n_nodes - 1).bit_length(), []
-        for group, sample in enumerate(self.samples):
-            if (group, size) not in self._sums:
-                self._sums[group, size] = SharedSums(sample, size, n_levels)
-            tables.append(Table(self._sums[group, size], n_nodes))
-        return EStep(self, tables, n_nodes, n_jobs)
+    def e_step(self, run: Run, n_jobs: int | None) -> EStep:
+        """Return the E-step on a quadrature that suits `run`."""
+        n_nodes, n_supports = self.resolution(run)
+        # A user's curves need not be smooth, and sums of slopes cost little on any nodes.
+        if self.part.own or self.items.sufficient or n_nodes < _SAVING * n_supports:
+            n_supports = 0
+        size = 1 << (n_nodes - 1).bit_length()
+        if size not in self._sums:
+            n_levels = 1 if self.items.sufficient else self.items.n_categories
+            self._sums[size] = [SharedSums(sample, size, n_levels) for sample in self.samples]
+        data = self.samples, self._sums[size], self.copies
+        return EStep(self.items, *data, n_nodes, n_supports, n_jobs)
 
     def maximise(
         self, items: np.ndarray, expectation: Expectation
@@ -166,13 +173,13 @@ class IRTModel(LatentModel[Ability]):
         """Return EM on nodes that are close enough for the items as they now are."""
         if previous is not None and previous.fine_enough:
             return _Quadrature(self, previous.e_step, run)
-        return _Quadrature(self, self.e_step(self.count_nodes(run), control.n_jobs), run)
+        return _Quadrature(self, self.e_step(run, control.n_jobs), run)
 
     def trends(self, run: Run, muted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Return each item's sum of products of score and ability, and a bound on its variance."""
         expectation = run.expectation
         if muted is not None:
-            expect = self.e_step(len(expectation.nodes), 1)
+            expect = self.e_step(run, 1)
             expectation = expect(run.items, run.populations, muted[self.item_of])
         nodes, (products, variances) = expectation.nodes, np.zeros((2, len(self.item_of)))
         for batch, counts in zip(self.items.batches, expectation.counts, strict=True):
@@ -215,104 +222,6 @@ class IRTModel(LatentModel[Ability]):
         return dataclasses.replace(self.part, parameters=parameters, mean=mean, sd=sd)
 
 
-_PROBES = np.linspace(-1, 1, 25)
-
-
-class EStep:
-    """The E-step of an :class:`IRTModel` on a given number of nodes, with a table a group."""
-
-    def __init__(
-        self, model: IRTModel, tables: list[Table], n_nodes: int, n_jobs: int | None
-    ) -> None:
-        self.model, self.tables, self.n_nodes, self.n_jobs = model, tables, n_nodes, n_jobs
-        self._grid = np.linspace(0, 1, n_nodes)
-        self._rows = list(model.copies) if model.freed.any() else [slice(None)] * len(tables)
-        if model.items.sufficient:
-            size = model.items.n_categories
-            numbers = [sample.category_counts(size)[:, 1:] for sample in model.samples]
-            self._numbers = self._add(numbers)
-
-    def _add(self, by_group: list[np.ndarray]) -> np.ndarray:
-        """Return the groups' values for their items, added up for each row of the model's."""
-        if len(by_group) == 1:
-            return by_group[0]
-        total = np.zeros((len(self.model.item_of), *by_group[0].shape[1:]))
-        for rows, values in zip(self._rows, by_group, strict=True):
-            total[rows] += values
-        return total
-
-    def __call__(
-        self, point: np.ndarray, moments: np.ndarray, muted: np.ndarray | None = None
-    ) -> Expectation:
-        """Take the step. The answers to the rows in `muted` are counted but tell nothing."""
-        low, high = self.model.population.span(moments)
-        nodes = low + (high - low) * self._grid
-        for table, log_prior in zip(
-            self.tables, self.model.population.log_priors(moments, nodes), strict=True
-        ):
-            table.fill_prior(log_prior)
-        expect = self._by_sums_of_slopes if self.model.items.sufficient else self._by_score
-        loglik, counts, mass = expect(point, nodes, muted)
-        return Expectation(loglik, counts, np.array(mass), nodes)
-
-    def _by_score(
-        self, point: np.ndarray, nodes: np.ndarray, muted: np.ndarray | None
-    ) -> tuple[float, list[np.ndarray], list[np.ndarray]]:
-        items = self.model.items
-        shape = items.n_categories, len(nodes)
-        logs = [np.log(batch.form.probabilities(batch.of(point), nodes)) for batch in items.batches]
-        log_p = items.join(logs, *shape)
-        if muted is not None:
-            log_p[muted] = 0
-        loglik, by_group, mass = 0.0, [], []
-        for table, rows in zip(self.tables, self._rows, strict=True):
-            table.fill_leaves(log_p[rows])
-            own, counts = table.expect(self.n_jobs)
-            counts, loglik = table.leaves(counts), loglik + own
-            by_group.append(counts[:-1].reshape(-1, *shape))
-            mass.append(counts[-1])
-        total = self._add(by_group)
-        if len(items.batches) == 1:
-            return loglik, [items.batches[0].form.summarise(total, nodes)], mass
-        parts = [
-            (batch.form, total[batch.rows, : batch.form.n_categories]) for batch in items.batches
-        ]
-        return loglik, [form.summarise(counts, nodes) for form, counts in parts], mass
-
-    def _by_sums_of_slopes(
-        self, point: np.ndarray, nodes: np.ndarray, muted: np.ndarray | None
-    ) -> tuple[float, list[np.ndarray], list[np.ndarray]]:
-        """Use that a row's log-likelihood is its sum of slopes times ability, less the totals."""
-        items, loglik, totals, slopes = self.model.items, 0.0, [], []
-        for batch in items.batches:
-            form, parameters, m = batch.form, batch.of(point), batch.form.n_categories - 1
-            assert isinstance(form, DivideByTotal)
-            totals.append(-form.log_total(parameters, nodes))
-            slopes.append(form.coefficients(parameters)[:, m:])
-            loglik += np.vdot(self._numbers[batch.rows, :m], parameters[:, :m])
-        log_p, slope = items.join(totals, len(nodes)), items.join(slopes, items.n_categories - 1)
-        if muted is not None:
-            log_p, slope = log_p * ~muted[:, None], slope * ~muted[:, None]
-        seen, sums, mass = [], [], []
-        for sample, table, rows in zip(self.model.samples, self.tables, self._rows, strict=True):
-            table.fill_leaves(log_p[rows])
-            row_slopes = sample.sum_of_scores(slope[rows])
-            own, counts = table.expect(self.n_jobs, row_slopes, nodes.reshape(1, -1, LANES))
-            counts, loglik = table.leaves(counts), loglik + own
-            seen.append(counts[:-1])
-            sums.append(sample.sum_by_category(table.weighted_means, items.n_categories))
-            mass.append(counts[-1])
-        parts = self._numbers, self._add(sums), self._add(seen)
-        if len(items.batches) == 1:
-            return loglik, [np.concatenate(parts, axis=1)], mass
-        sizes = [(batch.rows, batch.form.n_categories - 1) for batch in items.batches]
-        return (
-            loglik,
-            [np.hstack([parts[0][r, :m], parts[1][r, :m], parts[2][r]]) for r, m in sizes],
-            mass,
-        )
-
-
 class _Quadrature(Stage):
     """EM on a given number of nodes."""
 
@@ -330,5 +239,7 @@ class _Quadrature(Stage):
         return self.model.maximise(items, expectation)
 
     def review(self, run: Run) -> Run:
-        self.fine_enough = self.model.count_nodes(run, margin=1) <= self.e_step.n_nodes
+        (n_nodes, n_supports), e_step = self.model.resolution(run, margin=1), self.e_step
+        supported = not e_step.n_supports or n_supports <= e_step.n_supports
+        self.fine_enough = supported and n_nodes <= e_step.n_nodes
         return run._replace(converged=run.converged and self.fine_enough)

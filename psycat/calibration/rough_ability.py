@@ -65,10 +65,10 @@ def _covariances(
     seen, gains = counts.sum(axis=1, keepdims=True), credit[:, 1:] - credit[:, :1]
     means, sums, squares = (counts[:, 1:] * gains / seen).sum(axis=1), np.zeros(counts.shape), 0.0
     for sample in samples:
-        if sample.complete:
-            due, length = means.sum(), len(means)
-        else:
-            due, length = (sample.sum_by_row(v, ANSWERED) for v in (means, np.ones(len(means))))
+        due, length = (
+            values.sum() if sample.complete else sample.sum_by_row(values, ANSWERED)
+            for values in (means, np.ones(len(means)))
+        )
         surplus = (sample.sum_of_scores(gains) - due) / (length + 1)
         weighted = sample.weights * surplus
         squares += weighted @ surplus

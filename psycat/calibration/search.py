@@ -9,8 +9,7 @@ from .em import Control, Run, run_em
 
 _MOST_STARTS = 20
 _SCREENING_STEPS = 40
-# In the units of an E-step's cost: a few seconds, and two milliseconds.
-_SEARCH_WORK, _LONG_STEP = 1e11, 1e8
+_SEARCH_WORK = 1e11  # a few seconds
 
 
 def fit_diagnostic(
@@ -21,10 +20,7 @@ def fit_diagnostic(
     if n_starts is None:
         n_starts = _count_starts(model, best)
     if n_starts > 1:
-        # Long steps share the threads themselves, so that Ctrl-C waits for no whole run.
-        by_start = model.cost() < _LONG_STEP
-        n_jobs = control.n_jobs if by_start else 1
-        each = control._replace(n_jobs=1) if by_start else control
+        n_jobs, each = control.n_jobs, control._replace(n_jobs=1)
         brief = each._replace(max_steps=min(_SCREENING_STEPS, control.max_steps))
         generator = np.random.default_rng(rng)
         starts = [model.start(generator) for _ in range(n_starts - 1)]

@@ -14,6 +14,7 @@ _NO_SLOPES = np.empty(0)
 _NO_NODES = np.empty((0, 0, LANES))
 _SLAB_WORK = 8e7
 _MOST_SLABS = 32
+_INTERPOLATED_ROWS = 1024
 
 
 def cut_slabs(n_rows: int, work: float, overhead: float) -> list[slice]:
@@ -130,3 +131,40 @@ class Table:
     def weighted_means(self) -> np.ndarray:
         """Each row's weight times its posterior mean of the nodes, after a step with slopes."""
         return self._out[3, : len(self.sums.weights)]
+
+
+class InterpolatedTable(Table):
+    """A table on a few supporting nodes, from which a fine quadrature is interpolated.
+
+    A long test needs many nodes because its posteriors are narrow, but each item's log-likelihood
+    is smooth. So the rows are summed on the few nodes, and only those sums are spread over the
+    many. The posteriors go back by the transposed `interpolation`, supports x nodes: the counts
+    then give any smooth function of ability the same total as the fine quadrature would.
+    """
+
+    def __init__(self, sums: SharedSums, interpolation: np.ndarray) -> None:
+        super().__init__(sums, len(interpolation))
+        self._interpolation = interpolation
+
+    def _new_room(self) -> tuple[np.ndarray, np.ndarray]:
+        n_rows = min(len(self.sums.weights), _INTERPOLATED_ROWS)
+        return allocate((n_rows, len(self.values), LANES)), allocate(self.values.shape)
+
+    def _expect_rows(self, row_slopes: np.ndarray, nodes: np.ndarray, rows: slice) -> np.ndarray:
+        sums, (room, counts) = self.sums, self._room or self._new_room()
+        counts.fill(0)
+        for first in range(rows.start, rows.stop, len(room)):
+            own = slice(first, min(first + len(room), rows.stop))
+            work, starts = room[: own.stop - first], sums.starts[first : own.stop + 1]
+            table_kernels.gather(starts, sums.terms, self.values, work)
+            matrix = work.reshape(len(work), -1)
+            posterior = matrix @ self._interpolation
+            peaks = posterior.max(axis=1, keepdims=True)
+            posterior -= peaks
+            np.exp(np.maximum(posterior, table_kernels.NEGLIGIBLE, out=posterior), out=posterior)
+            totals = posterior.sum(axis=1)
+            self._out[:2, own] = totals, peaks[:, 0]
+            np.matmul(posterior, self._interpolation.T, out=matrix)
+            matrix *= (sums.weights[own] / totals)[:, None]
+            table_kernels.scatter(starts, sums.terms, work, counts)
+        return counts

@@ -15,6 +15,8 @@ from .._compiled.lanes import LANES, fma, lane_kernel, load, max_of_lanes, store
 # Posteriors are held above this on the log scale: subnormal numbers are slow.
 NEGLIGIBLE = -200.0
 LEAST_PRIOR = 1e-40
+# So many terms of each row at a time, so that their part of a large table stays in the cache.
+_STRIP = np.uint64(16)
 
 
 @kernel
@@ -133,6 +135,35 @@ def expect(
                 row = np.uint64(first + slot)
                 value = load(work, slot, v) * out[2, row]
                 for term in range(starts[row], starts[row + one]):
+                    store(counts, v, terms[term], load(counts, v, terms[term]) + value)
+
+
+@lane_kernel
+def gather(starts: np.ndarray, terms: np.ndarray, table: np.ndarray, sums: np.ndarray) -> None:
+    """Write to ``sums[i]``, vectors x LANES, the sum of ``terms[starts[i]:starts[i + 1]]``."""
+    longest = np.uint64(0)
+    for row in range(len(sums)):
+        longest = max(longest, starts[row + 1] - starts[row])
+    for v in range(len(table)):
+        for skipped in range(np.uint64(0), longest, _STRIP):
+            for row in range(len(sums)):
+                first, total = starts[row] + skipped, load(sums, row, v) if skipped else 0.0
+                for term in range(first, min(first + _STRIP, starts[row + 1])):
+                    total += load(table, v, terms[term])
+                store(sums, row, v, total)
+
+
+@lane_kernel
+def scatter(starts: np.ndarray, terms: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
+    """Add ``values[i]`` to the `counts` of each term of row ``i``: :func:`gather` reversed."""
+    longest = np.uint64(0)
+    for row in range(len(values)):
+        longest = max(longest, starts[row + 1] - starts[row])
+    for v in range(len(counts)):
+        for skipped in range(np.uint64(0), longest, _STRIP):
+            for row in range(len(values)):
+                first, value = starts[row] + skipped, load(values, row, v)
+                for term in range(first, min(first + _STRIP, starts[row + 1])):
                     store(counts, v, terms[term], load(counts, v, terms[term]) + value)
 
 

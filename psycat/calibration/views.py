@@ -403,7 +403,7 @@ class AbilityView(View):
     def _states(self) -> np.ndarray:
         """The nodes, on the scale of EM."""
         low, high = self.model.population.span(self.run.populations)
-        return np.linspace(low, high, self.model.count_nodes(self.run))
+        return np.linspace(low, high, self.model.resolution(self.run)[0])
 
     def _standardised(self, group: int) -> np.ndarray:
         mean, sd = self.run.populations[group]

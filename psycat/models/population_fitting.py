@@ -4,16 +4,18 @@ A *point* holds the parameters of one group's population. A diagnostic model's E
 *classes*: patterns that no item tells apart are one class.
 """
 
+import math
+
 import numpy as np
 
-from .ability_models import ABILITY_MODELS, logistic, softplus
-from .item_model import Batch
+from .ability_models import logistic, softplus
 from .patterns import Patterns
-from .quadrature import REACH, normal_quadrature, normal_weights
-from .slope_intercept import MAX_SLOPE, DivideByTotal
+from .quadrature import REACH, normal_quadrature
+from .slope_intercept import MAX_INTERCEPT, MAX_SLOPE
 
 # Stands in for the mass of an empty class, whose gradient is still of interest.
 LEAST_MASS = 1e-20
+_DAMPINGS, _LONGEST_STEP = 10.0 ** np.arange(-9, 2, 0.5), 2.0
 
 
 class NormalFamily:
@@ -29,9 +31,10 @@ class NormalFamily:
         return min(m - REACH * sd for m, sd in pairs), max(m + REACH * sd for m, sd in pairs)
 
     @staticmethod
-    def log_priors(moments: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        """Return each group's log weights on the `nodes`."""
-        return np.log(normal_weights((nodes - moments[:, :1]) / moments[:, 1:]))
+    def log_priors(moments: np.ndarray, nodes: np.ndarray, spacing: float) -> np.ndarray:
+        """Return each group's log weights at the `nodes`, in a quadrature of this `spacing`."""
+        z = (nodes - moments[:, :1]) / moments[:, 1:]
+        return np.asarray(np.log(spacing / math.sqrt(2 * math.pi) / moments[:, 1:]) - 0.5 * z * z)
 
     def maximise(self, mass: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Return the moments, given the expected number of each group's examinees at each node."""
@@ -96,11 +99,15 @@ class PatternFamily:
 
     def scores(self, point: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return the derivatives of the log prior of `classes`: estimated parameters x classes."""
+        prior = np.maximum(self.prior(point)[classes], LEAST_MASS)
+        return np.asarray(self._class_jacobian(point)[:, classes] / prior)
+
+    def _class_jacobian(self, point: np.ndarray) -> np.ndarray:
         jacobian = self.pattern_jacobian(point)
-        if len(self.sizes) < len(self.patterns):
-            by_class = [np.bincount(self.class_of, row) for row in jacobian]
-            jacobian = np.reshape(by_class, (-1, len(self.sizes)))
-        return np.asarray(jacobian[:, classes] / np.maximum(self.prior(point)[classes], LEAST_MASS))
+        if np.array_equal(self.class_of, np.arange(len(self.class_of))):
+            return jacobian
+        by_class = [np.bincount(self.class_of, row) for row in jacobian]
+        return np.reshape(by_class, (-1, len(self.sizes)))
 
 
 class SaturatedFamily(PatternFamily):
@@ -154,65 +161,84 @@ class HigherOrderFamily(PatternFamily):
         Slopes to hold. With zeros, the attributes are independent but for any hierarchy.
     """
 
+    estimated: np.ndarray
+
     def __init__(
         self, patterns: Patterns, class_of: np.ndarray, slopes: np.ndarray | None = None
     ) -> None:
         super().__init__(patterns, class_of)
         n_attributes, flat = patterns.n_attributes, slopes is not None and not slopes.any()
         self.name = "independent" if flat else "higher_order"
-        self.nodes, self.weights = (np.zeros(1), np.ones(1)) if flat else normal_quadrature(64)
-        self.mastered, self.eligible = patterns.alpha.astype(float), eligible(patterns)
-        self.form = DivideByTotal(Batch(ABILITY_MODELS["2pl"], np.empty(0), 2, 0), (0.0, 1.0))
-        self.form.free[1] = slopes is None
-        self.estimated = np.tile(self.form.free, n_attributes)
+        self.nodes, self.weights = normal_quadrature(1 if flat else 64)
+        self._terms = np.ascontiguousarray(np.hstack([patterns.alpha, eligible(patterns)]).T)
+        self._mastered, self._eligible = np.split(self._terms, 2)
+        self.estimated = np.tile([True, slopes is None], n_attributes)
         self.n_parameters = int(self.estimated.sum())
         self.start = np.tile([0.0, 1.0], n_attributes)
         self.start[1::2] = 1.0 if slopes is None else slopes
-        self.lower = np.tile(self.form.lower, n_attributes)
-        self.upper = np.tile(self.form.upper, n_attributes)
+        self.upper = np.tile([MAX_INTERCEPT, MAX_SLOPE], n_attributes)
+        self.lower = -self.upper
         self._last: tuple[bytes, np.ndarray] = b"", np.empty(0)
 
     def _logits(self, point: np.ndarray) -> np.ndarray:
         return np.asarray(point[::2, None] + point[1::2, None] * self.nodes)
 
-    def _joint(self, point: np.ndarray) -> np.ndarray:
-        """Return patterns x nodes probabilities; the E-step and the M-step ask for the same."""
+    def _given_trait(self, point: np.ndarray) -> np.ndarray:
+        """Return each pattern's probability at each node, which both steps of EM ask for."""
         key, joint = self._last
         if key != point.tobytes():
             logits = self._logits(point)
-            joint = self.mastered @ logits - self.eligible @ softplus(logits)
-            joint = np.exp(np.maximum(joint, -300, out=joint), out=joint) * self.weights
+            if self.patterns.pairs or len(logits) < 8:
+                joint = self._terms.T @ np.vstack([logits, -softplus(logits)])
+                np.exp(np.maximum(joint, -300, out=joint), out=joint)
+            else:  # a product over the attributes, which spares an exponential for each pattern
+                joint = np.ones((1, len(self.nodes)))
+                for both in np.maximum(logistic(np.stack([-logits, logits], axis=1)), 1e-15):
+                    joint = (joint[:, None] * both).reshape(-1, len(self.nodes))
             self._last = point.tobytes(), joint
         return joint
 
     def pattern_prior(self, point: np.ndarray) -> np.ndarray:
         """Return the probability of each permitted pattern."""
-        return np.asarray(self._joint(point).sum(axis=1))
+        return np.asarray(self._given_trait(point) @ self.weights)
 
     def maximise(self, point: np.ndarray, mass: np.ndarray) -> np.ndarray:
-        """Return better parameters than `point`, given the expected size of each class."""
-        expected = self._joint(point) * (mass / self.prior(point))[self.class_of, None]
-        masters = self.mastered.T @ expected
-        counts = np.column_stack(
-            [masters.sum(axis=1), masters @ self.nodes, self.eligible.T @ expected]
-        )
-        return self.form.maximise(point.reshape(-1, 2), counts, self.nodes).ravel()
+        """Return better parameters than `point`, given the expected size of each class.
+
+        EM over the trait crawls where the attributes say little about it, as when they are nearly
+        independent. So the curves are fitted to the classes' sizes directly, by Fisher scoring.
+        """
+        own, prior, jacobian = self.estimated, self.prior(point), self._class_jacobian(point)
+        gradient = jacobian @ (mass / prior) / mass.sum()
+        free = np.where(gradient > 0, (point < self.upper)[own], (point > self.lower)[own])
+        jacobian /= np.sqrt(prior)
+        values, vectors = np.linalg.eigh(jacobian @ jacobian.T * np.outer(free, free))
+        # Levenberg and Marquardt's steps, from the least damped to the most.
+        steps = (gradient * free) @ vectors / (np.abs(values) + _DAMPINGS[:, None]) @ vectors.T
+        longest, moved = _LONGEST_STEP, point.copy()
+        for step, length in zip(steps, np.abs(steps).max(axis=1), strict=True):
+            if length < longest:
+                moved[own] = np.clip(point[own] + step, self.lower[own], self.upper[own])
+                if mass @ np.log(self.prior(moved) / prior) > -1e-9:
+                    return moved
+                longest = length / 3
+        return point
 
     def flip(self, point: np.ndarray, attribute: int) -> np.ndarray | None:
         """Return `point` with 0 and 1 of an attribute exchanged, unless its slope is held."""
-        if point[2 * attribute + 1] and not self.form.free[1]:
+        if point[2 * attribute + 1] and not self.estimated[1]:
             return None
         return np.where(np.arange(len(point)) // 2 == attribute, -point, point)
 
     def pattern_jacobian(self, point: np.ndarray) -> np.ndarray:
         """Return the derivatives of :meth:`pattern_prior`: estimated parameters x patterns."""
-        p, jacobian = logistic(self._logits(point)), np.empty((len(point), len(self.patterns)))
-        for power in range(2):
-            joint = self._joint(point) * self.nodes**power
-            jacobian[power::2] = self.mastered.T * joint.sum(axis=1) - self.eligible.T * (
-                p @ joint.T
-            )
-        return jacobian[self.estimated]
+        powers = self.weights * self.nodes ** np.arange(1 + self.estimated[1])[:, None]
+        curves = logistic(self._logits(point))[:, None] * powers
+        sums = np.vstack([powers, *curves]) @ self._given_trait(point).T
+        sums = sums.reshape(-1, len(powers), len(self.patterns))
+        jacobian = self._mastered[:, None] * sums[0]
+        jacobian -= self._eligible[:, None] * sums[1:]
+        return np.asarray(jacobian.reshape(-1, len(self.patterns)))
 
 
 def eligible(patterns: Patterns) -> np.ndarray:

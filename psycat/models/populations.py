@@ -331,9 +331,9 @@ def as_population(population: str | Population, what: str = "population") -> Pop
 def _by_attribute(values: ByLabel | None, patterns: Patterns, name: str) -> np.ndarray:
     """Return a number for each binary attribute, from one for all, for each name or each level."""
     if isinstance(values, Mapping | pd.Series):
-        values = pd.Series(values)
-        labels = patterns.attributes if len(values) > len(patterns.names) else patterns.names
-        values = values.iloc[align(values.index, labels, "attribute", name)]
+        given = pd.Series(values)
+        labels = patterns.attributes if len(given) > len(patterns.names) else patterns.names
+        values = given.iloc[align(given.index, labels, "attribute", name)]
     numbers = np.asarray(values, float)
     shapes = (), (len(patterns.names),), (patterns.n_attributes,)
     if numbers.shape not in shapes or not np.isfinite(numbers).all():

@@ -37,3 +37,23 @@ def widest_spacing(information: float, slope: float, sd: float) -> float:
     `information` is the most that the test gives, and `slope` that of its steepest item.
     """
     return min(1.3 / math.sqrt(sd**-2 + information), 1.7 / (slope + 1e-9), 0.5 * sd)
+
+
+def count_supports(length: float, slope: float) -> int:
+    """Return how many Chebyshev points interpolate an item's log-likelihood to about 1e-5.
+
+    A logistic curve of this `slope` has its poles ``pi / slope`` off the real axis, which sets
+    the rate at which the error falls over an interval of this `length`.
+    """
+    return LANES * math.ceil(8 / math.asinh(2 * math.pi / (length * slope + 1e-9)) / LANES)
+
+
+def chebyshev_interpolation(n_supports: int, n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return Chebyshev points in (0, 1), and the matrix from values there to even nodes'."""
+    points = np.polynomial.chebyshev.chebpts1(n_supports)
+    at_points, at_nodes = (
+        np.polynomial.chebyshev.chebvander(x, n_supports - 1)
+        for x in (points, np.linspace(-1, 1, n_nodes))
+    )
+    # The polynomials are orthogonal over the points.
+    return (points + 1) / 2, at_points / (at_points**2).sum(axis=0) @ at_nodes.T
