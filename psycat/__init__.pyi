@@ -1,4 +1,5 @@
 from . import calibration as calibration
+from . import datasets as datasets
 from . import io as io
 from . import kt as kt
 from . import peer as peer
@@ -44,6 +45,7 @@ from .io import read_bank as read_bank
 from .io import read_items as read_items
 from .io import read_q as read_q
 from .io import read_responses as read_responses
+from .io import write_bank as write_bank
 from .io import write_table as write_table
 from .models.bank import ItemBank as ItemBank
 from .models.item_model import ItemModel as ItemModel

@@ -115,22 +115,54 @@ def layout_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def read_answers(
-    arguments: argparse.Namespace, also_ignore: str | Iterable[str | None] | None = None
+    arguments: argparse.Namespace,
+    also_ignore: str | Iterable[str | None] | None = None,
+    bank: Any = None,
 ) -> Any:
-    """Return the responses, read as the options of `add_reading` say; a Series if sparse."""
+    """Return the responses, read as the options of `add_reading` say; a Series if sparse.
+
+    They keep the file's own labels: ``--reverse`` is for the bank to remember. A `bank` says what
+    answers its items take, unless an option does.
+    """
     from ..io import read_responses
 
     others = [also_ignore] if isinstance(also_ignore, str) else also_ignore or ()
-    options = ("missing", "key", "key_sheet", "reverse", "partial_credit")
+    given = {name: getattr(arguments, name) for name in ("missing", "key", "key_sheet")}
+    scale = {
+        "max_score": _numbers(arguments.max_score, "--max-score"),
+        "min_score": _numbers(arguments.min_score, "--min-score") or 0,
+        "choices": arguments.choices and arguments.choices.split(","),
+        "partial_credit": arguments.partial_credit,
+    }
+    is_plain = bank is None or (bank.n_categories.max() == 2 and not bank.contents.categories)
+    if not (is_plain or any(scale.values()) or given["key"] or given["key_sheet"]):
+        scale["choices"] = bank.categories
+    ignore = [*arguments.ignore, *filter(None, others)]
     return read_responses(
-        arguments.responses,
-        max_score=_numbers(arguments.max_score, "--max-score"),
-        min_score=_numbers(arguments.min_score, "--min-score") or 0,
-        choices=arguments.choices and arguments.choices.split(","),
-        ignore=[*arguments.ignore, *filter(None, others)],
-        **{name: getattr(arguments, name) for name in options},
-        **layout_options(arguments),
+        arguments.responses, ignore=ignore, **scale, **given, **layout_options(arguments)
     )
+
+
+def with_scales(bank: Any, arguments: argparse.Namespace) -> Any:
+    """Return `bank` with the categories that ``--min-score`` and ``--reverse`` declare."""
+    lowest = _numbers(arguments.min_score, "--min-score")
+    lows = (
+        lowest if isinstance(lowest, dict) else dict.fromkeys(bank.items if lowest else (), lowest)
+    )
+    named = {bank.position(item): low for item, low in lows.items()}
+    backwards = set(map(bank.position, arguments.reverse))
+    categories = {}
+    for position in {*named, *backwards}:
+        low = named.get(position) or 0
+        labels = tuple(range(low, low + bank.n_categories[position]))
+        labels = labels[::-1] if position in backwards else labels
+        if (stored := bank.contents.categories.get(position, labels)) != labels:
+            raise ValueError(
+                f"the bank already has the answers {stored} for the item {bank.items[position]!r}: "
+                "leave out --min-score and --reverse"
+            )
+        categories[bank.items[position]] = labels
+    return bank.with_categories(categories) if categories else bank
 
 
 def _numbers(given: Sequence[str], option: str) -> int | dict[str, int] | None:
@@ -148,6 +180,7 @@ def add_log_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading").add_argument
     add_columns(add, _LOG_ROLES)
     add("--skills", metavar="FILE", help="a table with a row for each item and skill")
+    add("--skill-separator", metavar="SIGN", help="what parts several skills in a cell, or none")
     add("--time-unit", metavar="UNIT", help="ms, seconds, minutes, hours or days")
     add("--pass-mark", type=float, metavar="SCORE", help="the least score that counts as right")
     add("--sheet", help="the sheet of a workbook")
@@ -160,4 +193,6 @@ def read_log(path: str, arguments: argparse.Namespace) -> Any:
 
     options = ("skills", "time_unit", "pass_mark", "sheet", "encoding")
     columns = {role: name or None for role, name in chosen_columns(arguments, _LOG_ROLES).items()}
-    return kt.read_log(path, columns, **{name: getattr(arguments, name) for name in options})
+    given = {name: getattr(arguments, name) for name in options}
+    separator = arguments.skill_separator != "none" and arguments.skill_separator
+    return kt.read_log(path, columns, skill_separator=separator, **given)

@@ -76,6 +76,8 @@ def run(arguments: argparse.Namespace) -> None:
     options = {name: value for name in passed_on if (value := getattr(arguments, name)) is not None}
     answers = read_answers(arguments, also_ignore=arguments.weights)
     options["q"] = read_beside(arguments, "q", io.read_q)
+    if arguments.reverse:
+        options["reverse"] = arguments.reverse
     facts = read_beside(arguments, "items", io.read_items)
     if arguments.models:
         options["model"] = _read_models(arguments.models, arguments.encoding)

@@ -6,7 +6,7 @@ The examinees are the live tests kept in a record, or the rows of a file of resp
 import argparse
 from pathlib import Path
 
-from ._files import add_reading, read_answers
+from ._files import add_reading, read_answers, with_scales
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,20 +27,22 @@ def run(arguments: argparse.Namespace) -> None:
     from ..cat.ledger import is_database
     from ..cat.pages import write_reports
     from ..cat.record import ExposureRecord
+    from ..io.names import EXAMINEE, PERSON_NAME
     from ..io.table import read_table
     from ..scoring.score import score
 
     bank, names = io.read_bank(arguments.bank, encoding=arguments.encoding), None
     if arguments.names:
-        usual = {"id": ("examinee", "student id", "student"), "name": ("full name", "student name")}
+        usual = {"id": EXAMINEE, "name": PERSON_NAME}
         roster = read_table(arguments.names, usual, what="the names", encoding=arguments.encoding)
         ids = roster.ids(roster.require("id"), unique=True)
         names = dict(zip(ids, roster.ids(roster.require("name"), allow_missing=True), strict=True))
+    bank = with_scales(bank, arguments)
     source = Path(arguments.responses).expanduser().resolve()
     tests = (
         ExposureRecord.open(source, bank)
         if is_database(source)
-        else score(bank, read_answers(arguments), posterior=False)
+        else score(bank, read_answers(arguments, bank=bank), posterior=False)
     )
     options = {"names": names, "title": arguments.title, "certainty": arguments.certainty}
     print(f"The overview is {write_reports(tests, arguments.out, **options)}")

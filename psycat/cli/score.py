@@ -6,7 +6,7 @@ with IRT parameters, an ability and its standard error.
 
 import argparse
 
-from ._files import add_beside, add_reading, check_outputs, read_answers, read_beside
+from . import _files
 
 _MOST_ROWS = 60
 
@@ -15,12 +15,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments."""
     add = parser.add_argument
     add("bank", help="a bank (.json), or a table of item parameters")
-    add("responses", help="a CSV, TSV or xlsx table of answers, wide or long")
+    add("responses", help="a table of answers, wide or long")
     add("--out", metavar="FILE", help="write the results (.csv, .tsv, .xlsx or .tex), not print")
     add("--digits", type=int, metavar="N", help="decimal places (default: all in a file, else 3)")
-    add_beside(add, "q", "the Q-matrix, if a table of parameters lacks it")
+    _files.add_q(add, "the Q-matrix, if a table of parameters lacks it")
+    add("--model", metavar="NAME", help="the item model, if a table of parameters lacks it")
     add("--n-jobs", type=int, metavar="N", help="threads (default: all cores)")
-    add_reading(parser)
+    _files.add_reading(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -32,14 +33,16 @@ def run(arguments: argparse.Namespace) -> None:
     from ..scoring.score import score
 
     inputs = (arguments.bank, arguments.responses, arguments.q, arguments.key)
-    check_outputs([arguments.out], inputs)
+    _files.check_outputs([arguments.out], inputs)
     if arguments.out:
         table_format(arguments.out)
     digits = 3 if arguments.digits is None else check_count(arguments.digits, "--digits", 0)
-    q = read_beside(arguments, "q", io.read_q)
-    bank = io.read_bank(arguments.bank, q, encoding=arguments.encoding)
-    answers = read_answers(arguments)
-    if answers.shape[1] == len(bank) and unlabelled(answers.columns, bank.items):
+    options = {"model": arguments.model, "levels": _files.read_levels(arguments)}
+    q = _files.read_q(arguments) if arguments.q or arguments.q_sheet else None
+    bank = io.read_bank(arguments.bank, q, encoding=arguments.encoding, **options)
+    bank = _files.with_scales(bank, arguments)
+    answers = _files.read_answers(arguments, bank=bank)
+    if answers.shape[1:] == (len(bank),) and unlabelled(answers.columns, bank.items):
         answers.columns = bank.items
     table = io.score_table(score(bank, answers, posterior=False, n_jobs=arguments.n_jobs))
     if arguments.out:
@@ -47,6 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"The results of {len(table):,} examinees are in {arguments.out}")
         return
     shown = table.round(digits).reset_index()
-    print(shown.to_string(index=False, max_rows=_MOST_ROWS))
+    shown = shown.head(_MOST_ROWS).astype(object).where(shown.notna(), "")
+    print(shown.to_string(index=False))
     if len(table) > _MOST_ROWS:
         print(f"\n{len(table):,} examinees; --out writes them all")

@@ -1,6 +1,7 @@
 """Reading and writing users' tables."""
 
 from .bank import read_bank
+from .bank_export import write_bank
 from .items import read_items
 from .qmatrix import read_q
 from .responses import read_responses
@@ -17,5 +18,6 @@ __all__ = [
     "read_table",
     "score_table",
     "to_latex",
+    "write_bank",
     "write_table",
 ]

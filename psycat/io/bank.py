@@ -2,42 +2,45 @@
 
 import os
 import re
-from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._util.alignment import item_order
-from .._util.checks import check_choice, check_number, name_some
+from .._util.checks import check_choice, check_number, name_some, plain
 from .._util.labels import label_keys
+from .._util.types import Labels
+from ..models.ability_models import ABILITY_MODELS
 from ..models.bank import ItemBank
-from ..models.item_models import MODELS
-from ..models.qmatrix import check_q
-from . import matrix, qmatrix
-from .cells import CellError, name_key
+from ..models.contents import IN_USE, STANDINGS
+from ..models.diagnostic_models import MODELS
+from ..models.patterns import Levels
+from ..models.qmatrix import by_step, check_q, step_starts
+from . import flexmirt, irt_parameters, matrix, qmatrix
+from .cells import CellError, is_number, name_key
+from .delimited import decode
+from .files import read_bytes
 from .items import read_facts
+from .lists import read_lists
 from .table import Source, Table, read_table
 
-_PARAMETERS = {
+_ENDS = {
     "guess": ("guessing", "g", "guess est", "猜测", "추측"),
     "slip": ("slipping", "s", "slip est", "失误", "실수"),
-    "a": ("a1", "slope", "discrimination", "dscrmn", "区分度", "변별도"),
-    "b": ("b1", "location", "difficulty", "dffclt", "难度", "난이도"),
-    "c": ("lower asymptote", "gussng"),
-    "d": (),
-    "u": ("upper asymptote",),
 }
 _NAMES = {
     "item": qmatrix.NAMES["item"],
+    "step": ("cat",),
     "model": ("item model",),
     "attributes": ("skills",),
     "pattern": (),
     "probability": ("p", "prob"),
-    **_PARAMETERS,
+    "another program's": ("par1", "alphaj", "betaj1", "deltaj1", "b1", "d1"),
+    **_ENDS,
+    **irt_parameters.NAMES,
 }
-_NOT_A_SLOPE = re.compile("^s[ed]|se$|err|fit|msq|^p$|pvalue")
-_PATTERN_NAME = re.compile(r"[px]?[_ (]?([01]+)\)?", re.IGNORECASE)
+_PATTERN_NAME = re.compile(r"[px]?[_ (]?(\d+)\)?", re.IGNORECASE)
 
 
 def read_bank(
@@ -45,7 +48,8 @@ def read_bank(
     q: Source | np.ndarray | None = None,
     *,
     model: str | None = None,
-    attributes: Iterable[Hashable] | None = None,
+    attributes: Labels | None = None,
+    levels: Levels = None,
     slope_scale: float = 1.0,
     sheet: str | None = None,
     header: int | bool | None = None,
@@ -57,10 +61,14 @@ def read_bank(
 
     - ``guess`` and ``slip``, with ``model`` if not all items are DINA;
     - or a probability for each pattern, under ``000``, ``001``, ... or ``P(000)``, ``P(001)``, ...;
-    - ``b``, with ``a`` and ``c`` if wanted; or ``a1``, ``d`` and ``g``, as R's mirt gives them.
+    - ``b``, with ``a``, ``c`` and ``d`` if wanted; ``b1``, ``b2``, ... for polytomous items.
 
-    Other columns become the bank's metadata. A long table of ``item``, ``pattern`` and
-    ``probability`` is read too; its patterns cover all attributes, or each item's own.
+    Sequential items have a row for each ``step``. The parameter tables of mirt, catR, TestDesign
+    and flexMIRT are recognised. A long table of ``item``, ``pattern`` and ``probability`` is read
+    too; its patterns cover all attributes, or each item's own.
+
+    The columns ``standing``, ``reason`` and ``categories`` are read as `ItemBank.to_frame` has
+    them. Any others become the bank's metadata.
 
     Parameters
     ----------
@@ -70,10 +78,12 @@ def read_bank(
         The Q-matrix. Without it, the table's columns of 0 and 1 are the attributes, or else its
         column ``attributes`` lists them, separated by commas or semicolons.
     model : str, optional
-        The model of every item. With ``guess`` and ``slip``, a model other than DINA or DINO gets
-        equal steps between the two.
+        The model of every item, of attributes or of ability. With ``guess`` and ``slip``, a model
+        other than DINA or DINO gets equal steps between the two.
     attributes : list of str, optional
         The columns that hold the Q-matrix, if other columns hold only 0 and 1 too.
+    levels : int or one for each attribute, optional
+        The attributes' numbers of levels, as in `read_q`.
     slope_scale : float
         The constant that multiplies the slopes: 1.702 for parameters in the normal metric.
     sheet, header, encoding : optional
@@ -83,52 +93,96 @@ def read_bank(
     -------
     ItemBank
         With a uniform prior; see `ItemBank.with_prior` and `ItemBank.with_hierarchy`.
+
+    See Also
+    --------
+    write_bank, ItemBank.from_parameters
+
+    Examples
+    --------
+    >>> import pandas as pd, psycat
+    >>> table = pd.DataFrame({"item": ["E1"], "a": [1.2], "b1": [-0.5], "b2": [0.8]})
+    >>> psycat.read_bank(table, model="gpcm").n_categories.tolist()
+    [3]
     """
     check_number(slope_scale, "slope_scale", 0, above=True)
-    if not isinstance(path, pd.DataFrame) and str(path).lower().endswith(".json"):
-        if q is not None or model is not None or attributes is not None or slope_scale != 1:
-            raise ValueError(
-                f"{path} is a whole bank: it takes no q, model, attributes or slope_scale"
-            )
-        return ItemBank.load(path)
+    diagnostic = any(option is not None for option in (q, attributes, levels))
+    name = "" if isinstance(path, pd.DataFrame) else str(path).lower()
+    if name.endswith(".json"):
+        if diagnostic or model is not None or slope_scale != 1:
+            raise ValueError(f"{path} is a whole bank: it takes no q, model or other such option")
+        return ItemBank.load(path)  # type: ignore[arg-type]
+    if name.endswith((".txt", ".prm")) and flexmirt.is_flexmirt(text := _text(path, encoding)):
+        if diagnostic or model is not None:
+            raise ValueError(f"{path} holds flexMIRT's models: it takes no q, model or attributes")
+        return flexmirt.read_flexmirt(text, path, slope_scale)
     table = read_table(path, _NAMES, what="the bank", sheet=sheet, header=header, encoding=encoding)
-    if q is not None:
-        is_file = isinstance(q, str | os.PathLike)
-        q = check_q(qmatrix.read_q(q, encoding=encoding) if is_file else q)
-    model = None if model is None else check_choice(model, MODELS, "item model")
+    if isinstance(q, str | os.PathLike):
+        q = qmatrix.read_q(q, levels=levels, encoding=encoding)
+    q = None if q is None else check_q(q, levels=levels)
+    if model is not None:
+        model = check_choice(model, [*MODELS, *ABILITY_MODELS], "item model")
     if table.find("pattern") is not None:
-        return _read_long(table, q, model)
-    return _Columns(table).read(q, model, attributes, slope_scale)
+        return _read_long(table, q, model, levels)
+    return _Columns(table, levels).read(q, model, attributes, slope_scale)
+
+
+def _text(path: Any, encoding: str | None) -> str:
+    try:
+        return decode(read_bytes(path), encoding)
+    except ValueError:
+        return ""  # read_table says why
 
 
 class _Columns:
     """A wide table, whose columns are used up one by one; the rest are metadata."""
 
-    def __init__(self, table: Table) -> None:
-        unknown = [c for c in table.columns if not _is_parameter(c) and not _pattern_of(c)]
-        self.item = matrix.find_labels(table, "item", unknown, ("model", "attributes", "skills"))
-        self.items = matrix.row_labels(table, self.item, "item")
-        self.whole, self.left = table, table.without([self.item])
+    def __init__(self, table: Table, levels: Levels) -> None:
+        self.levels, self.step = levels, None
+        unknown = [c for c in table.columns if not _is_parameter(c) and not self._pattern_of(c)]
+        remarks = ("model", "attributes", "skills", "itemtype", "standing", "group")
+        self.item = matrix.find_labels(table, "item", unknown, remarks)
+        if self.item is not None and (step := qmatrix.find_step(table, self.item, unknown)):
+            self.step, self.rows = step, qmatrix.read_steps(table, self.item, step)
+            order = np.lexsort([self.rows.get_level_values(1), table.codes(self.item)[0]])
+            table, self.rows = table.take(order), self.rows[order]
+        else:
+            self.rows = matrix.row_labels(table, self.item, "item")
+        self.whole, self.left = table, table.without([self.item, self.step])
 
     def read(self, q: Any, model: str | None, attributes: Any, slope_scale: float) -> ItemBank:
-        patterns = {column: text for column in self.left.columns if (text := _pattern_of(column))}
-        if all("1" in text for text in patterns.values()):  # X1 and X10 are no patterns
+        patterns = {
+            column: text for column in self.left.columns if (text := self._pattern_of(column))
+        }
+        if all(text.strip("0") for text in patterns.values()):  # X1 and X10 are no patterns
             patterns = {}
         bank = None
         if patterns or q is not None or attributes is not None or self.left.find("slip"):
             q = self._q_matrix(q, attributes, patterns)
-            bank = self._diagnosis(q, model, patterns)
-        ability = self._ability(bank is not None, slope_scale)
-        if ability:
-            bank = bank.with_irt(*ability) if bank else ItemBank.irt(*ability, items=self.items)
-        if bank is None:
+            bank = self._diagnosis(q, model if model in MODELS else None, patterns)
+        elif model in MODELS or self.levels is not None:
+            self.whole.fail("a diagnostic model needs guess and slip, or patterns' probabilities")
+        items, firsts = step_starts(self.rows, self.whole.source)
+        if self.step is not None:
+            if bank is None:
+                self.whole.fail("an IRT item has one row, with its steps in b1, b2, ...")
+            self.left = self.left.take(firsts[:-1])
+        irt = model if model in ABILITY_MODELS else None
+        ability, used = irt_parameters.read_ability(self.left, items, irt, bool(bank), slope_scale)
+        if ability is not None:
+            bank = ability if bank is None else bank.with_irt(ability)
+        if bank is None or (ability is None and (irt or slope_scale != 1)):
             self.whole.fail(
-                f"there are no item parameters among {name_some(self.whole.columns)}: name the "
-                "columns guess and slip, or a and b, or 000, 001, ..."
+                f"there are no {'item' if bank is None else 'IRT'} parameters among "
+                f"{name_some(self.whole.columns)}: name the columns guess and slip, or a and b, or "
+                "000, 001, ..."
             )
-        named = [name for name in self.left.columns if isinstance(name, str)]
-        facts = {name: read_facts(self.whole, name) for name in named}
-        return bank.with_metadata(facts) if facts else bank
+        return _with_facts(bank, self.left.without(used))
+
+    def _pattern_of(self, column: Any) -> str | None:
+        """Return the pattern that heads a column; a spreadsheet may have dropped its zeros."""
+        match = _PATTERN_NAME.fullmatch(column) if isinstance(column, str) else None
+        return match[1] if match and (self.levels or not match[1].strip("01")) else None
 
     def _use(self, role: str, required: bool = False) -> Any:
         column = self.left.require(role) if required else self.left.find(role)
@@ -148,36 +202,42 @@ class _Columns:
             columns = [c for c in self.left.columns if c not in patterns and self._is_attribute(c)]
         self.left = self.left.without(columns)
         if q is not None:
-            q = q.iloc[item_order(q.index, self.items, "the Q-matrix")]
-            self.items = q.index if self.items.equals(pd.RangeIndex(len(q))) else self.items
+            q = _in_order(q, self.rows)
+            self.rows = q.index if self.rows.equals(pd.RangeIndex(len(q))) else self.rows
             for column in [column for column in columns if column in q.columns]:
-                given = self.whole.booleans(column, allow_missing=True) == 1
+                given = self.whole.convert(column, qmatrix.parse_levels)
                 self.whole.check(given == q[column].to_numpy(), column, "differs from the Q-matrix")
-            return q.set_axis(self.items)
+            return q.set_axis(self.rows)
         if not columns:
             self.whole.fail("a diagnostic model needs a Q-matrix: pass q, or add its columns")
-        return qmatrix.read_requirements(self.whole, self.item, columns)
+        return qmatrix.read_requirements(self.whole, self.item, columns, self.step, self.levels)
 
     def _is_attribute(self, column: Any) -> bool:
         """Tell whether `column` is mostly 0 and 1, so that a typing error in it is reported."""
         codes, texts = self.whole.distinct(column)
         # Attributes may be called A, B and C, but parameters are constant or have decimals.
-        if _is_parameter(column) and (
-            len(texts) == 1 or any(re.search(r"[.,]0*[1-9]|-", t) for t in texts)
+        if column == "max_score" or (
+            _is_parameter(column)
+            and (len(texts) == 1 or any(re.search(r"[.,]0*[1-9]|-", t) for t in texts))
         ):
             return False
-        marks = np.array([qmatrix.is_mark(text) for text in texts])
+        has_levels = self.levels is not None
+        marks = np.array([qmatrix.is_mark(t) or (has_levels and t in [*"23456789"]) for t in texts])
         given = np.not_equal(texts, "")[codes]
         return bool(given.any() and marks[codes][given].mean() > 0.6)
 
     def _listed_q(self, column: Any) -> pd.DataFrame:
-        lists = [re.split(r"\s*[,;]\s*", str(text)) for text in self.whole.ids(column)]
-        names = list(dict.fromkeys(name for row in lists for name in row if name))
-        rows = [[int(name in row) for name in names] for row in lists]
-        return pd.DataFrame(rows, self.items, names)
+        """Read lists such as ``add, carry``, or ``add>=2`` for a level."""
+        separator = ";" if any(";" in text for text in self.whole.distinct(column)[1]) else ","
+        row, codes, labels = read_lists(self.whole, column, separator).explode()
+        parts = label_keys(labels).to_series().str.extract(r"(.*?)(?:>=(\d+))?$")
+        (attribute, names), level = parts[0].factorize(), parts[1].fillna(1).to_numpy(int)
+        q = np.zeros((len(self.rows), len(names)), int)
+        np.maximum.at(q, (row, attribute[codes]), level[codes])
+        return pd.DataFrame(q, self.rows, names.tolist())
 
     def _diagnosis(self, q: pd.DataFrame, model: str | None, patterns: dict[Any, str]) -> ItemBank:
-        column = self._use("model")
+        column, levels = self._use("model"), self.levels
         if model is None and column is not None:
             models = self.whole.convert(column, _check_models)
         else:
@@ -187,86 +247,123 @@ class _Columns:
             if self.left.find("slip") is not None:  # the two ends repeat the probabilities
                 self.left = self.left.without([self._use("slip"), self._use("guess")])
             values = matrix.stack(self.whole, list(patterns), self._probabilities)
-            p = pd.DataFrame(
-                values, q.index, [text.zfill(q.shape[1]) for text in patterns.values()]
-            )
-            return ItemBank.from_probabilities(q, p, models=models)
+            p = pd.DataFrame(values, q.index, list(patterns.values()))
+            return _from_patterns(self.whole, q, p, models, levels)
         if model is None and column is not None:
             self.whole.check(
-                np.isin(models, ["dina", "dino"]) | (q.sum(axis=1) < 2).to_numpy(),
+                np.isin(models, ["dina", "dino"]) | ((q > 0).sum(axis=1) < 2).to_numpy(),
                 column,
                 "needs more than guess and slip: give the probability for each pattern",
             )
-        guess, slip = (self._probabilities(self._use(role, True)) for role in ("guess", "slip"))
-        banks = [
-            getattr(ItemBank, name)(q.iloc[rows], guess=guess[rows], slip=slip[rows])
-            for name, rows in pd.Series(models).groupby(models).indices.items()
-        ]
-        return banks[0] if len(banks) == 1 else ItemBank.concat(banks).subset(q.index)
+        guess, slip = (_probabilities(self.whole, self._use(role, True)) for role in _ENDS)
+        if len(kinds := set(models)) == 1:
+            return getattr(ItemBank, kinds.pop())(q, guess=guess, slip=slip, levels=levels)
+        tables: list[Any] = [None] * len(q)
+        for name, rows in pd.Series(models).groupby(models).indices.items():
+            own = q.iloc[rows].set_axis(rows)
+            part = getattr(ItemBank, name)(own, guess=guess[rows], slip=slip[rows], levels=levels)
+            split = np.split(part.diagnosis.tables, part.diagnosis.starts[1 : len(rows)])
+            for row, table in zip(rows, split, strict=True):
+                tables[row] = table
+        return ItemBank.gdina(q, tables, models=models, levels=levels)
 
     def _probabilities(self, column: Any) -> np.ndarray:
-        return _probabilities(self.whole, column)
+        return _probabilities(self.whole, column, allow_missing=True)
 
-    def _ability(self, has_diagnosis: bool, slope_scale: float) -> tuple[Any, ...]:
-        numbers = self.whole.numbers
-        a, b = self._use("a"), self.left.find("b")
-        # Beside a diagnostic model, a lone "difficulty" is more likely an author's rating.
-        if a is None and (b is None or (has_diagnosis and name_key(b) != "b")):
-            return ()
-        slope = np.ones(len(self.items)) if a is None else numbers(a)
-        if "a2" in map(name_key, self.left.columns):
-            self.whole.fail("the column a2 is the slope of a second ability; a bank has one")
-        b, d = self._use("b", required=self.left.find("d") is None), self._use("d")
-        self.whole.check(slope != 0, a, "is no slope: the item would not depend on ability")
-        # Beside b, a column d is the upper asymptote or mirt's intercept.
-        if b is not None and d is not None and not np.allclose(numbers(d), 1):
-            agrees = np.isclose(numbers(d), -slope * numbers(b), rtol=0.05, atol=0.05)
-            self.whole.check(agrees, d, "is neither -a b nor an upper asymptote of 1")
-        if (u := self._use("u")) is not None:
-            self.whole.check(numbers(u) == 1, u, "is an upper asymptote other than 1")
-        c = self._use("c") or self._use("guess")
-        if a is None:
-            self._refuse_unnamed_slopes()
-        return (
-            slope_scale * slope,
-            -numbers(d) / slope if b is None else numbers(b),
-            0.0 if c is None else self._probabilities(c),
+
+def _in_order(q: pd.DataFrame, rows: pd.Index) -> pd.DataFrame:
+    """Return the rows of `q` that belong to `rows`; an item's own serves for all its steps."""
+    items, firsts = step_starts(rows)
+    own, starts = step_starts(q.index)
+    order, counts = item_order(own, items, "the Q-matrix"), np.diff(firsts)
+    if q.index.nlevels == 1:
+        return q.iloc[order.repeat(counts)]
+    if (faulty := np.diff(starts)[order] != counts).any():
+        raise ValueError(f"the Q-matrix gives other steps to the item {name_some(items[faulty])}")
+    return q.iloc[(starts[order] - firsts[:-1]).repeat(counts) + np.arange(len(rows))]
+
+
+def _from_patterns(
+    table: Table, q: pd.DataFrame, p: pd.DataFrame, models: Any, levels: Levels
+) -> ItemBank:
+    """Return items from probabilities by pattern: of all attributes, or of each item's own."""
+    widths = (q > 0).sum(axis=1)
+    try:
+        if p.notna().all(axis=None) and p.shape[1] != 2 ** widths.max() * (widths.nunique() == 1):
+            p = p.set_axis(p.columns.str.zfill(q.shape[1]), axis=1)
+            return ItemBank.from_probabilities(q, p, models=models, levels=levels)
+        names = p.columns.tolist()
+        tables = [
+            {name.zfill(width): x for name, x in zip(names, row, strict=True) if x == x}
+            for row, width in zip(p.to_numpy().tolist(), widths, strict=True)
+        ]
+        return ItemBank.gdina(q, tables, models=models, levels=levels)
+    except ValueError as error:
+        table.fail(str(error))
+
+
+def _with_facts(bank: ItemBank, table: Table) -> ItemBank:
+    """Add the items' categories and standing, and the other columns as metadata."""
+    used = []
+    if "max_score" in table.columns:
+        problem = "is not the highest score that the item's parameters give"
+        table.check(table.numbers("max_score") == bank.n_categories - 1, "max_score", problem)
+        used.append("max_score")
+    if "categories" in table.columns and _holds_categories(bank, table):
+        bank = bank.with_categories(
+            {i: own for i, own in zip(bank.items, _categories(table), strict=True) if own}
         )
+        used.append("categories")
+    if (column := table.find("standing")) is not None:
+        reason = table.find("reason")
+        standing = table.convert(column, _check_standings)
+        reasons = [""] * len(table) if reason is None else table.ids(reason, allow_missing=True)
+        idle = pd.DataFrame({"standing": standing, "reason": reasons}, bank.items).fillna("")
+        for (name, why), items in idle[standing != IN_USE].groupby(["standing", "reason"]):
+            bank = bank.with_standing(items.index, name, why)
+        used += [column, reason]
+    named = [name for name in table.columns if isinstance(name, str) and name not in used]
+    return bank.with_metadata({name: read_facts(table, name) for name in named}) if named else bank
 
-    def _refuse_unnamed_slopes(self) -> None:
-        for column in self.left.columns:
-            if isinstance(column, str) and not _NOT_A_SLOPE.search(name_key(column)):
-                facts = read_facts(self.whole, column)
-                if facts.dtype.kind == "f" and (facts > 0).all() and (facts < 6).all():
-                    self.whole.fail(
-                        f"the column {column!r} could hold slopes: name it a, or add a column a "
-                        "of 1 for the Rasch model"
-                    )
+
+def _categories(table: Table) -> list[list[Any]]:
+    codes, lists = read_lists(table, "categories", ";")
+    numbers = [all(is_number(str(label)) for label in own) for own in lists]
+    lists = [
+        [plain(pd.to_numeric(x)) for x in o] if n else o
+        for o, n in zip(lists, numbers, strict=True)
+    ]
+    return [lists[code] for code in codes]
 
 
-def _read_long(table: Table, q: Any, model: str | None) -> ItemBank:
+def _holds_categories(bank: ItemBank, table: Table) -> bool:
+    """Tell the labels of scores from their number, or from content areas."""
+    return bool((np.array(list(map(len, _categories(table)))) == bank.n_categories).any())
+
+
+def _read_long(table: Table, q: Any, model: str | None, levels: Levels) -> ItemBank:
     item, pattern, p = map(table.require, ("item", "pattern", "probability"))
     if q is None:
         table.fail("a long table of probabilities needs a Q-matrix: pass q")
     codes, labels = table.codes(pattern)
     texts = label_keys(labels)
-    table.check(texts.str.fullmatch("[01]+")[codes], pattern, "is not a pattern of 0 and 1")
-    wide = matrix.spread(table, matrix.pairs(table, item, pattern), _probabilities(table, p))
-    wide.columns = texts
-    q = q.iloc[item_order(q.index, wide.index, "the Q-matrix")].set_axis(wide.index)
-    if len(texts) == 2 ** q.shape[1] and wide.notna().all(axis=None):
-        wide.columns = texts.str.zfill(q.shape[1])
-        return ItemBank.from_probabilities(q, wide, models=model or "gdina")
-    tables = [
-        {text.zfill(width): value for text, value in row.dropna().items()}
-        for (_, row), width in zip(wide.iterrows(), q.sum(axis=1), strict=True)
-    ]
-    return ItemBank.gdina(q, tables, models=model or "gdina")
+    valid = texts.str.fullmatch("[01]+" if levels is None else r"\d+")
+    table.check(valid[codes], pattern, "is not a pattern of 0 and 1")
+    table.check_spelling(item)
+    step = table.find("step")
+    row, rows = (
+        table.codes(item) if step is None else qmatrix.read_steps(table, item, step).factorize()
+    )
+    index = pd.MultiIndex([rows.to_flat_index(), texts], [row, codes])
+    wide = matrix.spread(table, index, _probabilities(table, p)).set_axis(rows)
+    wide = wide if step is None else by_step(wide, table.source)
+    q = _in_order(q, wide.index).set_axis(wide.index)
+    return _from_patterns(table, q, wide, model or "gdina", levels)
 
 
-def _probabilities(table: Table, column: Any) -> np.ndarray:
-    values = table.numbers(column)
-    table.check((values >= 0) & (values <= 1), column, "is not a probability, from 0 to 1")
+def _probabilities(table: Table, column: Any, allow_missing: bool = False) -> np.ndarray:
+    values = table.numbers(column, allow_missing=allow_missing)
+    table.check(~((values < 0) | (values > 1)), column, "is not a probability, from 0 to 1")
     return values
 
 
@@ -277,12 +374,14 @@ def _check_models(texts: list[str]) -> np.ndarray:
     return np.array([name_key(text) for text in texts])
 
 
+def _check_standings(texts: list[str]) -> np.ndarray:
+    known = {name_key(name): name for name in STANDINGS} | {"": IN_USE}
+    for position, text in enumerate(texts):
+        if name_key(text) not in known:
+            raise CellError(position, f"is none of {name_some(STANDINGS)}")
+    return np.array([known[name_key(text)] for text in texts], object)
+
+
 def _is_parameter(column: Any) -> bool:
-    names = (name for role, usual in _PARAMETERS.items() for name in (role, *usual))
-    return name_key(column) in map(name_key, names)
-
-
-def _pattern_of(column: Any) -> str | None:
-    """Return the pattern that heads a column; a spreadsheet may have dropped its leading zeros."""
-    match = _PATTERN_NAME.fullmatch(column) if isinstance(column, str) else None
-    return match[1] if match else None
+    names = (name for role, usual in _ENDS.items() for name in (role, *usual))
+    return irt_parameters.is_parameter(column) or name_key(column) in map(name_key, names)

@@ -4,6 +4,7 @@ The parsers take the distinct values of one column, so their cost does not grow 
 """
 
 import contextlib
+import functools
 import math
 import re
 import unicodedata
@@ -27,7 +28,8 @@ _TRUE = (
 _FALSE = "false f no n incorrect wrong falsch faux falso onwaar ложь 错 否 错误 오답 ✗ ✘"
 TRUTH = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
 
-# Text that a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
+# Text that a spreadsheet would run, or turn into a number, a date or a truth value. An apostrophe
+# before it only keeps it as text: people type one, and psycat 0.1 wrote one.
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|ch|il|ust|ber)|[ety])?"
 _CONVERTED = re.compile(
     rf"""'*(?: \s*[=+\-@＝＋－＠].* | [\t\r].* | [$(.]?\d[\d.,:/\-\ ]*(?:e[+-]?\d+|[%)]|[ap]m)?
@@ -35,19 +37,23 @@ _CONVERTED = re.compile(
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 
+_FORMULA = re.compile(r"(?![+-]\d+(?:\.\d+)?\Z)(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _WITH_POINT = re.compile(rf"[+-]?(?:[1-9]\d{{0,2}}(?:[, ']\d{{3}})+|\d*)(?:\.\d*)?{_EXPONENT}")
 _WITH_COMMA = re.compile(rf"[+-]?(?:[1-9]\d{{0,2}}(?:[. ']\d{{3}})+|\d*)(?:,\d*)?{_EXPONENT}")
 _SHORT_DATE = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)", re.DOTALL)
-_ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
+# A spreadsheet shows some six digits of a long number, and R fifteen.
+_ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?(?:E\+\d\d|e\+(?:1[5-9]|[2-9]\d))")
+_ROUND_ID = re.compile(r"\d(?:\.\d+)?e\+\d\d")  # R writes 100000 as 1e+05
 _FLOAT_ID = re.compile(r"-?\d+\.0")
+_ROUNDED = "is an id that was rounded as a number: export it as text"
 _CLOCK = re.compile(r"\d+:\d\d:\d\d(?:\.\d+)?")
 
 
 class CellError(ValueError):
     """The value at `position` cannot be read, for the reason `problem`."""
 
-    def __init__(self, position: int, problem: str) -> None:
+    def __init__(self, position: int | np.integer, problem: str) -> None:
         super().__init__(problem)
         self.position = int(position)
 
@@ -59,6 +65,7 @@ def clean_text(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+@functools.lru_cache(maxsize=4096, typed=True)
 def name_key(name: object) -> str:
     """Return a column's name without case, spaces or punctuation: ``User_ID`` is ``userid``."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
@@ -72,21 +79,23 @@ def spelling_key(label: str) -> str:
     return label
 
 
+def may_be_alike(labels: Sequence[str]) -> bool:
+    """Tell quickly whether two of `labels` could share their `spelling_key`."""
+    joined = "\n".join(labels)
+    if joined.isascii() and "." not in joined and joined in (joined.lower(), joined.upper()):
+        return False
+    keys = unicodedata.normalize("NFKC", joined).casefold().replace(".", "").split("\n")
+    return len(set(keys)) < len(keys)
+
+
 def needs_mark(label: str) -> bool:
-    """Tell whether a spreadsheet could take `label` for something else than text."""
-    return _CONVERTED.fullmatch(label) is not None
+    """Tell whether a spreadsheet would run `label`, or `unmark` would change it."""
+    return _FORMULA.match(label) is not None or unmark(label) != label
 
 
 def unmark(text: str) -> str:
     """Remove the apostrophe that keeps a label as text in a spreadsheet."""
-    return text[1:] if text.startswith("'") and needs_mark(text[1:]) else text
-
-
-def is_reinterpreted(label: str) -> bool:
-    """Tell whether `parse_labels` could take `label`, without an apostrophe, for another."""
-    return unmark(label) != label or bool(
-        _FLOAT_ID.fullmatch(label) or _ROUNDED_ID.fullmatch(label)
-    )
+    return text[1:] if text.startswith("'") and _CONVERTED.fullmatch(text[1:]) else text
 
 
 def is_number(text: str) -> bool:
@@ -133,6 +142,7 @@ def _parse_local_numbers(texts: Sequence[str], prefer_comma: bool) -> np.ndarray
     return values
 
 
+@functools.lru_cache(maxsize=1024)
 def value_key(text: str) -> float | str:
     """Return what a short code is compared by: ``9`` equals ``9.0``, and ``a`` equals ``A``."""
     text = unicodedata.normalize("NFKC", unmark(text)).casefold().replace("−", "-")
@@ -159,10 +169,21 @@ def parse_booleans(texts: Sequence[str], hint: str = "") -> np.ndarray:
 def parse_labels(texts: Sequence[str]) -> list[str]:
     """Return labels as they were meant, before a spreadsheet or a column of floats held them."""
     joined = "\n".join(texts)
-    if "E+" in joined:
+    if "+" in joined:
         for position, text in enumerate(texts):
             if _ROUNDED_ID.fullmatch(text):
-                raise CellError(position, "is an id that a spreadsheet rounded: export it as text")
+                raise CellError(position, _ROUNDED)
+        texts = [f"{float(text):.0f}" if _ROUND_ID.fullmatch(text) else text for text in texts]
+    if max(map(len, texts)) > 15:
+        # Six zeros past the fifteenth digits, and nothing else there, are no chance.
+        long = [i for i, text in enumerate(texts) if len(text) > 15 and text.isdecimal()]
+        ends = "".join(texts[i][15:] for i in long)
+        if (
+            len(ends) >= 6
+            and not ends.strip("0")
+            and set("".join(texts[i] for i in long)) - {*"01"}
+        ):
+            raise CellError(long[0], _ROUNDED)
     if ".0" in joined and all(_FLOAT_ID.fullmatch(text) for text in texts if text):
         return [text.removesuffix(".0") for text in texts]
     return [unmark(text) for text in texts] if "'" in joined else list(texts)

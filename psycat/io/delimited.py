@@ -12,9 +12,12 @@ import numpy as np
 import pandas as pd
 
 from .cells import clean_text
+from .columns import Cells, Column
 from .layout import SAMPLE_ROWS, Layout, Rows, find_layout
 
 _SEPARATORS = "\t;,| "
+_WIDTHS = (4, 8, 16, 24, 32, 40)  # in bytes, as `columns.factorize` takes them
+_BLOCK = 1 << 18  # bytes that stay in the processor's cache
 
 
 def decode(data: bytes, encoding: str | None) -> str:
@@ -35,33 +38,36 @@ def decode(data: bytes, encoding: str | None) -> str:
 
 
 def split_text(
-    text: str, known: Collection[str], header: int | bool | None
-) -> tuple[list[str] | None, pd.DataFrame, str]:
-    """Return the header, the cells below it (indexed by line), and the separator."""
+    data: bytes, encoding: str | None, known: Collection[str], header: int | bool | None
+) -> Cells:
+    """Return the header of a text file and the cells below it."""
+    if encoding or not data.isascii() or b"\0" in data or b"\r" in data:
+        data = decode(data, encoding).encode()
     separator = None
-    if hint := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):
-        separator, text = hint[1], text[hint.end() - 1 :]
-    separator = separator or _find_separator(text)
+    if hint := re.match(rb'"?sep=([ -~\t])"?[,;\t]*\n', data, re.IGNORECASE):
+        separator, data = hint[1].decode(), data[hint.end() - 1 :]
+    separator = separator or _find_separator(data)
     if separator == " ":
-        text = re.sub(r" +(?=\n|\Z)", "", text)
+        data = re.sub(rb" +(?=\n|\Z)", b"", data)
     try:
-        sample = list(itertools.islice(_records(text, separator), SAMPLE_ROWS))
+        sample = list(itertools.islice(_records(data, separator), SAMPLE_ROWS))
         rows = [[cell.strip() for cell in row] for _, row in sample]
         layout = find_layout(rows, known, header)
-        if layout.start == len(rows):
-            return layout.names, pd.DataFrame(), separator
+        if not any(map(any, rows[layout.start :])):
+            return Cells(layout.names, [], pd.RangeIndex(0))
         first_line = sample[layout.start][0]
-        body = text.split("\n", first_line - 1)[-1].rstrip("\n")
-        return layout.names, _split_body(body, separator, rows, layout, first_line), separator
+        start = sum(map(len, itertools.islice(io.BytesIO(data), first_line - 1)))
+        columns, lines = _split_body(data, start, separator, rows, layout, first_line)
+        return Cells(layout.names, columns, lines, separator)
     except (csv.Error, pd.errors.ParserError) as error:
         raise ValueError(
             f"it is not a table, or a quotation mark is not closed ({error})"
         ) from None
 
 
-def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+def _records(data: bytes, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Yield each row, with the line on which it starts."""
-    lines = (match[0] for match in re.finditer(r".*\n|.+", text))
+    lines = map(bytes.decode, io.BytesIO(data))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     for row in reader:
@@ -69,12 +75,12 @@ def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[
         line = reader.line_num + 1
 
 
-def _find_separator(text: str) -> str:
+def _find_separator(data: bytes) -> str:
     """Return the separator that splits the most rows alike; a space only if no other does."""
 
     def agreement(separator: str) -> tuple[float, int]:
         try:
-            rows = [row for _, row in itertools.islice(_records(text, separator), 100) if row]
+            rows = [row for _, row in itertools.islice(_records(data, separator), 100) if row]
         except csv.Error:
             return 0, 0
         widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -88,24 +94,27 @@ def _find_separator(text: str) -> str:
 
 
 def _split_body(
-    body: str, separator: str, rows: Rows, layout: Layout, first_line: int
-) -> pd.DataFrame:
-    if not body.strip():
-        return pd.DataFrame()
+    data: bytes, start: int, separator: str, rows: Rows, layout: Layout, first_line: int
+) -> tuple[list[Column], pd.Index]:
+    """Return the columns from the byte `start` on, and each row's line."""
     sample = [row for row in rows[layout.start :] if any(row)]
     names = layout.names or ["?"] * len(sample[0])
     width = len(names)
-    data = body.encode()
-    lines = first_line + np.arange(data.count(b"\n") + 1)
-    regular = data.count(separator.encode()) == (width - 1) * len(lines)
-    if regular and all(len(row) == width for row in sample):
+    n_lines, n_empty, n_separators = _count(data, start, separator)
+    expected = (width - 1) * (n_lines - n_empty)
+    if n_separators > expected:
+        n_separators = _count(re.sub(rb'"[^"\n]*"', b"_", data[start:]), 0, separator)[2]
+    # The parser refuses a row that is too long, so with the right total none is too short.
+    if n_separators == expected and all(len(row) == width for row in sample):
         try:
-            return _parse(data, separator, width, sample).set_axis(lines)
+            columns = _parse(data, start, separator, width, sample)
+            if len(columns[0]) == n_lines:
+                return columns, pd.RangeIndex(first_line, first_line + n_lines)
         except ValueError:
-            pass  # the count agreed by chance, and the rows are measured one by one below
+            pass  # the rows are measured one by one below
     while not names[-1]:
         names = names[:-1]
-    starts = []
+    body, starts = data[start:], []
     for line, row in _records(body, separator):
         starts.append(first_line + line - 1)
         if len(row) != len(names):
@@ -117,25 +126,49 @@ def _split_body(
                     f"line {starts[-1]} has too {fault} cells, "
                     f"{len(row)} for {len(names)} columns: {separator.join(row)[:60]!r}"
                 )
-    if len(starts) < len(lines):
+    if len(starts) < n_lines:
         # Two stray quotation marks would make one cell of all the lines between them.
         deque(_records(body, separator, strict=True), maxlen=0)
-    return _parse(data, separator, width, sample).set_axis(starts)
+    top = separator.join(['""'] * width).encode() + b"\n"  # settles the number of columns
+    columns = _parse(top + body, 0, separator, width, sample)
+    return [column[1:] for column in columns], pd.Index(starts)
 
 
-def _parse(data: bytes, separator: str, width: int, sample: Rows) -> pd.DataFrame:
-    # Long columns of few values, such as answers, are kept as one byte a cell.
-    few = [False] * width
-    if data.count(b"\n") > 10_000:
-        few = [len({row[i] for row in sample if i < len(row)}) <= 12 for i in range(width)]
-    # A first row of the full width settles the number of columns.
-    top = separator.join(['""'] * width).encode() + b"\n"
-    return pd.read_csv(
-        io.BytesIO(top + data),
-        sep=separator,
-        header=None,
-        dtype={i: "category" if few[i] else object for i in range(width)},
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    ).iloc[1:]
+def _count(data: bytes, start: int, separator: str) -> tuple[int, int, int]:
+    """Return the numbers of lines, empty lines and separators from the byte `start` on."""
+    signs, counts = np.frombuffer(data, np.uint8, offset=start), np.zeros(3, np.int64)
+    for at in range(0, len(signs), _BLOCK):
+        ends = signs[at : at + _BLOCK + 1] == ord("\n")
+        found = ends[:_BLOCK], ends[1:] & ends[:-1], signs[at : at + _BLOCK] == ord(separator)
+        counts += list(map(np.count_nonzero, found))
+    n_ends, n_empty, n_separators = counts.tolist()
+    return n_ends + (not data.endswith(b"\n")), n_empty, n_separators
+
+
+def _parse(data: bytes, start: int, separator: str, width: int, sample: Rows) -> list[Column]:
+    def read(dtypes: dict[int, str], only: list[int] | None = None) -> dict[int, Column]:
+        file = io.BytesIO(data)
+        file.seek(start)
+        frame = pd.read_csv(
+            file,
+            sep=separator,
+            header=None,
+            dtype=dtypes,
+            usecols=only,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+        return {i: np.ascontiguousarray(column.to_numpy()) for i, column in frame.items()}
+
+    # Bytes of a fixed width are read many times as fast as strings. The last one must stay unused.
+    longest = [max(map(len, cells)) for cells in itertools.zip_longest(*sample, fillvalue="")]
+    longest += [0] * (width - len(longest))
+    # Further down there may be an NA and, in a long table, larger numbers.
+    spare = 4 if width < 20 else 0
+    sizes = [next((w for w in _WIDTHS if w > max(n + spare, 2)), 0) for n in longest]
+    columns = read({i: f"S{size}" if size else "O" for i, size in enumerate(sizes)})
+    is_bytes = (i for i, column in columns.items() if column.dtype.kind == "S")
+    if cut := [i for i in is_bytes if columns[i].view(np.uint8)[sizes[i] - 1 :: sizes[i]].any()]:
+        columns |= read(dict.fromkeys(cut, "O"), cut)
+    return list(columns.values())

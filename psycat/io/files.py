@@ -1,4 +1,4 @@
-"""From a file of any supported format to a frame of text cells."""
+"""From a file of any supported format to its cells."""
 
 import gzip
 import zlib
@@ -6,14 +6,15 @@ from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from .._util.storage import FilePath
-from . import cells
-from .delimited import decode, split_text
-from .workbook import split_workbook
+from . import cells, statistical
+from .columns import Cells, as_text, is_blank
+from .delimited import split_text
+from .workbook import SIGNATURES, split_workbook
 
 _TOTALS = {"total", "totals", "grandtotal", "gesamt", "summe", "合计", "总计", "合計", "합계"}
+_TOTALS |= {"average", "mean", "classaverage", "平均", "平均分", "평균"}
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -31,50 +32,55 @@ def read_cells(
     sheet: str | None,
     header: int | bool | None,
     encoding: str | None,
-) -> tuple[pd.DataFrame, bool, str]:
-    """Return the cells (indexed by line), whether there was a header, and the separator."""
-    data, separator = read_bytes(path), ""
+) -> Cells:
+    """Return the cells of a file. An unnamed column has its position for a name."""
+    data = None if statistical.is_statistical(path) else read_bytes(path)
     try:
-        if data.startswith(b"PK\x03\x04"):
-            names, frame = split_workbook(data, known, header, sheet)
-        elif data.startswith(b"\xd0\xcf\x11\xe0"):
-            raise ValueError("it is an xls or a password-protected workbook: save it as plain xlsx")
+        if data is None:
+            if not isinstance(header, bool | None) or header is False:
+                raise ValueError("its columns have their own names, so it takes no header")
+            return statistical.read_variables(path, known, sheet, encoding)
+        if data.startswith(SIGNATURES):
+            found = split_workbook(data, known, header, sheet)
         else:
-            names, frame, separator = split_text(decode(data, encoding), known, header)
-        frame = _tidy(frame, names)
-        _check_last_row(frame)
+            found = split_text(data, encoding, known, header)
+        found = _tidy(found)
+        _check_last_row(found)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    return frame, names is not None, separator
+    return found
 
 
-def _check_last_row(frame: pd.DataFrame) -> None:
-    if len(frame) < 2:
+def _check_last_row(found: Cells) -> None:
+    if len(found.lines) < 2:
         return
-    line, given = frame.index[-1], [text.strip() for text in frame.iloc[-1] if text.strip()]
-    if cells.name_key(given[0]) in _TOTALS:
-        raise ValueError(f"line {line} is a row of totals, not of data: delete it")
-    apart = line > frame.index[-2] + 1 and frame.shape[1] > 1
-    if apart and len(given) == 1 and " " in given[0]:
+    before, line = found.lines[-2:]
+    given = [text for column in found.columns if (text := as_text(column[-1]).strip())]
+    first = {cells.name_key(as_text(cell)) for cell in found.columns[0][-50:-1]}
+    if given and cells.name_key(given[0]) in _TOTALS and not _TOTALS.intersection(first):
+        # Among a statistics course's items or skills, "mean" is no summary.
+        has_fractions = any("." in text or "," in text for text in given[1:])
+        if has_fractions or cells.name_key(given[0]) not in ("mean", "average"):
+            raise ValueError(f"line {line} is a row of totals, not of data: delete it")
+    if line > before + 1 and len(found.columns) > 1 and len(given) == 1 and " " in given[0]:
         raise ValueError(f"line {line}, {given[0][:60]!r}, looks like a footnote: delete it")
 
 
-def _tidy(frame: pd.DataFrame, names: list[str] | None) -> pd.DataFrame:
+def _tidy(found: Cells) -> Cells:
     """Name the columns, and drop the empty rows and the columns with neither name nor values."""
-
-    def blank(series: pd.Series) -> np.ndarray:
-        if series.dtype == "category":
-            return blank(series.cat.categories.to_series())[series.array.codes]
-        return np.array([not text or text.isspace() for text in series.tolist()], dtype=bool)
-
-    empty = np.arange(len(frame))
-    for position in np.argsort([dtype != "category" for dtype in frame.dtypes], kind="stable"):
-        if len(empty):
-            empty = empty[blank(frame[position].iloc[empty])]
-    if len(empty):
-        frame = frame.drop(index=frame.index[empty])
-    given = dict(enumerate(map(cells.unmark, names or ())))
-    kept = [i for i in frame.columns if given.get(i) or not blank(frame[i]).all()]
-    if names is None and kept:  # an item that nobody answered keeps its place
+    columns, lines, empty = found.columns, found.lines, None
+    for column in sorted(columns[:8], key=lambda column: is_blank(column[:50]).sum()) + columns[8:]:
+        blank = is_blank(column if empty is None else column[empty])
+        empty = np.flatnonzero(blank) if empty is None else empty[blank]
+        if not len(empty):
+            break
+    if empty is not None and len(empty):
+        rows = np.ones(len(lines), bool)
+        rows[empty] = False
+        columns, lines = [column[rows] for column in columns], lines[rows]
+    given = dict(enumerate(map(cells.unmark, found.names or ())))
+    kept = [i for i, column in enumerate(columns) if given.get(i) or not is_blank(column).all()]
+    if found.names is None and kept:  # an item that nobody answered keeps its place
         kept = list(range(kept[-1] + 1))
-    return frame[kept].set_axis(pd.Index([given.get(i) or i for i in kept], dtype=object), axis=1)
+    names = None if found.names is None else [given.get(i) or i for i in kept]
+    return found._replace(names=names, columns=[columns[i] for i in kept], lines=lines)

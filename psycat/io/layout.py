@@ -1,9 +1,10 @@
-"""Finding the header among the first rows of a file."""
+"""Finding the table in a file, and the header among its first rows."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from .._util.checks import name_some
 from .cells import MISSING, is_number, name_key
 
 SAMPLE_ROWS = 200
@@ -21,6 +22,23 @@ class Layout(NamedTuple):
 def count_known(row: Sequence[str], known: Collection[str]) -> int:
     """Count the cells of `row` that are usual names of columns."""
     return len(set(map(name_key, set(row))).intersection(known))
+
+
+def choose_table(
+    tops: Mapping[str, Rows], known: Collection[str], name: str | None, kind: str = "sheet"
+) -> str:
+    """Return the table called `name`, or else the only one, or the only one with usual names."""
+    if name is not None:
+        named = [title for title in tops if name_key(title) == name_key(name)]
+        named = named or [title for title in tops if title.endswith(f"${name}")]
+        if name not in tops and len(named) != 1:
+            raise ValueError(f"it has no {kind} {name!r}, only {name_some(tops, 20)}")
+        return name if name in tops else named[0]
+    fitting = [t for t, rows in tops.items() if any(count_known(row, known) >= 2 for row in rows)]
+    if len(tops) > 1 and len(fitting) != 1:
+        place = "on the sheets" if kind == "sheet" else f"in the {kind}s"
+        raise ValueError(f"it has tables {place} {name_some(tops, 20)}: name the sheet to read")
+    return (fitting or list(tops))[0]
 
 
 def find_layout(rows: Rows, known: Collection[str], header: int | bool | None) -> Layout:

@@ -1,7 +1,9 @@
 """The usual names of columns, the best first. Case, spaces and punctuation do not count."""
 
+STUDENT = ("examinee", "examinee id", "student id", "student")
+# Among peers' grades, one of these could as well be the grader.
 EXAMINEE = (
-    *("examinee", "examinee id", "student", "student id", "person id", "user id", "subject id"),
+    *(*STUDENT, "person id", "user id", "subject id"),
     *("anon student id", "learner id", "respondent id", "candidate id", "participant id"),
     *("idstud", "cntstuid", "person", "user", "respondent", "candidate", "participant", "learner"),
     *("pupil", "学号", "考号", "학번", "수험번호", "uid", "username", "uuid"),

@@ -18,7 +18,7 @@ from .table import Source, Table, read_table
 NAMES = {
     "item": (*names.ITEM, "id", "name", "no", *names.ROW_NAMES),
     "attribute": names.ATTRIBUTE,
-    "step": ("cat", "category", "score"),
+    "step": ("cat", "category"),
     "required": ("value", "q", "level"),
 }
 _REMARKS = (*NAMES["item"], "description", "text", "notes", "comment", "total", "sum")
@@ -91,7 +91,7 @@ def read_q(
         item = matrix.find_labels(table, "item", [c for c in columns if c != attribute], _REMARKS)
     else:
         item = table.find("item", item)
-    step = _find_step(table, item, columns) if step is None else table.find("step", step)
+    step = find_step(table, item, columns) if step is None else table.find("step", step)
     columns = [column for column in columns if column not in (item, step)]
     if item is None and (attribute is not None or step is not None):
         table.fail(
@@ -115,6 +115,11 @@ def read_q(
 def is_mark(text: str) -> bool:
     """Tell whether `text` could stand in a cell of a wide Q-matrix."""
     return matrix.is_answer(text) or text in _TICKS
+
+
+def parse_levels(texts: list[str]) -> np.ndarray:
+    """Return the level that each cell of a wide Q-matrix requires; an empty one requires none."""
+    return np.nan_to_num(Scale(0, 9).parse(["1" if text in _TICKS else text for text in texts]))
 
 
 def read_requirements(
@@ -192,7 +197,7 @@ def read_steps(table: Table, item: Any, step: Any) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([items[codes], steps.astype(int)], names=["item", "step"])
 
 
-def _find_step(table: Table, item: Any, columns: Sequence[Any]) -> Any:
+def find_step(table: Table, item: Any, columns: Sequence[Any]) -> Any:
     """Tell a column of steps from an attribute, or a content area, with the same name."""
     repeats = item is not None and len(table.distinct(item)[1]) < len(table)
     for column in (column for column in table.find_all("step") if column in columns):

@@ -10,7 +10,7 @@ import pandas as pd
 from .._util.checks import name_some
 from .._util.labels import label_key, locate
 from .._util.types import Label, Labels
-from . import matrix, names
+from . import exports, matrix, names
 from .key import KeySource, read_key
 from .scales import ByItem, Nominal, Rule, Scales
 from .table import Source, Table, read_table
@@ -127,6 +127,15 @@ def read_responses(
     if key is None and key_sheet is not None:
         key = path
     table = _open(path, where, sheet=sheet, header=header, encoding=encoding)
+    wanted = None if items is None else matrix.as_list(items)
+    ignored = matrix.as_list(ignore)
+    raw = key is not None or (choices is not None and not _are_scores(choices))
+    if (quiz := exports.as_quiz(table, raw, max_score is not None, examinee)) is not None:
+        table, examinee = quiz.table, quiz.examinee
+        partial_credit |= quiz.in_shares
+        wanted = wanted or [label for label in quiz.items if label not in ignored]
+        ignored, where = [], None
+    ignored = [table.require("ignored column", name) for name in ignored]
     scales = Scales(
         key=None if key is None else read_key(key, sheet=key_sheet, encoding=encoding),
         choices=choices,
@@ -135,13 +144,13 @@ def read_responses(
         reverse=reverse,
         partial_credit=partial_credit,
         missing=missing,
+        also_missing=() if quiz is None else quiz.missing,
     )
-    wanted = None if items is None else matrix.as_list(items)
-    ignored = [table.require("ignored column", name) for name in matrix.as_list(ignore)]
     role = "response" if key is not None or _keeps_text(scales.common) else "correct"
     if (columns := _long_columns(table.without(ignored), examinee, item, response, role)) is None:
         if header is None:
             _check_header(table, scales)
+        ignored += [table.require("column", name) for name in where or ()]
         answers = _read_wide(table, examinee, scales, wanted, ignored)
         return answers.stack().rename("response").dropna() if sparse else answers
     return _read_long(table, columns, scales, wanted, sparse)
@@ -184,10 +193,16 @@ class _LongColumns(NamedTuple):
 
 
 def _open(path: Source, where: Mapping[str, Any] | None, **layout: Any) -> Table:
-    table = read_table(path, _NAMES, what="the responses", **layout)
+    table = exports.without_summary(read_table(path, _NAMES, what="the responses", **layout))
     for name, values in (where or {}).items():
         table = table.having(table.require("column", name), matrix.as_list(values))
-    return table.without([table.require("column", name) for name in where or ()])
+    return table
+
+
+def _are_scores(choices: Any) -> bool:
+    """Tell a bank's `categories` that are all numbers from a test's options."""
+    by_item = isinstance(choices, Mapping | pd.Series)
+    return by_item and not any(isinstance(c, str) for _, own in choices.items() for c in own)
 
 
 def _long_columns(

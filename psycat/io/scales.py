@@ -111,7 +111,7 @@ class _Option:
     def __init__(self, value: Any) -> None:
         by_item = isinstance(value, Mapping | pd.Series)
         self.named = {label_key(item): own for item, own in value.items()} if by_item else {}
-        self.common = None if by_item else value
+        self.common: Any = None if by_item else value
         if pd.api.types.is_iterator(self.common):
             self.common = list(self.common)
 
@@ -133,8 +133,9 @@ class Scales:
         reverse: Any,
         partial_credit: bool,
         missing: Any,
+        also_missing: tuple[str, ...] = (),
     ) -> None:
-        self.key, self._partial_credit = key, partial_credit
+        self.key, self._partial_credit, self._also_missing = key, partial_credit, also_missing
         self._choices, self._missing = _Option(choices), _Option(missing)
         self._low, self._high = _Option(min_score), _Option(max_score)
         self._reverse = set(map(label_key, as_list(reverse)))
@@ -178,7 +179,7 @@ class Scales:
                     f"{plain(both[0])!r} is both a missing code and a valid answer{of}: give the "
                     "missing codes by item, or narrow the scale"
                 )
-        return Rule(kind, missing)
+        return Rule(kind, missing + self._also_missing)
 
     def _kind(self, item: str | None, of: str) -> Scale | Nominal | Keyed:
         choices = self._choices.get(item)

@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_BY_ATTRIBUTE = ("alpha", "mastery", "undecided", "true_alpha")
+_BY_ATTRIBUTE = ("alpha", "mastered", "mastery", "undecided", "true_alpha")
 
 
-def score_table(result: Any) -> pd.DataFrame:
+def score_table(result: "xr.Dataset | Mapping[Any, Any]") -> pd.DataFrame:
     """Return scores, a simulation or live tests as a table with one row for each examinee.
 
     Parameters
@@ -24,21 +25,50 @@ def score_table(result: Any) -> pd.DataFrame:
     -------
     DataFrame
         Every variable that has one value for an examinee, such as ``map_pattern`` and ``theta``;
-        then ``alpha_NAME`` (0 or 1) and ``mastery_NAME`` (a probability) for each attribute.
+        then for each attribute ``alpha_NAME`` (its digit in that pattern), ``mastered_NAME`` (1 if
+        its probability is above one half) and ``mastery_NAME`` (that probability). With levels,
+        ``probability_NAME=LEVEL`` follow. An examinee without an estimate has missing values.
         Live tests also have ``n_right`` (the sum of the scores), ``n_omitted``, ``n_skipped``,
         ``end_reason`` (empty while running) and ``notes``.
+
+    Notes
+    -----
+    The most probable pattern is the best guess at all the attributes together, and its digit for
+    one of them may differ from ``mastered``, the best guess at that one alone.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.ItemBank.dina([[1]], guess=0.2, slip=0.2)
+    >>> table = psycat.io.score_table(psycat.score(bank, [[1], [None]]))
+    >>> table["mastered_A1"].tolist()
+    [1, <NA>]
     """
-    if not hasattr(result, "data_vars"):
-        result = _join_reports(result)
-    if "examinee" not in result.dims:
-        result = result.expand_dims("examinee")
-    single = [name for name, values in result.items() if values.dims == ("examinee",)]
+    data: Any = result if hasattr(result, "data_vars") else _join_reports(result)
+    if "examinee" not in data.dims:
+        data = data.expand_dims("examinee")
+    if "mastery" in data:
+        from ..scoring.posterior_kernels import TIE  # Numba, which reading files does not need
+
+        data = data.assign(mastered=(data["mastery"] > 0.5 + TIE).astype(np.int8))
+    single = [name for name, values in data.items() if values.dims == ("examinee",)]
     single.sort(key=lambda name: name != "n_answered")
-    tables = [pd.DataFrame({name: result[name].to_numpy() for name in single})]
-    for name in (name for name in _BY_ATTRIBUTE if name in result):
-        columns = [f"{name}_{attribute}" for attribute in result.indexes["attribute"]]
-        tables.append(pd.DataFrame(result[name].to_numpy(), columns=columns))
-    return pd.concat(tables, axis=1).set_axis(result.indexes["examinee"])
+    columns = {name: data[name].to_numpy() for name in single}
+    estimates = [name for name in ("map_pattern", "n_modes") if name in columns]
+    for name in (name for name in _BY_ATTRIBUTE if name in data):
+        labels = [f"{name}_{attribute}" for attribute in data.indexes["attribute"]]
+        columns |= dict(zip(labels, data[name].to_numpy().T, strict=True))
+        estimates += labels if name != "true_alpha" else []
+    if "level_probability" in data:
+        by_level = data["level_probability"].stack(pair=["attribute", "level"])
+        for (attribute, level), values in by_level.to_pandas().items():
+            if values.any():  # another attribute may have more levels
+                columns[f"probability_{attribute}={level}"] = values.to_numpy()
+    table = pd.DataFrame(columns, data.indexes["examinee"])
+    if "alpha" in data and (unscored := (data["alpha"].to_numpy() < 0).all(axis=1)).any():
+        whole = [name for name in estimates if table[name].dtype.kind != "f"]
+        table[whole] = table[whole].convert_dtypes().mask(np.tile(unscored[:, None], len(whole)))
+    return table
 
 
 def _join_reports(tests: Any) -> "xr.Dataset":

@@ -22,17 +22,16 @@ import numpy as np
 import pandas as pd
 
 from .._util.checks import check_count, name_some, plain
-from .._util.labels import label_key, label_keys
+from .._util.labels import label_key
 from .._util.storage import FilePath
 from . import cells
 from .cells import CellError, name_key
-from .files import read_bytes as read_bytes
+from .columns import Cells, Column, as_text, factorize
 from .files import read_cells
 from .layout import SAMPLE_ROWS
 
 Source: TypeAlias = FilePath | pd.DataFrame
 UsualNames = Mapping[str, Sequence[str]]
-_LISTS = {list, tuple, set, np.ndarray}
 
 
 class Table:
@@ -53,24 +52,17 @@ class Table:
         Whether the cells came from a file, and whether their columns had names.
     """
 
-    def __init__(
-        self,
-        frame: pd.DataFrame,
-        source: str,
-        usual: UsualNames,
-        *,
-        from_file: bool = False,
-        has_header: bool = True,
-        prefer_comma: bool = False,
-    ) -> None:
-        self._frame, self._usual, self._prefer_comma = frame, usual, prefer_comma
-        self.source, self.from_file, self.has_header = source, from_file, has_header
-        self.columns: list[Any] = list(frame.columns)
-        self.lines = frame.index
+    def __init__(self, found: Cells, source: str, usual: UsualNames, from_file: bool) -> None:
+        self._cells, self._usual, self._prefer_comma = found, usual, found.separator == ";"
+        self.source, self.from_file, self.has_header = source, from_file, found.names is not None
+        self.columns: list[Any] = list(found.names or range(len(found.columns)))
+        self.lines = found.lines
         self.n_empty = 0  # rows between the first and the last that were left out
+        self._distinct: dict[Any, tuple[np.ndarray, Any, list[str]]] = {}
+        self._labels: dict[Any, tuple[np.ndarray, pd.Index]] = {}
 
     def __len__(self) -> int:
-        return len(self._frame)
+        return len(self.lines)
 
     def find(self, role: str, name: Hashable | None = None) -> Any:
         """Return the column that plays `role`, or None.
@@ -83,9 +75,9 @@ class Table:
             return None
         if name is None:
             return next(self.find_all(role), None)
-        if name in self.columns:
+        if name in self._positions:
             return name
-        if label_key(name) in self.columns:
+        if label_key(name) in self._positions:
             return label_key(name)
         for column in self._named([name], role):
             return column
@@ -115,9 +107,8 @@ class Table:
         self, column: Hashable, *, allow_missing: bool = False, missing: Iterable[Any] = ()
     ) -> np.ndarray:
         """Return finite floats, NaN where missing. Decimal commas are understood."""
-        series = self._series(column)
-        if series.dtype.kind in "biuf" and not missing:
-            values = series.to_numpy(float, na_value=np.nan, copy=True)
+        if self._column(column).dtype.kind in "biuf" and not missing:
+            values = pd.Series(self._column(column)).to_numpy(float, na_value=np.nan, copy=True)
             self.check(~np.isinf(values), column, "is not a finite number")
         else:
             values = self.convert(
@@ -146,13 +137,13 @@ class Table:
         A date without a time zone counts as UTC. Dates such as 01/02/2024 are refused unless
         another in the column shows whether the day comes first.
         """
-        series = self._series(column)
-        if series.dtype.kind in "iuf":
+        given = self._column(column)
+        if given.dtype.kind in "iuf":
             return self.numbers(column, allow_missing=allow_missing)
-        if series.dtype.kind == "M":
-            series = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")
-        if series.dtype.kind == "m":
-            values = series.dt.total_seconds().to_numpy(copy=True)
+        if given.dtype.kind == "M":
+            given = pd.to_datetime(given, utc=True) - pd.Timestamp(0, tz="UTC")
+        if given.dtype.kind == "m":
+            values = pd.Series(given).dt.total_seconds().to_numpy(copy=True)
         else:
             values = self.convert(column, lambda t: cells.parse_times(t, self._prefer_comma))
         return self._complete(values, column, allow_missing)
@@ -173,48 +164,36 @@ class Table:
         self, column: Hashable, *, allow_missing: bool = False, unique: bool = False
     ) -> tuple[np.ndarray, pd.Index]:
         """Return `ids` as ``pandas.factorize`` would, at no extra cost; -1 is a missing label."""
-        codes, values = pd.factorize(self._series(column))
-        if self.from_file:
-            # A lone NA among labels that cannot repeat is somebody's initials.
-            absent = {""} if unique else cells.MISSING_LABELS
-            texts = ["" if (text := value.strip()) in absent else text for value in values.tolist()]
-            values = keys = pd.Index(self._parse(cells.parse_labels, texts, codes, column))
-        else:
-            values = keys = pd.Index(values.tolist() if values.dtype == "category" else values)
-            if values.dtype.kind not in "iu":
-                keys = label_keys(values).str.strip()
-        merged, _ = pd.factorize(keys.where(keys != ""))
-        first = np.flatnonzero(~pd.Index(merged).duplicated() & (merged >= 0))
-        codes = np.append(merged, -1)[codes]
+        if (column, unique) not in self._labels:
+            self._labels[column, unique] = self._find_labels(column, unique)
+        codes, labels = self._labels[column, unique]
         if not allow_missing:
             self.check(codes >= 0, column, "is missing")
-        if unique:
+        if unique and len(labels) < len(self):
             repeated = pd.Index(codes).duplicated() & (codes >= 0)
             if repeated.any():
                 earlier = self.place(int((codes == codes[repeated.argmax()]).argmax()))
                 self.check(~repeated, column, f"appears more than once, first on {earlier}")
-        return codes, values[first]
+        return codes, labels
 
     def check_spelling(self, column: Hashable) -> None:
         """Refuse a file's labels that look like one typed in two ways, as ``Ann`` and ``ANN``."""
         if not self.from_file:
             return
         codes, labels = self.codes(column, allow_missing=True)
+        texts = labels.tolist()
+        if not cells.may_be_alike(texts):
+            return
         seen: dict[str, str] = {}
-        for position, label in enumerate(labels.tolist()):
+        for position, label in enumerate(texts):
             if (first := seen.setdefault(cells.spelling_key(label), label)) != label:
                 problem = f"is nearly {first!r}: spell them alike, or more differently"
                 self.check(codes != position, column, problem)
 
     def distinct(self, column: Hashable) -> tuple[np.ndarray, list[str]]:
         """Return the stripped texts of a column's values, and each row's position among them."""
-        series = self._series(column)
-        if self.from_file:
-            codes, values = pd.factorize(series.values)
-            return codes, [value.strip() for value in values.tolist()]
-        codes, values = pd.factorize(series, use_na_sentinel=False)
-        pairs = zip(values.tolist(), values.isna(), strict=True)
-        return codes, ["" if absent else label_key(value).strip() for value, absent in pairs]
+        codes, _, texts = self._factorized(column)
+        return codes, texts
 
     def convert(
         self,
@@ -226,21 +205,22 @@ class Table:
         codes, texts = self.distinct(column)
         if declared := {cells.value_key(str(code).strip()) for code in missing}:
             texts = ["" if cells.value_key(text) in declared else text for text in texts]
-        return self._parse(parse, texts, codes, column)[codes]
+        return self._parse(parse, texts, codes, column).take(codes)
 
     def check(self, valid: np.ndarray, column: Hashable, problem: str) -> None:
         """Refuse the first row that is not `valid`: "FILE, line 7, column 'x': '9' `problem`"."""
         if np.all(valid):
             return
         rows = np.flatnonzero(~np.asarray(valid))
-        value = plain(self._series(column).iloc[rows[0]])
+        value = self._column(column)[rows[0]]
+        value = as_text(value) if self.from_file and pd.isna(value) is not True else plain(value)
         shown = "the value" if isinstance(value, str) and not value.strip() else f"{value!r:.60}"
         others = f" ({len(rows):,} such rows)" if len(rows) > 1 else ""
         raise ValueError(f"{self.where(rows[0], column)}: {shown} {problem}{others}")
 
     def place(self, row: int) -> str:
         """Name the line, or the DataFrame's row, at position `row`."""
-        return f"{'line' if self.from_file else 'row'} {plain(self.lines[row])!r}"
+        return f"{self._cells.unit} {plain(self.lines[row])!r}"
 
     def where(self, row: int, column: Hashable | None = None) -> str:
         """Name the place of the row at position `row`, or of one of its cells."""
@@ -256,7 +236,8 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """Return the table of some rows, given by a mask or by position; they keep their lines."""
-        return self._holding(self._frame.iloc[rows])
+        taken = [column[rows] for column in self._cells.columns]
+        return self._holding(self._cells._replace(columns=taken, lines=self.lines[rows]))
 
     def having(self, column: Hashable, values: Collection[Any]) -> "Table":
         """Return the table of the rows in which `column` has one of `values`."""
@@ -271,38 +252,79 @@ class Table:
         """Return the table of the other columns."""
         if not columns:
             return self
-        return self._holding(self._frame.loc[:, [name not in columns for name in self.columns]])
+        kept = [i for i, name in enumerate(self.columns) if name not in columns]
+        return self.rearranged([(self.columns[i], i) for i in kept])
 
-    def _holding(self, frame: pd.DataFrame) -> "Table":
-        return Table(
-            frame,
-            self.source,
-            self._usual,
-            from_file=self.from_file,
-            has_header=self.has_header,
-            prefer_comma=self._prefer_comma,
-        )
+    def rearranged(self, columns: Iterable[tuple[Any, int | np.ndarray]]) -> "Table":
+        """Return a table of the same rows. Each column has a name, and a position or values."""
+        given = list(columns)
+        arrays = [self._cells.columns[own] if isinstance(own, int) else own for _, own in given]
+        table = self._holding(self._cells._replace(names=[n for n, _ in given], columns=arrays))
+        same = [name for name, own in given if isinstance(own, int) and self.columns[own] == name]
+        table._distinct = {name: self._distinct[name] for name in same if name in self._distinct}
+        return table
+
+    def _holding(self, found: Cells) -> "Table":
+        table = Table(found, self.source, self._usual, self.from_file)
+        table.has_header, table.n_empty = self.has_header, self.n_empty
+        return table
+
+    def _factorized(self, column: Hashable) -> tuple[np.ndarray, Any, list[str]]:
+        """Return each row's code, the distinct values, and their texts; a missing one is last."""
+        if column not in self._distinct:
+            codes, values = factorize(self._column(column))
+            if values.dtype.kind == "S":
+                texts = [value.decode().strip() for value in values.tolist()]
+            else:
+                texts = [as_text(value).strip() for value in np.asarray(values)]
+                if (absent := codes < 0).any():
+                    codes, texts = np.where(absent, len(texts), codes), [*texts, ""]
+            small = codes.astype(np.int8) if len(texts) < 128 else codes
+            self._distinct[column] = small, values, texts
+        return self._distinct[column]
+
+    def _find_labels(self, column: Hashable, unique: bool) -> tuple[np.ndarray, pd.Index]:
+        if not self.from_file and self._column(column).dtype.kind in "iu":
+            codes, values = factorize(self._column(column))
+            return codes, pd.Index(values)
+        codes, values, keys = self._factorized(column)
+        if self.from_file:
+            # A lone NA among labels that cannot repeat is somebody's initials.
+            absent = set() if unique else cells.MISSING_LABELS.intersection(keys)
+            keys = ["" if key in absent else key for key in keys] if absent else keys
+            labels = pd.Index(keys := self._parse(cells.parse_labels, keys, codes, column))
+        else:
+            if values.dtype.kind == "f":
+                self._parse(cells.parse_labels, keys, codes, column)
+            labels = pd.Index(values.tolist() if values.dtype == "category" else values)
+        if len(distinct := set(keys)) == len(keys) and "" not in distinct:
+            return codes.astype(np.intp, copy=False), labels
+        merged, _ = pd.factorize(np.array([key or None for key in keys], dtype=object))
+        first = np.flatnonzero(~pd.Index(merged).duplicated() & (merged >= 0))
+        return merged[codes], labels[first]
 
     def _named(
         self, names: Iterable[Any], role: str, keys: list[tuple[Any, str]] | None = None
     ) -> Iterator[Any]:
-        for wanted in map(name_key, names):
-            found = [column for column, key in keys or self._keys if key == wanted]
+        columns = self._keys if keys is None else _grouped(keys)
+        for wanted in dict.fromkeys(map(name_key, names)):
+            found = columns.get(wanted, [])
             if len(found) > 1:
                 self.fail(f"the columns {name_some(found)} could each be the {role}")
             yield from found
 
     @functools.cached_property
-    def _keys(self) -> list[tuple[Any, str]]:
-        return [(column, name_key(column)) for column in self.columns]
+    def _keys(self) -> dict[str, list[Any]]:
+        return _grouped((column, name_key(column)) for column in self.columns)
 
-    def _series(self, column: Hashable) -> pd.Series:
-        series = self._frame[column]
-        if series.ndim > 1:
+    @functools.cached_property
+    def _positions(self) -> dict[Any, list[int]]:
+        return _grouped(enumerate(self.columns))
+
+    def _column(self, column: Hashable) -> Column:
+        if len(found := self._positions[column]) > 1:
             self.fail(f"more than one column is named {column!r}")
-        if not self.from_file and series.dtype == object and _LISTS & set(map(type, series)):
-            return series.map(lambda c: "~~".join(map(label_key, c)) if type(c) in _LISTS else c)
-        return series
+        return self._cells.columns[found[0]]
 
     def _parse(self, parse: Callable, texts: list[str], codes: np.ndarray, column: Hashable) -> Any:
         try:
@@ -317,6 +339,13 @@ class Table:
         return values
 
 
+def _grouped(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
+    groups: dict[Any, list[Any]] = {}
+    for value, key in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
+
+
 def read_table(
     path: Source,
     names: UsualNames | None = None,
@@ -326,7 +355,11 @@ def read_table(
     header: int | bool | None = None,
     encoding: str | None = None,
 ) -> Table:
-    """Read a CSV, TSV or xlsx file, gzipped or not, or wrap a DataFrame.
+    """Read the cells of a file, or wrap a DataFrame.
+
+    The formats are CSV and TSV (gzipped or not), xlsx and Stata; with the ``formats`` extra, xls,
+    ods, SPSS, SAS and R's RData and RDS; and with the ``parquet`` extra, Parquet. Values that a
+    statistical program declares missing are missing.
 
     The separator is found, and titles above the header, empty rows and spaces around cells are
     left out. A row with too few or too many cells is refused, and so is a last row of totals.
@@ -341,7 +374,7 @@ def read_table(
     what : str
         What messages call a DataFrame.
     sheet : str, optional
-        The sheet to read, in a workbook that holds several tables.
+        The sheet of a workbook, or the object in an R file, if there are several tables.
     header : int or bool, optional
         The header's line, from 1; True if there is one somewhere; False if there is none. By
         default it is looked for, and a bare matrix of 0 and 1 has none.
@@ -352,6 +385,18 @@ def read_table(
     -------
     Table
         The cells, in at least one row.
+
+    See Also
+    --------
+    psycat.read_responses, psycat.read_q, psycat.read_bank, psycat.read_items
+
+    Examples
+    --------
+    >>> import pandas as pd, psycat
+    >>> frame = pd.DataFrame({"User_ID": ["007"], "TOTWGT": ["17,5"]})
+    >>> table = psycat.io.read_table(frame, {"weight": ["totwgt"]})
+    >>> table.numbers(table.require("weight")).tolist()
+    [17.5]
     """
     usual = names or {}
     if isinstance(path, pd.DataFrame):
@@ -359,21 +404,16 @@ def read_table(
         for level in path.index.names:
             if level is not None and level not in frame.columns:
                 frame[level] = path.index.get_level_values(level)
-        table = Table(frame, what, usual)
+        columns = [column.array for _, column in frame.items()]
+        table = Table(Cells(list(frame), columns, frame.index, unit="row"), what, usual, False)
     elif isinstance(path, str | os.PathLike):
         if not isinstance(header, bool | None):
             check_count(header, "header", high=SAMPLE_ROWS)
         known = {name_key(name) for role in usual for name in (role, *usual[role])}
-        frame, has_header, separator = read_cells(path, known, sheet, header, encoding)
-        table = Table(
-            frame,
-            str(path) if sheet is None or separator else f"{path}, sheet {sheet!r}",
-            usual,
-            from_file=True,
-            has_header=has_header,
-            prefer_comma=separator == ";",
-        )
-        table.n_empty = len(frame) and frame.index[-1] - frame.index[0] + 1 - len(frame)
+        found = read_cells(path, known, sheet, header, encoding)
+        source = str(path) if sheet is None or found.separator else f"{path}, sheet {sheet!r}"
+        table = Table(found, source, usual, True)
+        table.n_empty = len(table) and found.lines[-1] - found.lines[0] + 1 - len(table)
     else:
         raise ValueError(f"{what} must be a path or a DataFrame, not a {type(path).__name__}")
     if not len(table):

@@ -1,31 +1,37 @@
-"""Reading the cells of an xlsx workbook as text."""
+"""Reading the cells of a workbook as text."""
 
 import io
+import itertools
 import re
 import warnings
 import zipfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-import pandas as pd
+from .._util.checks import require
+from .cells import clean_text
+from .columns import Cells, as_text, from_rows
+from .layout import SAMPLE_ROWS, choose_table, find_layout
 
-from .._util.checks import name_some
-from .._util.labels import label_key
-from .cells import clean_text, name_key
-from .layout import SAMPLE_ROWS, count_known, find_layout
-
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # of zip, and of xls
 _MAX_CELLS = 100_000_000
 
 
 def split_workbook(
     data: bytes, known: Collection[str], header: int | bool | None, sheet: str | None
-) -> tuple[list[str] | None, pd.DataFrame]:
-    """Return the header of a sheet, and the cells below it (indexed by row)."""
+) -> Cells:
+    """Return the header of a sheet and the cells below it."""
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            rows = _read_rows(data, known, sheet)
+            index = _index_of_xlsx(data)
+            # Only openpyxl shows formulas and number formats, and it reads only ordinary xlsx.
+            if b"schemas.openxmlformats.org/spreadsheetml" in index:
+                stale = re.search(rb'fullCalcOnLoad="(1|true)"', index) is not None
+                rows = _read_xlsx(data, known, sheet, stale)
+            else:
+                rows = _read_other(data, known, sheet)
     except (zipfile.BadZipFile, KeyError, SyntaxError, OSError) as error:
-        raise ValueError(f"it is not an xlsx workbook, or is damaged ({error})") from None
+        raise ValueError(f"it is not a workbook, or is damaged ({error})") from None
     for row in rows:  # cells that are only formatted may reach to the edge of the sheet
         while row and not row[-1]:
             row.pop()
@@ -40,64 +46,97 @@ def split_workbook(
     for row in rows:
         row.extend([""] * (width - len(row)))
     names, start = find_layout(rows[:SAMPLE_ROWS], known, header)
-    return names, pd.DataFrame(rows[start:], index=range(start + 1, len(rows) + 1), dtype=object)
+    return from_rows(names, rows[start:], start + 1)
 
 
-def _read_rows(data: bytes, known: Collection[str], sheet: str | None) -> list[list[str]]:
+def _index_of_xlsx(data: bytes) -> bytes:
+    if not data.startswith(b"PK"):
+        return b""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        names = [name for name in archive.namelist() if re.fullmatch(r"xl/workbook\d*\.xml", name)]
+        return archive.read(names[0]) if names else b""
+
+
+def _choose_sheet(
+    visible: Mapping[str, bool],
+    read: Callable[[str], Iterable[list[str]]],
+    known: Collection[str],
+    name: str | None,
+) -> str:
+    if name is not None or len(visible) == 1:
+        return choose_table(dict.fromkeys(visible, ()), known, name)
+    tops = {title: list(itertools.islice(read(title), 50)) for title in visible if visible[title]}
+    tables = {t: rows for t, rows in tops.items() if sum(any(row[1:]) for row in rows) > 1}
+    return choose_table(tables, known, None) if tables else next(iter(visible))
+
+
+def _read_other(data: bytes, known: Collection[str], sheet: str | None) -> list[list[str]]:
+    """Read xls, xlsb, ods or Strict Open XML."""
+    calamine = require("python_calamine", "formats")
+
+    def read(title: str) -> Iterable[list[str]]:
+        rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False, preserve_errors=True)
+        return ([_text(getattr(value, "value", value)) for value in row] for row in rows)
+
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        shown = calamine.SheetVisibleEnum.Visible
+        visible = {about.name: about.visible == shown for about in book.sheets_metadata}
+        return list(read(_choose_sheet(visible, read, known, sheet)))
+    except calamine.CalamineError as error:
+        raise ValueError(f"it is not a workbook, is damaged or has a password ({error})") from None
+
+
+def _read_xlsx(
+    data: bytes, known: Collection[str], sheet: str | None, stale: bool
+) -> list[list[str]]:
+    """Read a sheet. `stale` says that its writer did not compute the formulas."""
     import openpyxl
 
-    chosen = _choose_sheet(openpyxl.load_workbook(io.BytesIO(data), read_only=True), known, sheet)
-    chosen.reset_dimensions()  # some programs state a wrong size
+    def cells(book: Any, title: str) -> Iterable[Any]:
+        book[title].reset_dimensions()  # some programs state a wrong size
+        return book[title].iter_rows()
+
+    book = openpyxl.load_workbook(io.BytesIO(data), read_only=True)
+    visible = {page.title: page.sheet_state == "visible" for page in book.worksheets}
+    title = _choose_sheet(
+        visible, lambda title: (list(map(_cell, row)) for row in cells(book, title)), known, sheet
+    )
     rows = []
     formulas: set[tuple[int, int]] = set()
-    for row in chosen.iter_rows():
-        rows.append([_text(cell) for cell in row])
+    for row in cells(book, title):
+        rows.append(list(map(_cell, row)))
         formulas.update((cell.row, cell.column) for cell in row if cell.data_type == "f")
     if formulas:
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        results = book[chosen.title]
-        results.reset_dimensions()
-        for line, row in enumerate(results.iter_rows(), 1):
+        results = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        for line, row in enumerate(cells(results, title), 1):
             for column, cell in enumerate(row, 1):
                 if (line, column) not in formulas:
                     continue
-                if cell.value is None and cell.data_type == "n":
+                # XlsxWriter stores 0 in the place of every result.
+                if (cell.value is None and cell.data_type == "n") or (stale and cell.value == 0):
                     raise ValueError(
                         f"the formula in cell {cell.coordinate} has no stored result: "
-                        "open the workbook in a spreadsheet and save it"
+                        "open the workbook in a spreadsheet, recalculate it and save it"
                     )
-                rows[line - 1][column - 1] = _text(cell)
+                rows[line - 1][column - 1] = _cell(cell)
     return rows
 
 
-def _choose_sheet(book: Any, known: Collection[str], name: str | None) -> Any:
-    if name is not None:
-        named = [sheet for sheet in book.worksheets if name_key(sheet.title) == name_key(name)]
-        if not named:
-            raise ValueError(f"it has no sheet {name!r}, only {name_some(book.sheetnames)}")
-        return next((sheet for sheet in named if sheet.title == name), named[0])
-    tables, recognised = [], []
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()
-        rows = [[_text(cell) for cell in row] for row in sheet.iter_rows(max_row=50)]
-        if sheet.sheet_state == "visible" and sum(any(row[1:]) for row in rows) > 1:
-            tables.append(sheet)
-            if any(count_known(row, known) >= 2 for row in rows):
-                recognised.append(sheet)
-    if len(tables) > 1 and len(recognised) != 1:
-        titles = name_some(sheet.title for sheet in tables)
-        raise ValueError(f"it has tables on the sheets {titles}: name the sheet to read")
-    return (recognised or tables or book.worksheets)[0]
-
-
-def _text(cell: Any) -> str:
+def _cell(cell: Any) -> str:
     value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, str):
-        text = re.sub("_x(00[01][0-9A-F]|005F)_", lambda code: chr(int(code[1], 16)), value)
-        return clean_text(text).strip()
+    if type(value) is int and abs(value) >= 10**15:  # a sheet has rounded it to 15 digits
+        return as_text(float(value))
     # The id 007 is often the number 7 in the format 000.
     if type(value) is int and cell.has_style and not cell.number_format.strip("0"):
         return str(value).zfill(len(cell.number_format))
-    return label_key(value)
+    if isinstance(value, str) and "_x" in value:
+        escaped = "_x(00[01][0-9A-F]|005F|FFF[EF])_"
+        value = re.sub(escaped, lambda code: chr(int(code[1], 16)), value)
+    return _text(value)
+
+
+def _text(value: Any) -> str:
+    if value is None:
+        return ""
+    return clean_text(value).strip() if isinstance(value, str) else as_text(value)

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import datetime
+import gzip
 import itertools
 import math
 import re
@@ -16,13 +17,13 @@ import pandas as pd
 
 from .._util.checks import name_some, plain
 from .._util.storage import FilePath, atomic_path
-from .cells import is_reinterpreted, needs_mark
+from .cells import needs_mark, unmark
 from .scores import score_table
 
 Tabular: TypeAlias = Any  # a DataFrame, a Series, or a result that `_as_frame` lays out
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".tex")
 _SHEET_SIZE = (1_048_576, 16_384)
-_KEPT_NUMBER = re.compile(r"0|[1-9]\d{0,10}")  # a spreadsheet shows these digit for digit
+_CELL_SIZE = 32_767
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -48,8 +49,9 @@ def write_table(
 ) -> None:
     """Write a table as CSV, TSV, xlsx or LaTeX, atomically and with its labels kept as text.
 
-    In CSV and TSV, a label that a spreadsheet would run or change (``=A1``, ``007``, ``00101``,
-    ``1-2``) gets a leading apostrophe, which psycat's readers remove. An xlsx file needs none.
+    Labels and patterns are written as they are, so that rows join other tables. In CSV and TSV,
+    only text that a spreadsheet would run, such as ``=A1``, gets a leading apostrophe, which
+    psycat's readers remove. A spreadsheet shows ``007`` in a CSV file as 7: give it xlsx.
 
     Parameters
     ----------
@@ -64,6 +66,19 @@ def write_table(
         Whether to write the index. By default it is, unless it is an unnamed 0, 1, 2, ...
     digits : int, optional
         Decimal places. By default numbers are written in full, and to 3 places in LaTeX.
+
+    See Also
+    --------
+    write_bank, psycat.io.score_table, psycat.io.to_latex
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, pandas as pd, psycat
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder) / "ids.csv"
+    ...     psycat.write_table(pd.DataFrame({"id": ["007", "=A1"]}), path)
+    ...     path.read_text().split()
+    ['id', '007', "'=A1"]
     """
     if isinstance(table, str | Path) and not isinstance(path, str | Path):
         raise ValueError("the table comes first: write_table(table, path)")
@@ -81,7 +96,7 @@ def write_table(
             text = to_latex(next(iter(sheets.values())), index=index, digits=digits)
             temporary.write_text(text, encoding="utf-8")
         else:
-            _write_text(frame, temporary, suffix)
+            _write_text(frame, temporary, suffix, Path(path).name)
 
 
 def to_latex(table: Tabular, *, index: bool | None = None, digits: int | None = None) -> str:
@@ -157,17 +172,14 @@ def _flatten(table: Tabular, index: bool | None, digits: int | None) -> pd.DataF
 
 
 def _mark(values: list[Any]) -> list[Any]:
-    """Put an apostrophe before each text that needs one. Numerals are all marked, or none."""
-    risky = {value for value in values if isinstance(value, str) and needs_mark(value)}
-    if all(_KEPT_NUMBER.fullmatch(value) for value in risky if value.isdigit()):
-        risky = {value for value in risky if not value.isdigit()}
-    return [f"'{value}" if value in risky else value for value in values]
+    """Put an apostrophe before each text that needs one."""
+    return [f"'{v}" if isinstance(v, str) and needs_mark(v) else v for v in values]
 
 
-def _write_text(frame: pd.DataFrame, path: Path, suffix: str) -> None:
+def _write_text(frame: pd.DataFrame, path: Path, suffix: str, name: str) -> None:
     header = _mark(frame.columns.tolist())
     frame = frame.set_axis(range(len(header)), axis=1)
-    texts = [str(name) for name in header]
+    texts = list(map(str, header))
     for position in [i for i, dtype in enumerate(frame.dtypes) if dtype.kind in "OSU"]:
         column = frame[position]
         plain_text = pd.api.types.infer_dtype(column) == "string"
@@ -176,19 +188,21 @@ def _write_text(frame: pd.DataFrame, path: Path, suffix: str) -> None:
         texts.extend(map(str, marked))
         frame[position] = np.array([*marked, None], dtype=object)[codes]
     joined = "".join(texts)
-    frame.to_csv(
-        path,
-        sep="\t" if suffix.startswith(".tsv") else ",",
-        header=header,
-        index=False,
-        lineterminator="\n",
-        chunksize=max(100_000 // max(len(header), 1), 200),  # each chunk pays for every column
-        # A spreadsheet set to another separator must not find a formula in the middle of a label.
-        quoting=csv.QUOTE_NONNUMERIC if re.search("[;,\t\r]", joined) else csv.QUOTE_MINIMAL,
-        # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
-        encoding="utf-8" if joined.isascii() else "utf-8-sig",
-        compression={"method": "gzip", "compresslevel": 6} if suffix.endswith(".gz") else None,
-    )
+    with path.open("wb") as file, contextlib.ExitStack() as stack:
+        # The header of a gzip file names its content, which must not be the temporary file.
+        zipped = suffix.endswith(".gz")
+        frame.to_csv(
+            stack.enter_context(gzip.GzipFile(name, "wb", 6, file, mtime=0)) if zipped else file,
+            sep="\t" if suffix.startswith(".tsv") else ",",
+            header=header,
+            index=False,
+            lineterminator="\n",
+            chunksize=max(100_000 // max(len(header), 1), 200),  # a chunk pays for every column
+            # A spreadsheet set to another separator must not find a formula inside a label.
+            quoting=csv.QUOTE_NONNUMERIC if re.search("[;,\t\r]", joined) else csv.QUOTE_MINIMAL,
+            # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
+            encoding="utf-8" if joined.isascii() else "utf-8-sig",
+        )
 
 
 def _hashable(value: Any) -> Any:
@@ -201,10 +215,11 @@ def _write_workbook(frames: Mapping[str, pd.DataFrame], path: Path) -> None:
     titles = [str(name) for name in frames]
     for title, frame in zip(titles, frames.values(), strict=True):
         repeated = sum(other.lower() == title.lower() for other in titles) > 1
-        if repeated or not re.fullmatch(r"[^\\/?*:\[\]]{1,31}", title):
+        valid = re.fullmatch(r"[^\\/?*:\[\]]{1,31}", title) and title == title.strip("'")
+        if repeated or not valid or not title.isprintable():
             raise ValueError(
-                f"{title!r} cannot name a sheet: use 1 to 31 characters other than \\/?*:[], "
-                "and each name once"
+                f"{title!r} cannot name a sheet: use 1 to 31 visible characters other than "
+                "\\/?*:[], and each name once"
             )
         if len(frame) >= _SHEET_SIZE[0] or frame.shape[1] > _SHEET_SIZE[1]:
             raise ValueError(f"a table of shape {frame.shape} does not fit on a sheet: write CSV")
@@ -226,11 +241,21 @@ def _sheet_cell(sheet: Any, value: Any) -> Any:
     if isinstance(value, int) and abs(value) < 10**15:
         return value
     if isinstance(value, float) and math.isfinite(value):
-        return value
+        if float(f"{value:.16g}") == value:  # all that openpyxl would write
+            return value
+        cell = WriteOnlyCell(sheet, repr(value))
+        cell.data_type = "n"
+        return cell
     if isinstance(value, datetime.date) and getattr(value, "tzinfo", None) is None:
         return value
-    text = f"'{value}" if is_reinterpreted(str(value)) else str(value)
-    escaped = r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)"
-    cell = WriteOnlyCell(sheet, re.sub(escaped, lambda sign: f"_x{ord(sign[0]):04X}_", text))
+    text = f"'{value}" if unmark(str(value)) != str(value) else str(value)
+    escaped = r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
+    text = re.sub(escaped, lambda sign: f"_x{ord(sign[0]):04X}_", text)
+    if len(text.encode("utf-16-le")) > 2 * _CELL_SIZE:
+        raise ValueError(
+            f"the text {text[:30]!r}... is longer than the {_CELL_SIZE:,} characters that a cell "
+            "of a sheet holds: write CSV"
+        )
+    cell = WriteOnlyCell(sheet, text)
     cell.data_type, cell.number_format = "s", "@"
     return cell

@@ -10,41 +10,27 @@ import pandas as pd
 
 from .._util.checks import check_choice, check_number, name_some
 from .._util.labels import locate
+from ..io import names
 from ..io.cells import name_key
-from ..io.delimited import decode
-from ..io.table import Source, Table, read_bytes, read_table
+from ..io.files import read_bytes
+from ..io.lists import read_lists
+from ..io.matrix import repeating_labels
+from ..io.table import Source, Table, read_table
 from .interactions import (
     COLUMNS,
     code_labels,
     find_interactions,
-    join_lists,
     join_skills,
     number_to_seconds,
 )
+from .log_layouts import ANSWER_NAMES, HEADER_NAMES, plain_rows, three_lines
 
 NAMES = {
-    "student": (
-        *("user_id", "student_id", "anon_student_id", "learner_id", "user", "learner", "uid"),
-        *("examinee", "examinee_id", "person_id", "person", "username", "uuid"),
-        *("student_name", "pupil", "pupil_name", "full_name"),
-    ),
-    "item": (
-        *("item_id", "problem_id", "question_id", "exercise_id", "content_id", "problem"),
-        *("question", "exercise", "problem_name", "qid"),
-    ),
-    "skill": (
-        *("skill_id", "kc_id", "concept_id", "skill_name", "kc", "concept", "skills", "skill_ids"),
-        *("knowledge_component", "KC (Default)", "topic", "topic_id", "tag", "tags"),
-        *("standard", "objective", "learning_objective", "attribute"),
-    ),
-    "correct": (
-        *("is_correct", "answered_correctly", "correct_first_attempt", "correctness", "outcome"),
-        *("score", "response", "result", "answer"),
-    ),
-    "time": (
-        *("timestamp", "start_time", "datetime", "answered_at", "submitted_at", "created_at"),
-        *("time_done", "end_time", "date"),
-    ),
+    "student": (*names.EXAMINEE, *names.PERSON_NAME),
+    "item": names.ITEM,
+    "skill": (*names.ATTRIBUTE, "KC (Default)", *names.TOPIC),
+    "correct": ANSWER_NAMES,
+    "time": names.TIME,
     "order": ("order_id", "problem_log_id", "log_id"),
 }
 UNITS = {"ms": 1e-3, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
@@ -55,13 +41,11 @@ _REPORTS = {
     "unlabelled": "{:,} dropped for lack of both item and skill",
     "untimed": "{:,} dropped for lack of a time",
     "scaffolding": "{:,} dropped as scaffolding",
+    "retries": "{:,} dropped as a later attempt at a step",
     "repeated": "{:,} dropped as an exact repeat",
     "merged": "{:,} merged with the same problem under another skill",
     "without_skill": "{:,} kept without a skill",
 }
-_THREE_LINES = re.compile(
-    r"[\s,;]*\d+(?:\.0)?[ \t,;]*\n\s*(\S.*)\n[\s,;]*[-\d][-\d.,;\t ]*(?:\n|$)"
-)
 _ASSISTMENTS = re.compile(rb'[",]*order_id"?,"?assignment_id"?,')  # is Latin-1 as downloaded
 
 
@@ -70,13 +54,14 @@ def read_log(
     columns: Mapping[str, Hashable | None] | None = None,
     *,
     skills: Source | None = None,
+    skill_separator: str | bool | None = None,
     time_unit: str | None = None,
     pass_mark: float | None = None,
     scaffolding: bool = True,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read students' answers from a long table, or from the three-line format.
+    """Read students' answers from a long table, DataShop's or pyKT's, or the three-line format.
 
     Each student's rows are put in time order. Exact repeats are dropped, and a problem logged once
     for each of its skills becomes one row, so that no answer gives away its copy. A warning counts
@@ -85,7 +70,7 @@ def read_log(
     Parameters
     ----------
     path : path or pandas.DataFrame
-        A CSV, TSV or xlsx file, gzipped or not, with a student, an answer, and an item or a skill
+        A file that `psycat.io.read_table` reads, with a student, an answer, and an item or a skill
         in each row. The usual column names (``user_id``, ``problem_id``, ``skill_id``,
         ``timestamp`` and so on) are known.
     columns : mapping, optional
@@ -93,6 +78,9 @@ def read_log(
         ``"order"``, where the name is unusual. None leaves a column unread.
     skills : path or pandas.DataFrame, optional
         A table with a row for each item and skill. It replaces the log's own skills.
+    skill_separator : str or False, optional
+        What stands between several skills in one cell, such as ``";"``; False if no cell is a
+        list. ``a~~b``, ``[2, 5]`` and ``2;5`` need none.
     time_unit : {"ms", "seconds", "minutes", "hours", "days"}, optional
         The unit of times that are numbers. By default seconds, unless they are too large for that.
     pass_mark : float, optional
@@ -108,21 +96,32 @@ def read_log(
         One row for each interaction: ``student``, ``item``, ``skill`` (several are joined by
         ``~~``), ``correct`` and ``time`` (in seconds; a date counts from 1970). What the log
         lacks is missing. ``attrs["counts"]`` has the number of rows that each rule met.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from psycat import kt
+    >>> rows = pd.DataFrame({"user_id": "ana", "skill": ["[2, 5]", "[3]"], "score": [1, 0]})
+    >>> kt.read_log(rows)["skill"].tolist()
+    ['2~~5', '3']
     """
     chosen = {check_choice(role, NAMES, "column role"): n for role, n in (columns or {}).items()}
     source, what = path, "the log"
     if isinstance(path, str | os.PathLike):
         data = read_bytes(path)
         encoding = encoding or ("latin-1" if _ASSISTMENTS.match(data) else None)
-        if (frame := _three_lines(data, encoding, path)) is not None:
+        if (frame := three_lines(data, encoding, path)) is not None:
             source, what = frame, str(path)
         del data
-    elif isinstance(path, pd.DataFrame):
-        source = path = join_lists(path)
-    table = read_table(source, NAMES, what=what, sheet=sheet, encoding=encoding)
-    log = _convert(table, chosen, time_unit, pass_mark)
+    table = read_table(source, NAMES | HEADER_NAMES, what=what, sheet=sheet, encoding=encoding)
     if skills is not None:
-        log["skill"] = _skills_of(log["item"], read_table(skills, NAMES, what="the skills"))
+        chosen["skill"] = None
+    rows = plain_rows(table, chosen)
+    table, separator = rows.table, rows.separator if skill_separator is None else skill_separator
+    log = _convert(table, rows.columns, time_unit, pass_mark, separator)
+    if skills is not None:
+        listed = read_table(skills, NAMES, what="the skills")
+        log["skill"] = _skills_of(log["item"], listed, skill_separator)
 
     counts = {"rows": len(log)}
     original = None if scaffolding else table.find("original")
@@ -132,6 +131,8 @@ def read_log(
         "untimed": log["time"].isna() & (log["time"].min() < log["time"].max()),
         "scaffolding": original is not None and table.booleans(original) == 0,
     }
+    if rows.is_retry is not False:
+        faults["retries"] = rows.is_retry
     keep = np.ones(len(log), bool)
     for name, fault in faults.items():
         counts[name] = int((keep & fault).sum())
@@ -156,7 +157,11 @@ def _report(counts: Mapping[str, int]) -> str:
 
 
 def _convert(
-    table: Table, chosen: Mapping[str, Hashable | None], unit: str | None, pass_mark: float | None
+    table: Table,
+    chosen: Mapping[str, Hashable | None],
+    unit: str | None,
+    pass_mark: float | None,
+    separator: str | bool | None,
 ) -> pd.DataFrame:
     """Return the table's columns under their roles' names, as the values they should hold."""
 
@@ -168,8 +173,7 @@ def _convert(
     def labels(column: Hashable | None, allow_missing: bool = True) -> pd.Series:
         if column is None:
             return pd.Series(np.full(len(table), np.nan))
-        codes, names = table.codes(column, allow_missing=allow_missing)
-        return _labelled(codes, names)
+        return _labelled(*table.codes(column, allow_missing=allow_missing))
 
     student, answer = (table.require(role, chosen.get(role)) for role in ("student", "correct"))
     item, skill, order = find("item"), find("skill"), find("order")
@@ -178,9 +182,9 @@ def _convert(
             f"there is no item and no skill column among {name_some(table.columns, 20)}. "
             "Name one of them 'item' or 'skill'"
         )
-    for column in (student, skill):
-        if column is not None:
-            table.check_spelling(column)
+    if chosen.get("student") is None:
+        student = repeating_labels(table, "student", student)
+    table.check_spelling(student)
     if pass_mark is None:
         hint = ": for partial credit, give the pass_mark"
         correct = table.booleans(answer, allow_missing=True, hint=hint)
@@ -193,7 +197,8 @@ def _convert(
         if "time" not in chosen and name_key(column) == "time":
             time = _with_date(table, column, time)
         time = _in_seconds(table, column, time, unit)
-    values = [labels(student, False), labels(item), labels(skill), correct, time]
+    skills = labels(None) if skill is None else _labelled(*_read_skills(table, skill, separator))
+    values = [labels(student, False), labels(item), skills, correct, time]
     log = pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
     return log if order is None else log.assign(order=table.numbers(order))
 
@@ -221,24 +226,35 @@ def _with_date(table: Table, column: Hashable, time: np.ndarray) -> np.ndarray:
     return dates + time if is_clock and not (np.nan_to_num(dates) % 86_400).any() else dates
 
 
-def _labelled(codes: np.ndarray, names: pd.Index) -> pd.Series:
-    """Return the name of each code, and a missing value for -1."""
-    return pd.Series(pd.Series(names).infer_objects().array.take(codes, allow_fill=True))
+def _labelled(codes: np.ndarray, labels: pd.Index) -> pd.Series:
+    """Return the label of each code, and a missing value for -1."""
+    return pd.Series(pd.Series(labels).infer_objects().array.take(codes, allow_fill=True))
 
 
-def _skills_of(item: pd.Series, table: Table) -> pd.Series:
+def _read_skills(
+    table: Table, column: Hashable, separator: str | bool | None
+) -> tuple[np.ndarray, pd.Index]:
+    """Return each row's position among the labels of its skills taken together, or -1."""
+    codes, lists = read_lists(table, column, separator)
+    places = np.where(list(map(bool, lists)), np.cumsum(list(map(bool, lists))) - 1, -1)
+    labels = [own[0] if len(own) == 1 else join_skills(own) for own in lists if own]
+    return places[codes], pd.Index(labels)
+
+
+def _skills_of(item: pd.Series, table: Table, separator: str | bool | None) -> pd.Series:
     """Return the skills that `table` gives each item."""
     codes, items = table.codes(table.require("item"))
-    skill = pd.Series(table.ids(table.require("skill"), allow_missing=True)).dropna()
+    skill = read_lists(table, table.require("skill"), separator)
     lists: dict[int, list[object]] = {}
-    for code, label in zip(codes[skill.index].tolist(), skill.tolist(), strict=True):
-        lists.setdefault(code, []).append(label)
+    for code, own in zip(codes.tolist(), skill.codes.tolist(), strict=True):
+        if skill.lists[own]:
+            lists.setdefault(code, []).extend(skill.lists[own])
     logged, labels = code_labels(item)
     places = locate(labels, items[list(lists)])
     if not (places >= 0).any():
         table.fail(f"it lists none of the log's items, which are {name_some(labels) or 'absent'}")
-    names = pd.Index([join_skills(members) for members in lists.values()])
-    return _labelled(np.append(places, -1)[logged], names)
+    joined = pd.Index([join_skills(members) for members in lists.values()])
+    return _labelled(np.append(places, -1)[logged], joined)
 
 
 def _merge(log: pd.DataFrame, order: np.ndarray | None, counts: dict[str, int]) -> pd.DataFrame:
@@ -251,47 +267,3 @@ def _merge(log: pd.DataFrame, order: np.ndarray | None, counts: dict[str, int]) 
         merged["skill"] = _labelled(found.skill, found.skills)
     time = np.nan if found.seconds is None else found.seconds
     return merged.assign(correct=found.correct.astype(np.int64), time=time)
-
-
-def _three_lines(data: bytes, encoding: str | None, path: object) -> pd.DataFrame | None:
-    """Return the rows of a file with three lines for each student, or None for any other file."""
-    if not re.match(rb"[^A-Za-z]{3}", data):  # spares decoding a large table twice
-        return None
-    try:
-        text = decode(data, encoding).replace('"', "")
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-    found = _THREE_LINES.match(text)
-    # A table under a title such as "2024" has a header where the ids would be.
-    if not found or any(
-        name_key(name) in name_key(found[1]) for name in ("correct", *NAMES["correct"])
-    ):
-        return None
-    lines = [
-        (number, [cell.strip().removesuffix(".0") for cell in re.split(r"[,;\t]", cells)])
-        for number, line in enumerate(text.split("\n"), 1)
-        if (cells := line.rstrip(",;\t "))
-    ]
-    ids: list[str] = []
-    answers: list[str] = []
-    lengths = []
-    for start in range(0, len(lines), 3):
-        (number, count), *rest = lines[start : start + 3]
-        if len(count) > 1 or not count[0].isdecimal() or len(rest) < 2:
-            raise ValueError(
-                f"{path}, line {number}: a student takes three lines: the number of answers, the "
-                "ids and the answers"
-            )
-        for number, values in rest:
-            if len(values) != int(count[0]):
-                raise ValueError(
-                    f"{path}, line {number}: there are {len(values):,} values, and the student "
-                    f"should have {count[0]}"
-                )
-        if odd := set(rest[1][1]) - {"0", "1"}:
-            raise ValueError(f"{path}, line {number}: the answer {min(odd)!r} is not 0 or 1")
-        lengths.append(int(count[0]))
-        ids += rest[0][1]
-        answers += rest[1][1]
-    student = np.repeat(np.arange(len(lengths)), lengths)
-    return pd.DataFrame({"student": student, "item": ids, "skill": ids, "correct": answers})

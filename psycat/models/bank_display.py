@@ -31,9 +31,14 @@ def overview(contents: Contents) -> pd.DataFrame:
         columns |= {name: getattr(ability, name) for name in ("abc" if ability.c.any() else "ab")}
     elif ability:
         columns |= {"irt" if diagnosis else "model": ability.models, **ability.columns}
+    if contents.categories:
+        labels = (contents.categories.get(position, ()) for position in range(len(counts)))
+        columns["categories"] = np.array(["; ".join(map(str, own)) for own in labels], object)
     if contents.standing:
         columns["standing"] = np.full(len(counts), IN_USE, object)
         columns["standing"][list(contents.standing)] = [s for s, _ in contents.standing.values()]
+        columns["reason"] = np.full(len(counts), "", object)
+        columns["reason"][list(contents.standing)] = [why for _, why in contents.standing.values()]
     return pd.concat([pd.DataFrame(columns, contents.items), contents.metadata_table()], axis=1)
 
 

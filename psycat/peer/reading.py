@@ -10,14 +10,18 @@ import numpy as np
 import pandas as pd
 
 from .._util.checks import name_some
-from .._util.labels import check_unique, label_key, locate
+from .._util.labels import check_unique, label_keys, locate
+from ..io.matrix import repeating_labels
+from ..io.names import PERSON_NAME, STUDENT
 from ..io.table import Source, Table, read_table
 
-_STUDENT = ["student", "student id", "student name", "examinee"]
+_STUDENT = [*STUDENT, *PERSON_NAME]
 _SCORE = ["grade", "mark", "marks", "points", "rating", "peer score", "peer grade", "分数", "점수"]
 _SCORE += ["total score", "total"]
 _GRADER = ["grader id", "reviewer", "reviewer id", "rater", "assessor", "marker", "evaluator"]
+_GRADER += ["rater id", "assessor id"]
 _GRADEE = ["gradee id", "reviewee", "reviewee id", "author", "author id", "ratee", "submitter"]
+_GRADEE += ["assessee", "assessee id", "evaluatee", "recipient", "graded student"]
 _ASSIGNMENT = [
     *("assignment id", "assignment name", "task", "homework", "hw", "exercise", "project"),
     *("question", "problem", "essay", "round", "week", "作业", "과제"),
@@ -91,9 +95,7 @@ class Reviews(NamedTuple):
 
 def id_keys(labels: pd.Index) -> pd.Index:
     """Return the text by which ids are matched across columns and tables."""
-    if labels.dtype.kind in "iu":
-        return pd.Index(list(map(str, labels.tolist())), dtype=object)
-    return pd.Index([label_key(label).strip() for label in labels.tolist()], dtype=object)
+    return pd.Index([key.strip() for key in label_keys(labels).tolist()], dtype=object)
 
 
 def warn(message: str) -> None:
@@ -181,6 +183,8 @@ def load_reviews(
 
 def _check_reviews(table: Table, names: dict[str, Any], rows: np.ndarray | None) -> Reviews:
     by, of, mark = (table.require(role, names.get(role)) for role in ("grader", "gradee", "score"))
+    if "gradee" not in names:
+        of = repeating_labels(table, "gradee", of)
     grader, gradee = _read_ids(table, by, allow_missing=True), _read_ids(table, of)
     assignment = _assignments(table, names.get("assignment"))
     score = table.numbers(mark, allow_missing=True)
@@ -222,7 +226,7 @@ def read_reviews(
     Parameters
     ----------
     path : path or DataFrame
-        A CSV, TSV or xlsx file.
+        A file that `psycat.io.read_table` reads.
     grader, gradee, score, assignment, criterion : str, optional
         The columns, where their names are not usual ones. The last two may be absent.
     criteria : list of str, optional

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from ..io import names
+from ..io.lists import read_lists
 from ..io.table import Source, Table, read_table
 from .limits import LEVELS, difficulty_numbers
 
 NAMES = {
-    "item": ["item id", "question", "question id", "problem", "problem id", "exercise"],
-    "concept": ["concept id", "skill", "skill id", "kc", "kc id", "attribute"],
+    "item": names.ITEM,
+    "concept": ("concept id", *names.ATTRIBUTE),
     "chapter": ["chapter id", "unit"],
     "difficulty": ["item difficulty", "level"],
     "type": ["item type", "question type"],
@@ -19,17 +21,23 @@ NAMES = {
 
 
 def read_items(
-    path: Source, *, sheet: str | None = None, encoding: str | None = None
+    path: Source,
+    *,
+    separator: str | bool | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Read and check an item table, which has one row for each item and concept.
 
     Parameters
     ----------
     path : path or pandas.DataFrame
-        A CSV, TSV or xlsx file, or a table. It needs the columns ``item``, ``concept``,
+        A file or a table. It needs the columns ``item``, ``concept``,
         ``chapter`` and ``difficulty`` (numbers that rise with hardness, or the words easy, easier,
         medium, harder and hard). It may have ``type`` (by default ``choice``), ``seconds``,
         ``concept_difficulty``, and ``offered`` (false for an item that no test may give).
+    separator : str or False, optional
+        What stands between several concepts in one cell, as in `psycat.read_q`.
     sheet, encoding : str, optional
         The sheet of a workbook, and the encoding of a text file that is not Unicode.
 
@@ -41,7 +49,12 @@ def read_items(
     table = read_table(path, NAMES, what="the item table", sheet=sheet, encoding=encoding)
     columns = {role: table.require(role) for role in ("item", "concept", "chapter", "difficulty")}
     columns |= {role: name for role in NAMES if (name := table.find(role)) is not None}
-    items = pd.DataFrame({role: _read(table, role, name) for role, name in columns.items()})
+    rows, codes, concepts = read_lists(table, columns["concept"], separator).explode()
+    table.check(np.isin(np.arange(len(table)), rows), columns["concept"], "is missing")
+    table, concept = table.take(rows), concepts.to_numpy()[codes]
+    items = pd.DataFrame(
+        {r: concept if r == "concept" else _read(table, r, name) for r, name in columns.items()}
+    )
     for role in items.columns[2:]:
         owner = "concept" if role == "concept_difficulty" else "item"
         first = items.groupby(owner, sort=False)[role].transform("first")

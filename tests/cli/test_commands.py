@@ -88,7 +88,7 @@ def test_score_prints_raw_choices_scored_by_a_table_of_parameters(tmp_path, caps
     options = "--q q.csv --key key.csv --choices A,B,C --missing -1"
     assert run(f"score items.csv raw.csv {options}") == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert rows[1] == ["007", "2", "10", "0.81", "1", "1", "0", "0.9", "0.1"]
+    assert rows[1] == ["007", "2", "10", "0.81", "1", "1", "0", "1", "0", "0.9", "0.1"]
     assert rows[2][:2] == ["008", "1"]
 
 
@@ -126,3 +126,31 @@ def test_a_mistake_is_one_line_and_changes_no_file(tmp_path, capsys, command, me
     assert line.startswith("psycat: error: ")
     assert message in line
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_score_takes_the_answers_that_the_bank_has(tmp_path, capsys):
+    bank = psycat.ItemBank.grm(1.5, [[-1, 1], [-1, 1]], items=["U", "W"])
+    labelled = bank.with_categories({"U": [1, 2, 3], "W": [3, 2, 1]})
+    labelled.save(tmp_path / "bank.json")
+    psycat.write_table(bank.parameters().drop(columns="model"), tmp_path / "bank.csv")
+    (tmp_path / "y.csv").write_text("id,U,W\nann,3,1\nabsent,,\n")
+    theta = f"{psycat.score(bank, [[2, 2]])['theta'].item():.3f}"
+    for options in ("bank.json", "bank.csv --model grm --min-score 1 --max-score 3 --reverse W"):
+        name, *rest = options.split()
+        assert run(f"score {name} y.csv {' '.join(rest)}") == 0
+        rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+        assert (rows[1][:3], rows[2]) == (["ann", "2", theta], ["absent", "0"])
+    assert run("score bank.json y.csv --reverse U") == 1
+    assert "already has the answers (1, 2, 3)" in capsys.readouterr().err
+    (tmp_path / "y.csv").write_text("id,U,W\nann,3,9\n")
+    assert run("score bank.json y.csv") == 1
+    assert "line 2, column 'W': '9' is none of" in capsys.readouterr().err
+
+
+def test_any_name_is_printed_where_the_output_is_a_code_page(tmp_path, monkeypatch):
+    psycat.ItemBank.irt(b=[0.0], items=["U"]).save(tmp_path / "bank.json")
+    (tmp_path / "y.csv").write_text("id,U\n张三,1\n", encoding="utf-8")
+    with (tmp_path / "out.txt").open("w", encoding="cp1252") as out:
+        monkeypatch.setattr("sys.stdout", out)
+        assert run("score bank.json y.csv") == 0
+    assert "张三" in (tmp_path / "out.txt").read_text("utf-8")

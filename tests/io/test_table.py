@@ -150,7 +150,7 @@ def test_ids(column):
     assert column("Zoe\u0308", "A\xa0B").ids("x").tolist() == ["Zoë", "A B"]
     with pytest.raises(ValueError, match=r"line 4.*more than once, first on line 2"):
         column("a", "b", "a ").ids("x", unique=True)
-    with pytest.raises(ValueError, match="a spreadsheet rounded"):
+    with pytest.raises(ValueError, match="was rounded"):
         column("1.23457E+17").ids("x")
 
 
@@ -211,8 +211,8 @@ def test_lines_are_counted_past_titles_gaps_and_breaks_in_cells(saved, before):
         ("0,1\n1,1\n", "could be names or data"),
         ("a,b\né,1\n".encode("cp1252"), "line 2 is not UTF-8 text"),
         (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-9], "is damaged"),
-        (b"PK\x03\x04broken", "not an xlsx workbook"),
-        (b"\xd0\xcf\x11\xe0", "save it as plain xlsx"),
+        (b"PK\x03\x04broken", "not a workbook"),
+        (b"\xd0\xcf\x11\xe0", "not a workbook"),
     ],
     ids=lambda value: repr(value[:25]),
 )

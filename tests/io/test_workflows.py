@@ -136,3 +136,29 @@ def test_mistakes_with_files_name_their_cause(pilot):
         psycat.read_responses(pilot, sheet="Answers", key=dict(enumerate("ABCD", 1)))
     with pytest.raises(ValueError, match="read_q"):
         psycat.calibrate([[1, 0]], pilot)
+
+
+def test_scores_join_the_roster_and_leave_the_absent_empty(tmp_path):
+    ids = ["00001", "00002", "1-2"]
+    answers = pd.DataFrame([[1, 1, 0, 1], [np.nan] * 4, [0, 0, 0, 0]], ids, ITEMS)
+    psycat.write_table(psycat.score(BANK.with_irt(b=0), answers), tmp_path / "scores.csv")
+    written = pd.read_csv(tmp_path / "scores.csv", dtype=str, index_col=0)
+    assert written.index.tolist() == ids
+    assert written.loc["00001", ["map_pattern", "alpha_add", "mastered_add"]].tolist() == ["1"] * 3
+    assert written.loc["00002"].dropna().to_dict() == {"n_answered": "0"}
+
+
+def test_mastered_agrees_with_its_probability():
+    prior = {"00": 0.3, "01": 0.3, "10": 0.05, "11": 0.35}
+    bank = psycat.ItemBank.dina([[1, 0], [0, 1]], 0.49, 0.49, prior=prior)
+    row = score_table(psycat.score(bank, [[1, 1]])).iloc[0]
+    assert (row["map_pattern"], row["alpha_A1"], row["mastered_A1"]) == ("11", 1, 0)
+    assert row["mastery_A1"] < 0.5 < row["mastery_A2"]
+    assert row["mastered_A2"] == 1
+
+
+def test_each_level_has_its_probability():
+    bank = psycat.ItemBank.dina([[1, 0], [2, 1]], 0.2, 0.1, levels={"A1": 3})
+    levels = score_table(psycat.score(bank, [[1, 0]])).filter(like="probability_A").iloc[0]
+    assert levels.index.str[12:].tolist() == ["A1=0", "A1=1", "A1=2", "A2=0", "A2=1"]
+    assert levels.sum() == pytest.approx(2)

@@ -1,0 +1,72 @@
+"""The cells of a table as one array for each column, and their distinct values."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .._util.labels import label_key
+
+#: Text, UTF-8 in a fixed number of bytes, or a DataFrame's values.
+Column: TypeAlias = Any
+_LISTS = {list, tuple, set, np.ndarray}
+
+
+class Cells(NamedTuple):
+    """What a file holds. `names` is None if it has no header."""
+
+    names: Sequence[Any] | None
+    columns: list[Column]
+    lines: pd.Index
+    separator: str = ""
+    unit: str = "line"
+
+
+def from_rows(names: list[str] | None, rows: Sequence[Sequence[str]], first_line: int) -> Cells:
+    """Return the cells of rows of one length."""
+    columns = [np.array(column, dtype=object) for column in zip(*rows, strict=True)]
+    return Cells(names, columns, pd.RangeIndex(first_line, first_line + len(rows)))
+
+
+def as_text(value: Any) -> str:
+    """Return a value as a file would show it; a number too large to be exact keeps its exponent."""
+    if isinstance(value, float | np.floating):
+        if abs(float(value)) >= (2.0**24 if isinstance(value, np.float32) else 1e15):
+            return f"{value:.16E}"
+    return value.decode() if isinstance(value, bytes) else label_key(value)
+
+
+def factorize(column: Column) -> tuple[np.ndarray, Any]:
+    """Return each cell's code, -1 if missing, and the distinct values in order of appearance."""
+    if column.dtype.kind == "S":
+        return _factorize_bytes(np.asarray(column))
+    try:
+        codes, values = pd.factorize(column)
+        if column.dtype != object or tuple not in set(map(type, values)):
+            return codes, values
+    except TypeError:
+        pass
+    joined = ["~~".join(map(label_key, c)) if type(c) in _LISTS else c for c in column]
+    return pd.factorize(np.array(joined, dtype=object))
+
+
+def _factorize_bytes(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Compare the bytes as whole numbers, which spares a Python string for each cell."""
+    words = column.view(f"u{min(column.itemsize, 8)}").reshape(len(column), -1)
+    codes, values = pd.factorize(words[:, 0], size_hint=1024)
+    values = values[:, None]
+    for word in words.T[1:]:
+        more, own = pd.factorize(word, size_hint=1024)
+        codes, pairs = pd.factorize(codes * len(own) + more, size_hint=1024)
+        values = np.column_stack([values[pairs // len(own)], own[pairs % len(own)]])
+    return codes, values.view(column.dtype).ravel()
+
+
+def is_blank(column: Column) -> np.ndarray:
+    """Tell for each cell whether it is empty."""
+    if column.dtype.kind == "S":
+        return np.asarray(column.view(np.uint8)[:: column.itemsize] == 0)
+    if column.dtype != object:
+        return np.asarray(pd.isna(column))
+    return np.array([type(cell) is str and not cell.strip() for cell in column], dtype=bool)

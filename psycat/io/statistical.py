@@ -1,0 +1,102 @@
+"""Reading the data files of SPSS, Stata, SAS and R, and Parquet: one library call for each."""
+
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._util.checks import name_some, require
+from .._util.storage import FilePath
+from .columns import Cells
+from .layout import choose_table
+
+Reader = Callable[[Path, str | None], Any]
+
+
+def _readstat(function: str) -> Reader:
+    """Return a reader that keeps codes rather than their labels; declared missing ones are NaN."""
+
+    def read(path: Path, encoding: str | None) -> pd.DataFrame:
+        options = {"encoding": encoding} if encoding else {}
+        return getattr(require("pyreadstat", "formats"), function)(path, **options)[0]
+
+    return read
+
+
+def _r(function: str) -> Reader:
+    def read(path: Path, encoding: str | None) -> Any:
+        return getattr(require("rdata", "formats"), function)(path, default_encoding=encoding)
+
+    return read
+
+
+def _parquet(path: Path, encoding: str | None) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(path)
+    except ImportError:
+        require("pyarrow", "parquet")
+        raise
+
+
+_READERS: dict[str, Reader] = {
+    ".sav": _readstat("read_sav"),
+    ".zsav": _readstat("read_sav"),
+    ".por": _readstat("read_por"),
+    ".sas7bdat": _readstat("read_sas7bdat"),
+    ".xpt": _readstat("read_xport"),
+    ".dta": lambda path, _: pd.read_stata(path, convert_categoricals=False),
+    ".rda": _r("read_rda"),
+    ".rdata": _r("read_rda"),
+    ".rds": _r("read_rds"),
+    ".parquet": _parquet,
+}
+
+
+def is_statistical(path: FilePath) -> bool:
+    """Tell by its suffix whether `read_variables` reads the file."""
+    return Path(path).suffix.lower() in _READERS
+
+
+def read_variables(
+    path: FilePath, known: Collection[str], name: str | None, encoding: str | None
+) -> Cells:
+    """Return the columns of a data file, or of the object `name` in one of R's."""
+    file = Path(path).expanduser()
+    file.stat()  # the libraries report a missing file as a damaged one
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about classes of R that are no tables
+            content = _READERS[file.suffix.lower()](file, encoding)
+    except (ImportError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # each library has its own
+        raise ValueError(f"it is not a {file.suffix} file, or is damaged ({error})") from None
+    tables = dict(_tables(content, ""))
+    if not tables:
+        objects = f", only {name_some(content)}" if isinstance(content, Mapping) else ""
+        raise ValueError(f"it holds no data frame or matrix{objects}")
+    headers = {title: [list(map(str, table.columns))] for title, table in tables.items()}
+    return _cells(tables[choose_table(headers, known, name, "object")])
+
+
+def _tables(content: Any, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Yield the data frames and matrices, named as in R: ``data.ecpe$q.matrix``."""
+    if isinstance(content, Mapping):
+        for key, member in content.items():
+            yield from _tables(member, f"{name}${key}" if name else str(key))
+    elif getattr(content, "ndim", 0) == 2:
+        yield name, content.to_pandas() if hasattr(content, "dims") else pd.DataFrame(content)
+
+
+def _cells(frame: pd.DataFrame) -> Cells:
+    columns = [column.array for _, column in frame.items()]
+    names = [] if isinstance(frame.columns, pd.RangeIndex) else list(map(str, frame.columns))
+    labelled = any(frame.index.names) or frame.index.dtype.kind not in "iuf"
+    for level in reversed(range(frame.index.nlevels if labelled else 0)):
+        columns.insert(0, np.asarray(frame.index.get_level_values(level), dtype=object))
+        if names:
+            names.insert(0, frame.index.names[level] or "")
+    numbered = [name if name and not name.startswith("dim_") else i for i, name in enumerate(names)]
+    return Cells(numbered or None, columns, pd.RangeIndex(1, len(frame) + 1), unit="row")
