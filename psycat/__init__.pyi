@@ -6,6 +6,8 @@ from . import peer as peer
 from . import plot as plot
 from . import rcat as rcat
 from .calibration import calibrate as calibrate
+from .calibration import prior_bank as prior_bank
+from .calibration import update_bank as update_bank
 from .cat.cohort import response_table as response_table
 from .cat.exposure import Counts as Counts
 from .cat.exposure import Halving as Halving

@@ -58,6 +58,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add_columns(add, _RESPONSE_ROLES)
     add("--ignore", metavar="COLUMN", help="a column that is not an item; repeatable", **repeated)
     add("--where", metavar="COLUMN=VALUE", help="read only such rows; repeatable", **repeated)
+    add("--keep", choices=["first", "last"], help="the attempt that counts, if there are several")
     add("--header", type=int, metavar="LINE", help="the header's line, or 0 if there is none")
     add("--sheet", help="the sheet of a workbook")
     add("--encoding", help="the encoding of text files that are not Unicode, such as cp1252")
@@ -111,7 +112,12 @@ def layout_options(arguments: argparse.Namespace) -> dict[str, Any]:
         where.setdefault(column, []).append(value)
     header = False if arguments.header == 0 else arguments.header
     layout = {"sheet": arguments.sheet, "header": header, "encoding": arguments.encoding}
-    return {"where": where, **layout, **chosen_columns(arguments, _RESPONSE_ROLES)}
+    return {
+        "where": where,
+        "keep": arguments.keep,
+        **layout,
+        **chosen_columns(arguments, _RESPONSE_ROLES),
+    }
 
 
 def read_answers(

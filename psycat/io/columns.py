@@ -31,9 +31,9 @@ def from_rows(names: list[str] | None, rows: Sequence[Sequence[str]], first_line
 
 def as_text(value: Any) -> str:
     """Return a value as a file would show it; a number too large to be exact keeps its exponent."""
-    if isinstance(value, float | np.floating):
-        if abs(float(value)) >= (2.0**24 if isinstance(value, np.float32) else 1e15):
-            return f"{value:.16E}"
+    limit = 2.0**24 if isinstance(value, np.float32) else 1e15
+    if isinstance(value, float | np.floating) and abs(value) >= limit:
+        return f"{value:.16E}"
     return value.decode() if isinstance(value, bytes) else label_key(value)
 
 

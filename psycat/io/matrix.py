@@ -136,12 +136,12 @@ def pairs(table: Table, rows: Any, columns: Any) -> pd.MultiIndex:
     return pd.MultiIndex(levels, codes, verify_integrity=False)
 
 
-def distinct_pairs(table: Table, index: pd.MultiIndex, values: np.ndarray) -> np.ndarray | slice:
-    """Return one row for each pair in `index`: one with a value, if any. Two values are refused."""
+def distinct_pairs(table: Table, index: pd.MultiIndex, values: np.ndarray) -> np.ndarray | None:
+    """Return a row for each pair in `index`, or None if none repeats. Two values are refused."""
     cell = _cells(index)
     ordered = np.sort(cell)
     if (ordered[1:] != ordered[:-1]).all():
-        return slice(None)
+        return None
     order = np.lexsort([np.isnan(values), cell])
     is_first = np.append(True, ordered[1:] != ordered[:-1])
     first = order[is_first][np.cumsum(is_first) - 1]
@@ -151,9 +151,16 @@ def distinct_pairs(table: Table, index: pd.MultiIndex, values: np.ndarray) -> np
         one, other = (plain(label) for label in index[order[at]])
         raise ValueError(
             f"{table.where(order[at])}: {one!r} and {other!r} have another value on "
-            f"{table.place(first[at])}; keep one of the two"
+            f"{table.place(first[at])}; keep the first or the last"
         )
     return np.sort(order[is_first])
+
+
+def one_of_each_pair(index: pd.MultiIndex, values: np.ndarray, keep: str) -> np.ndarray:
+    """Return the first or the last row of each pair in `index`: one with a value, if any has."""
+    rows = np.arange(len(values))[:: 1 if keep == "first" else -1]
+    rows = rows[np.argsort(np.isnan(values[rows]), kind="stable")]
+    return np.sort(rows[~pd.Index(_cells(index)[rows]).duplicated()])
 
 
 def spread(table: Table, index: pd.MultiIndex, values: np.ndarray) -> pd.DataFrame:

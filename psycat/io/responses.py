@@ -2,12 +2,12 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._util.checks import name_some
+from .._util.checks import check_choice, name_some
 from .._util.labels import label_key, locate
 from .._util.types import Label, Labels
 from . import exports, matrix, names
@@ -22,6 +22,7 @@ _NAMES = {
     "correct": (*names.SCORE, *names.CHOICE),
     "response": (*names.CHOICE, *names.SCORE),
 }
+_ATTEMPTS = ". If these are attempts, keep the first or the last"
 _REMARKS = (*_EXAMINEE, *names.REMARKS)
 # A long table stays long past this many cells, unless it fills more than this share of them.
 _DENSE_CELLS, _DENSE_SHARE = 20_000_000, 0.1
@@ -44,6 +45,7 @@ def read_responses(
     items: Labels | None = None,
     ignore: Label | Labels = (),
     where: Mapping[str, Any] | None = None,
+    keep: Literal["first", "last"] | None = None,
     sparse: bool | None = None,
     sheet: str | None = None,
     header: int | bool | None = None,
@@ -92,6 +94,9 @@ def read_responses(
         Columns of a wide table that are not items.
     where : mapping, optional
         Read only the rows that have these values, as in ``{"wave": 1}`` or ``{"form": ["A"]}``.
+    keep : {"first", "last"}, optional
+        Which row counts, in the file's order, where an examinee has several attempts at the test
+        or, in a long table, at an item. By default they are refused, unless the answers agree.
     sparse : bool, optional
         Whether to return a Series, whose memory is in proportion to the answers. By default only
         for a long table that would fill under a tenth of more than 20 million cells.
@@ -126,6 +131,7 @@ def read_responses(
     """
     if key is None and key_sheet is not None:
         key = path
+    which = None if keep is None else check_choice(keep, ("first", "last"), "attempt to keep")
     table = _open(path, where, sheet=sheet, header=header, encoding=encoding)
     wanted = None if items is None else matrix.as_list(items)
     ignored = matrix.as_list(ignore)
@@ -151,9 +157,9 @@ def read_responses(
         if header is None:
             _check_header(table, scales)
         ignored += [table.require("column", name) for name in where or ()]
-        answers = _read_wide(table, examinee, scales, wanted, ignored)
+        answers = _read_wide(table, examinee, scales, wanted, ignored, which)
         return answers.stack().rename("response").dropna() if sparse else answers
-    return _read_long(table, columns, scales, wanted, sparse)
+    return _read_long(table, columns, scales, wanted, which, sparse)
 
 
 def read_by_examinee(
@@ -165,6 +171,7 @@ def read_by_examinee(
     item: Label | None = None,
     response: Label | None = None,
     where: Mapping[str, Any] | None = None,
+    keep: str | None = None,
     **layout: Any,
 ) -> np.ndarray:
     """Return a column of labels or numbers, such as groups, in the order of `read_responses`."""
@@ -174,7 +181,10 @@ def read_by_examinee(
     if numbers:
         table.check(values >= 0, column, "is negative")
     if (columns := _long_columns(table, examinee, item, response, "correct")) is None:
-        return values
+        if keep is None:
+            return values
+        codes, _ = table.codes(table.require("examinee", examinee))
+        return values[~pd.Index(codes).duplicated(keep)]
     codes, _ = table.codes(columns.examinee)
     first = values[np.unique(codes, return_index=True)[1]]
     table.check(values == first[codes], column, "differs from an earlier row of that examinee")
@@ -243,7 +253,12 @@ def _keeps_text(rule: Rule) -> bool:
 
 
 def _read_wide(
-    table: Table, examinee: Any, scales: Scales, wanted: list[Any] | None, ignored: list[Any]
+    table: Table,
+    examinee: Any,
+    scales: Scales,
+    wanted: list[Any] | None,
+    ignored: list[Any],
+    keep: str | None,
 ) -> pd.DataFrame:
     columns = [column for column in table.columns if column not in ignored]
     chosen = None if wanted is None else [table.require("item", name) for name in wanted]
@@ -257,6 +272,7 @@ def _read_wide(
     else:
         examinee = table.find("examinee", examinee)
     columns = [column for column in columns if column != examinee]
+    table = _one_attempt(table, examinee, keep)
     if chosen is None:
         suspects = unclaimed()
         if _keeps_text(scales.common):  # words such as "agree" are then no free text
@@ -276,6 +292,15 @@ def _read_wide(
         is_key = labels.astype(str).str.fullmatch("(?i)(answer ?)?key")
         table.check(~is_key, examinee, "is the key, not an examinee: delete this row")
     return _with_choices(pd.DataFrame(values, labels, items, copy=False), rules.values(), scales)
+
+
+def _one_attempt(table: Table, examinee: Any, keep: str | None) -> Table:
+    if examinee is None:
+        if keep is not None:
+            table.fail("keep chooses among an examinee's attempts, and there is no column of ids")
+        return table
+    codes, _ = table.codes(examinee, unique=keep is None, advice=_ATTEMPTS)
+    return table if keep is None else table.take(~pd.Index(codes).duplicated(keep))
 
 
 def _find_examinee(table: Table, among: Sequence[Any], scales: Scales) -> Any:
@@ -298,6 +323,7 @@ def _read_long(
     columns: _LongColumns,
     scales: Scales,
     wanted: list[Any] | None,
+    keep: str | None,
     sparse: bool | None,
 ) -> pd.DataFrame | pd.Series:
     table.check_spelling(columns.examinee)
@@ -315,12 +341,15 @@ def _read_long(
     index = pd.MultiIndex(
         [examinees, items], [row, column], names=["examinee", "item"], verify_integrity=False
     )
+    if keep is not None:
+        rows = matrix.one_of_each_pair(index, values, keep)
+        table, index, values = table.take(rows), index[rows], values[rows]
     if sparse is None:
         sparse = len(examinees) * len(items) > max(_DENSE_CELLS, len(table) / _DENSE_SHARE)
     if not sparse:
         return _with_choices(matrix.spread(table, index, values), rules, scales)
-    rows = matrix.distinct_pairs(table, index, values)
-    values, index = values[rows], index[rows]
+    if (distinct := matrix.distinct_pairs(table, index, values)) is not None:
+        values, index = values[distinct], index[distinct]
     if scales.texts:
         is_text = np.array(list(map(_keeps_text, rules)))[index.codes[1]]
         values = np.where(is_text, scales.labelled(np.where(is_text, values, np.nan)), values)

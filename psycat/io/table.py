@@ -92,14 +92,14 @@ class Table:
 
         Failing a usual name, one with a remark will do, as in ``Mark (out of 20)``.
         """
-        column = self.find(role, name)
+        column, usual = self.find(role, name), [role, *self._usual.get(role, ())]
         if column is None and name is None:
             bare = [(c, name_key(re.sub(r"\s[(\[/].*", "", str(c)))) for c in self.columns]
-            column = next(self._named([role, *self._usual.get(role, ())], role, bare), None)
+            column = next(self._named(usual, role, bare), None)
         if column is None:
             self.fail(
                 f"there is no {role} column among {name_some(self.columns, 20)}. "
-                f"Name one of them {name_some([role, *self._usual.get(role, ())], 5)}"
+                f"Name one of them {name_some(dict.fromkeys(usual), 5)}"
             )
         return column
 
@@ -161,7 +161,12 @@ class Table:
         return labels.to_numpy()[codes]
 
     def codes(
-        self, column: Hashable, *, allow_missing: bool = False, unique: bool = False
+        self,
+        column: Hashable,
+        *,
+        allow_missing: bool = False,
+        unique: bool = False,
+        advice: str = "",
     ) -> tuple[np.ndarray, pd.Index]:
         """Return `ids` as ``pandas.factorize`` would, at no extra cost; -1 is a missing label."""
         if (column, unique) not in self._labels:
@@ -173,7 +178,7 @@ class Table:
             repeated = pd.Index(codes).duplicated() & (codes >= 0)
             if repeated.any():
                 earlier = self.place(int((codes == codes[repeated.argmax()]).argmax()))
-                self.check(~repeated, column, f"appears more than once, first on {earlier}")
+                self.check(~repeated, column, f"appears more than once, first on {earlier}{advice}")
         return codes, labels
 
     def check_spelling(self, column: Hashable) -> None:

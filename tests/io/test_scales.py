@@ -133,3 +133,16 @@ def test_a_large_and_empty_table_stays_long(saved, monkeypatch):
     pd.testing.assert_frame_equal(read_responses(path, sparse=False), wide)
     with pytest.raises(ValueError, match="line 14: 's1' and 'E1' have another value on line 3"):
         read_responses(saved("student,item,correct\n" + "".join(rows) + "s1,E1,0\n"), sparse=True)
+
+
+@pytest.mark.parametrize(("keep", "expected"), [("first", [[0], [1]]), ("last", [[1], [0]])])
+def test_one_of_several_attempts(read, keep, expected):
+    rows = [["id", "E1"], ["a", 0], ["a", 1], ["b", 1], ["b", 0]]
+    assert read(rows, keep=keep) == expected
+    with pytest.raises(ValueError, match="keep the first or the last"):
+        read(rows)
+
+
+def test_an_attempt_without_an_answer_does_not_count(saved):
+    path = saved("user,item,correct\na,E1,\na,E1,1\na,E1,0\na,E1,\n")
+    assert [read_responses(path, keep=keep).iat[0, 0] for keep in ("first", "last")] == [1, 0]
