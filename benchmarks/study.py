@@ -1,6 +1,6 @@
 """The study of Luo et al. (2020): its agreement with the paper, its speed and its memory.
 
-python -m benchmarks.study [agreement] [speed] [memory]
+python -m benchmarks.study [agreement] [kaplan] [speed] [memory]
 """
 
 import os
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import psycat
-from tests.study.paper import DESIGN, PMR_LIMITS, beside_paper
+from tests.study.paper import DESIGN, PMR_LIMITS, beside_kaplan, beside_paper
 
 from .timing import SHARED, best_times
 
@@ -55,6 +55,12 @@ def agreement():
     print(f"{(close & (gaps.rmse.abs() <= 0.1) & (gaps.chi2.abs() <= 0.25)).sum()} of 36 agree")
 
 
+def kaplan():
+    table = beside_kaplan(n=300, replications=150, rng=1)
+    print(table[["model", "method", "n_required", "paper", "share", "share_se"]].round(3))
+    print("Largest gaps:", (table.share - table.paper).abs().groupby(table.method).max().round(3))
+
+
 def peers(study):
     """Return the CPU time of one replication's 2PLs and CDMs with mirt, and its NumPy tests."""
     import mirt
@@ -68,7 +74,8 @@ def peers(study):
     ):
         bank = psycat.random_bank(model=model, rng=seed)
         y = psycat.generate_responses(bank, 4000, population=population, rng=seed)[0].to_numpy()
-        a, b = psycat.calibrate(y[:3000], irt="2pl", n_jobs=1).bank.ability[:2]
+        fitted = psycat.calibrate(y[:3000], irt="2pl", n_jobs=1).bank.ability
+        a, b = fitted.a, fitted.b
         p, q = bank.probabilities().to_numpy(), bank.q.to_numpy(int)
 
         sample = y[:3000].astype(int)
@@ -112,6 +119,6 @@ def memory():
 
 if __name__ == "__main__":
     # Memory comes first: a child's peak starts from this process's size, which the peers raise.
-    for part in (memory, agreement, speed):
+    for part in (memory, agreement, kaplan, speed):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -176,3 +176,14 @@ def test_a_profile_calls_mastered_what_is_more_likely_than_not():
     assert [mastered[0].get_width(), not_mastered[0].get_width()] == pytest.approx([0.7, 0.4])
     with pytest.raises(ValueError, match="no scored answer"):
         plot.mastery_profile(psycat.score(bank, [[np.nan, np.nan]]))
+
+
+def test_a_live_test_with_labelled_answers_is_traced():
+    graded = psycat.ItemBank.grm(1.0, [[-1, 1]] * 3).with_categories(["no", "maybe", "yes"])
+    test = psycat.AdaptiveTest(graded, length=2)
+    for answer in ("yes", "no"):
+        test.answer(test.next_item(), answer)
+    assert [t.get_text() for t in plot.ability_trace(test).get_xticklabels()] == [
+        "1\n(2)",
+        "2\n(0)",
+    ]

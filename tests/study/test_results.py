@@ -9,7 +9,7 @@ from psycat.study.samples import draw_sample
 from psycat.study.settings import DEFAULTS
 
 from .helpers import assert_same, numbers, tiny
-from .paper import DESIGN, PMR_LIMITS, beside_paper
+from .paper import DESIGN, PMR_LIMITS, beside_kaplan, beside_paper
 
 SMALL = DEFAULTS | {"n_attributes": 2, "n_items": 9, "n": 12, "n_calibration": 60}
 EVERYONE = slice(0, 12)
@@ -192,3 +192,11 @@ def test_differences_find_the_factor_that_varies():
     assert psycat.paired_differences(two, "spread").attrs["factor"] == "exposure"
     with pytest.raises(ValueError, match="name one of 'exposure', 'length' with factor="):
         psycat.paired_differences(two)
+
+
+@pytest.mark.compiled
+def test_kaplan_s_table_8_is_reproduced():
+    table = beside_kaplan(n=100, replications=25)
+    gaps = (table["share"] - table["paper"]).abs().groupby(table["method"]).max()
+    assert table["paper"].count() == 20
+    assert (gaps["pwkl"] <= 0.04, gaps["gdi"] <= 0.07) == (True, True)
