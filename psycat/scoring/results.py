@@ -105,7 +105,13 @@ def to_dataset(bank: ItemBank, arrays: dict[str, np.ndarray], examinees: pd.Inde
     if "administered" in arrays:
         labels["step"] = pd.RangeIndex(1, arrays["administered"].shape[1] + 1)
         labels["item"] = bank.items
-    return xr.Dataset(variables, {name: _plain(index, name) for name, index in labels.items()})
+    coords: dict[str, Any] = {name: _plain(index, name) for name, index in labels.items()}
+    if "administered" in arrays:  # what metrics and figures need to know of the items
+        coords["in_use"] = "item", bank.in_use.copy()
+        coords["max_score"] = "item", bank.n_categories - 1
+        if bank.has_diagnosis:
+            coords["n_required"] = "item", np.count_nonzero(bank.diagnosis.required, axis=1)
+    return xr.Dataset(variables, coords)
 
 
 def _plain(labels: pd.Index, name: str) -> pd.Index:

@@ -14,11 +14,11 @@ from ..models.patterns import to_codes
 from . import answer_kernels as kernels
 
 
-def uniforms(keys: np.ndarray, counters: np.ndarray | int) -> np.ndarray:
-    """Return the uniform number of each key and counter, which broadcast."""
-    keys, counters = np.broadcast_arrays(keys, counters)
+def uniforms(keys: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Return the uniform number of each key and offset, which broadcast."""
+    keys, offsets = np.broadcast_arrays(keys, offsets)
     out = np.empty(keys.shape)
-    kernels.uniforms(keys.flatten(), counters.astype(np.int64).ravel(), out.ravel())
+    kernels.uniforms(keys.flatten(), offsets.flatten(), out.ravel())
     return out
 
 
@@ -30,14 +30,20 @@ class ByPattern:
         self._part: Diagnosis = whole if items is None else whole.take(items)
         owners = self._part.item_of_step
         depth = np.arange(len(owners)) - self._part.first_step[owners]
-        self._counters = (owners if items is None else items[owners]) + (depth << 32)
+        self._offsets = kernels.to_offsets(
+            (owners if items is None else items[owners]) + (depth << 32)
+        )
         q_codes, q_of_step = np.unique(to_codes(self._part.q), return_inverse=True)
         self._lookup = q_codes, q_of_step.astype(np.uint64), self._part.starts.astype(np.uint64)
 
-    def __call__(self, keys: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    def __call__(
+        self, keys: np.ndarray, codes: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return the scores, examinees x items, of those with the patterns `codes`."""
-        part, passed = self._part, np.empty((len(keys), len(self._counters)), np.int8)
-        kernels.answer_by_pattern(keys, self._counters, codes, *self._lookup, part.tables, passed)
+        part = self._part
+        out = np.empty((len(keys), len(part.n_categories)), np.int8) if out is None else out
+        passed = out if part.is_dichotomous else np.empty((len(keys), len(part.q)), np.int8)
+        kernels.answer_by_pattern(keys, self._offsets, codes, *self._lookup, part.tables, passed)
         if part.is_dichotomous:
             return passed
         by_step, first, n_steps = passed.T.copy(), part.first_step[:-1], part.n_categories - 1
@@ -45,7 +51,8 @@ class ByPattern:
         for step in range(1, n_steps.max()):
             longer = np.flatnonzero(n_steps > step)
             scores[longer] += (scores[longer] == step) & by_step[first[longer] + step]
-        return np.ascontiguousarray(scores.T)
+        out[:] = scores.T
+        return out
 
 
 class ByAbility:
@@ -53,7 +60,7 @@ class ByAbility:
 
     def __init__(self, bank: ItemBank, items: np.ndarray | None = None) -> None:
         part: Ability = bank.ability if items is None else bank.ability.take(items)
-        self._counters = np.arange(len(bank)) if items is None else items.astype(np.int64)
+        self._offsets = kernels.to_offsets(np.arange(len(bank)) if items is None else items)
         n_steps, others = part.n_categories.max() - 1, []
         self._curves = np.zeros((n_steps, 4, len(part.models)))
         self._lines = np.zeros((n_steps, 3, len(part.models)))
@@ -77,17 +84,20 @@ class ByAbility:
             x[: x.any(axis=(1, 2)).sum()] for x in (self._curves, self._lines)
         )
 
-    def __call__(self, keys: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    def __call__(
+        self, keys: np.ndarray, theta: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return the scores, examinees x items, of those with the abilities `theta`."""
-        out = np.zeros((len(keys), len(self._counters)), np.int8)
+        out = np.empty((len(keys), len(self._offsets)), np.int8) if out is None else out
+        out.fill(0)
         if len(self._curves):
-            kernels.answer_cumulative(keys, self._counters, theta, self._curves, out)
+            kernels.answer_cumulative(keys, self._offsets, theta, self._curves, out)
         if len(self._lines):
-            kernels.answer_divide_by_total(keys, self._counters, theta, self._lines, out)
+            kernels.answer_divide_by_total(keys, self._offsets, theta, self._lines, out)
         for rows, p in self._own.curves(theta) if self._own else ():
             items = self._others[rows]
             reached = p[:, :0:-1].cumsum(axis=1)
             out[:, items] = (
-                (uniforms(keys, self._counters[items, None, None]) < reached).sum(axis=1).T
+                (uniforms(keys, self._offsets[items, None, None]) < reached).sum(axis=1).T
             )
         return out

@@ -12,11 +12,11 @@ from .._util.checks import Seed, check_choice, check_count, check_number
 from .._util.types import Matrix
 from ..models.ability_models import ABILITY_MODELS, Nominal
 from ..models.bank import ItemBank
-from ..models.diagnosis import check_diagnosis
+from ..models.diagnosis import Diagnosis
 from ..models.diagnostic_models import MODELS
 from ..models.item_model import MAX_CATEGORIES, ItemModel, batches
 from ..models.item_models import between_ends, groups, table_starts
-from ..models.patterns import Hierarchy, Levels, check_attribute_count, check_levels
+from ..models.patterns import Hierarchy, Levels, Patterns, check_attribute_count, check_levels
 from ..models.qmatrix import attribute_names, by_step, check_q, step_starts
 from . import q_matrices
 from .distributions import Distribution, draw
@@ -265,8 +265,10 @@ def _diagnostic_bank(
             else between_ends(needs, name, low, high, weights)
         )
         tables[cell_models == name] = drawn[cell_models == name]
-    diagnosis = check_diagnosis(q, tables, names, None, options["hierarchy"], options["levels"])
-    return ItemBank(step_starts(q.index)[0], diagnosis)
+    patterns = Patterns(q.columns, options["hierarchy"], options["levels"])
+    items, first_step = step_starts(q.index)
+    parts = patterns.to_binary_q(q.to_numpy()), tables.clip(0, 1), names.astype(object)
+    return ItemBank(items, Diagnosis(*parts, patterns, None, first_step))
 
 
 def _monotone(

@@ -102,13 +102,13 @@ def _by_attribute(outcomes: Outcomes, attributes: pd.Index) -> pd.DataFrame:
 
 def _by_n_required(required: np.ndarray, given: np.ndarray, in_use: np.ndarray) -> pd.DataFrame:
     kinds, of_given = np.unique(required[in_use]), np.append(required, -1)[given]
-    counts = pd.DataFrame({kind: (of_given == kind).sum(axis=1) for kind in kinds.tolist()})
-    lengths = counts.sum(axis=1)
-    share = counts.sum() / lengths.sum()
-    return pd.DataFrame(
-        {
-            "share": share,
-            "bank_share": [np.mean(required[in_use] == kind) for kind in kinds],
-            "share_se": (counts - np.outer(lengths, share)).sem() / lengths.mean(),  # of a ratio
-        }
-    )
+    counts = np.array([(of_given == kind).sum(axis=1) for kind in kinds])
+    lengths, n = counts.sum(axis=0), len(given)
+    share = counts.sum(axis=1) / (lengths.sum() or np.nan)
+    influence = (counts - share[:, None] * lengths) * n / (lengths.sum() or np.nan)  # of a ratio
+    columns = {
+        "share": share,
+        "bank_share": (required[in_use] == kinds[:, None]).mean(axis=1),
+        "share_se": influence.std(axis=1, ddof=1) / np.sqrt(n) if n > 1 else np.nan,
+    }
+    return pd.DataFrame(columns, kinds)

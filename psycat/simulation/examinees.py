@@ -125,18 +125,18 @@ class Examinees:
         others.bank, others.population = bank, Prior()
         return others
 
-    def answers(self, rows: slice) -> np.ndarray:
+    def answers(self, rows: slice, out: np.ndarray | None = None) -> np.ndarray:
         """Return these examinees' scores on every item; -1 where a real one gave none.
 
-        Generated scores are the model's, which `respond` may yet change.
+        Generated scores are the model's, which `respond` may yet change; they go into `out`.
         """
         if self._responses is not None:
             return self._responses.matrix(rows if self._rows is None else self._rows[rows])
         keys = self._answer_draws.keys(np.arange(rows.start, rows.stop))
         if self.codes is not None:
-            return self.bank.derived(ByPattern)(keys, self.codes[rows])
+            return self.bank.derived(ByPattern)(keys, self.codes[rows], out)
         assert self.theta is not None
-        return self.bank.derived(ByAbility)(keys, self.theta[rows])
+        return self.bank.derived(ByAbility)(keys, self.theta[rows], out)
 
     def truth(self, rows: slice, answers: np.ndarray) -> dict[str, np.ndarray]:
         """Return what is known of these examinees, by result variable.
@@ -188,8 +188,7 @@ class Examinees:
         blocks = split(self.n, max(_ANSWERS_AT_ONCE // n_items, 1))
         scores = np.empty((self.n, n_items), np.int8)
         for rows in blocks:
-            scores[rows] = self.answers(rows)
-            numbers, own = np.arange(rows.start, rows.stop), scores[rows]
+            numbers, own = np.arange(rows.start, rows.stop), self.answers(rows, scores[rows])
             for item in range(n_items) if self.respond else ():
                 past = np.broadcast_to(np.arange(item), (len(own), item)), own[:, :item]
                 self._respond(rows, own, numbers, np.full(len(own), item), *past, n_items)

@@ -171,7 +171,7 @@ def evaluate(
     came = outcomes["mean_length"] > 0
     if not came.all():
         given, outcomes = given[came], {name: values[came] for name, values in outcomes.items()}
-    in_use = run["in_use"].to_numpy() if "in_use" in run else np.ones(run.sizes["item"], bool)
+    in_use = run.variables["in_use"].values if "in_use" in run else np.ones(run.sizes["item"], bool)
     if by is not None:
         table = breakdowns.break_down(by, run, outcomes, given, in_use, points)
         return table if se else table[[name for name in table if not name.endswith("_se")]]
@@ -206,16 +206,16 @@ def examinee_outcomes(run: xr.Dataset, truth: xr.Dataset | None) -> dict[str, np
     found = {"mean_length": np.count_nonzero(_administered(run) >= 0, axis=1)}
     true_alpha, true_theta = (_true_values(run, truth, name) for name in ("alpha", "theta"))
     if true_alpha is not None:
-        alpha = np.atleast_2d(run["alpha"])
+        alpha = np.atleast_2d(run.variables["alpha"].values)
         true_alpha = np.atleast_2d(true_alpha)
         known = np.where((alpha[:, 0] >= 0) & (true_alpha[:, 0] >= 0), 1, np.nan)
         amr = (alpha == true_alpha).mean(axis=1) * known
         found |= {"alpha": alpha, "true_alpha": true_alpha, "pmr": np.floor(amr), "amr": amr}
         if truth is None and "chosen_probability" in run:
-            found["expected_pmr"] = run["chosen_probability"].to_numpy() * known
+            found["expected_pmr"] = run.variables["chosen_probability"].values * known
     if true_theta is not None:
-        errors = np.atleast_1d(run["theta"].to_numpy() - true_theta)
-        covered = np.heaviside(Z_95 * run["theta_se"].to_numpy() - np.abs(errors), 1)
+        errors = np.atleast_1d(run.variables["theta"].values - true_theta)
+        covered = np.heaviside(Z_95 * run.variables["theta_se"].values - np.abs(errors), 1)
         found |= {"true_theta": np.atleast_1d(true_theta), "bias": errors, "coverage": covered}
     return found
 
@@ -242,7 +242,7 @@ def use_of_bank(
 def _administered(run: Any) -> np.ndarray:
     if "administered" not in getattr(run, "data_vars", ()):
         raise ValueError("run must be a result of psycat.simulate")
-    return np.atleast_2d(run["administered"].transpose(..., "step").to_numpy())
+    return np.atleast_2d(run.variables["administered"].transpose(..., "step").values)
 
 
 def _uses(given: np.ndarray, n_items: int) -> np.ndarray:
@@ -253,7 +253,7 @@ def _uses(given: np.ndarray, n_items: int) -> np.ndarray:
 def _true_values(run: xr.Dataset, truth: xr.Dataset | None, name: str) -> np.ndarray | None:
     if truth is None:
         known = name in run and f"true_{name}" in run
-        return run[f"true_{name}"].to_numpy() if known else None
+        return run.variables[f"true_{name}"].values if known else None
     if not {"alpha", "theta"} & set(getattr(truth, "data_vars", ())) & set(run.data_vars):
         raise ValueError("truth must be a result of psycat.score, with alpha or theta like the run")
     if name not in truth or name not in run:

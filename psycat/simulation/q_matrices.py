@@ -18,10 +18,11 @@ def balanced_q(n_attributes: int, n_items: int, most: int, rng: np.random.Genera
     extra = np.append(
         np.arange(n_attributes), n_attributes + rng.permutation(len(sets) - n_attributes)
     )
-    q = np.zeros((n_items, n_attributes), np.int8)
-    for item, row in enumerate([*range(len(sets))] * rounds + sorted(extra[:rest])):
-        q[item, sets[row]] = 1
-    return q
+    chosen = [*range(len(sets) * bool(rounds)), *sorted(extra[:rest])]
+    rows = np.zeros((len(chosen), n_attributes), np.int8)
+    for row, number in zip(rows, chosen, strict=True):
+        row[list(sets[number])] = 1
+    return np.vstack([np.tile(rows[: len(rows) - rest], (rounds, 1)), rows[len(rows) - rest :]])
 
 
 def random_q(

@@ -48,20 +48,10 @@ def run_tests(
         for count in finished:
             bar.update(count)
     dataset = to_dataset(design.bank, run.arrays(), examinees.labels)
-    return _with_facts(dataset, design, examinees)
-
-
-def _with_facts(run: xr.Dataset, design: Design, examinees: Examinees) -> xr.Dataset:
-    """Add what metrics and figures need to know of the bank."""
-    bank = design.bank
-    facts = {"in_use": bank.in_use.copy(), "max_score": bank.n_categories - 1}
-    if bank.has_diagnosis:
-        facts["n_required"] = np.count_nonzero(bank.diagnosis.required, axis=1)
-    run.coords.update({name: ("item", values) for name, values in facts.items()})
-    run.attrs["method"] = str(design.method)
+    dataset.attrs["method"] = str(design.method)
     if (true := examinees.bank).has_irt:
-        run.attrs |= {"theta_mean": true.theta_mean, "theta_sd": true.theta_sd}
-    return run
+        dataset.attrs |= {"theta_mean": true.theta_mean, "theta_sd": true.theta_sd}
+    return dataset
 
 
 class _Run:

@@ -13,6 +13,7 @@ from .._util.checks import plain
 from .._util.settings import function_name
 from .._util.types import Matrix
 from ..models.bank import ItemBank
+from .answer_kernels import to_offsets
 from .answers import ByAbility, ByPattern, uniforms
 from .true_values import check_alpha, check_theta
 
@@ -97,7 +98,7 @@ class Turn:
         if numbers.dtype.kind not in "biu" or numbers.shape not in ((), self.item.shape):
             raise ValueError("index must be a whole number, or one for each examinee")
         stream = np.uint64(zlib.crc32(str(name).encode()) + 1 << 24)
-        return uniforms(self._keys ^ stream, numbers)
+        return uniforms(self._keys ^ stream, to_offsets(numbers))
 
     def normal(self, name: str, index: ArrayLike = 0) -> np.ndarray:
         """Return standard normal numbers as :meth:`uniform` does, such as a testlet's effect."""

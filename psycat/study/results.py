@@ -144,10 +144,12 @@ def to_dataset(
     result = xr.Dataset(variables, coords).rename(method=RULE)
     if result.sizes.get(RULE, 1) > 1:
         gains = paired_differences(result, factor=RULE)
+        added = {}
         for name in (name for name in names if name in gains and name not in _OF_THE_RUN):
-            about = {"long_name": f"{name} less that of {gains.attrs['baseline']}"}
-            result[f"{name}_gain"] = gains[name].assign_attrs(about)
-            result[f"{name}_gain_se"] = gains[f"{name}_se"]
+            gain, error = gains.variables[name], gains.variables[f"{name}_se"]
+            gain.attrs = {"long_name": f"{name} less that of {gains.attrs['baseline']}"}
+            added |= {f"{name}_gain": gain, f"{name}_gain_se": error}
+        result = result.assign(added)
     return result
 
 
