@@ -12,6 +12,11 @@ Result = TypeVar("Result")
 _worker = threading.local()
 
 
+def abandon_on(event: threading.Event) -> None:
+    """Make :func:`check_interrupt` end this thread's work once `event` is set."""
+    _worker.abandoned = event
+
+
 def check_interrupt() -> None:
     """End a long task of :func:`thread_map` whose caller has gone, as after Ctrl-C."""
     if getattr(_worker, "abandoned", None) and _worker.abandoned.is_set():
@@ -38,9 +43,7 @@ def thread_map(
         yield from map(function, tasks)
         return
     abandoned = threading.Event()
-    pool = ThreadPoolExecutor(
-        workers, initializer=setattr, initargs=(_worker, "abandoned", abandoned)
-    )
+    pool = ThreadPoolExecutor(workers, initializer=abandon_on, initargs=(abandoned,))
     try:
         yield from pool.map(function, tasks)
     finally:  # so that Ctrl-C and errors wait neither for the queue nor for a long task

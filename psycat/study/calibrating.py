@@ -85,15 +85,13 @@ def _fit(bank: ItemBank, responses: pd.DataFrame, settings: Settings, seed: Any)
             )
         return fit
     estimated, irt, model = uses_estimates(settings), settings["irt"], settings["fitted_model"]
-    options = _fit_options(bank) | {"rng": seed}
+    options = _fit_options(bank) | {"rng": seed, "estimation": settings["estimation"]}
     if not bank.has_diagnosis:
         irt = model or irt
     elif estimated or settings["prior"] == "estimated":
         options |= _diagnostic_options(bank, model)
     if bank.has_irt and estimated:
         irt = irt or _ability_models(bank)
-    if settings["estimation"] is not None:
-        options["estimation"] = settings["estimation"]
     return calibrate(responses, irt=irt, **options)
 
 
@@ -133,7 +131,7 @@ def _with_reference(bank: ItemBank, population: Any, seed: Any) -> ItemBank:
 
     responses, _ = generate_responses(bank, REFERENCE_SAMPLE, population=population, rng=seed)
     irt = "2pl" if bank.diagnosis.is_dichotomous else "gpcm"
-    return bank.with_irt(calibrate(responses, irt=irt, **_fit_options(bank)).bank)
+    return bank.with_irt(calibrate(responses, irt=irt, estimation="ml", **_fit_options(bank)).bank)
 
 
 def _combined(true: ItemBank, found: ItemBank, estimated: bool, prior: str) -> ItemBank:

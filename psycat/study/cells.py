@@ -1,7 +1,6 @@
 """The work on a worker. A cell is one condition in one replication."""
 
 import contextlib
-import threading
 import time
 import traceback
 from typing import NamedTuple
@@ -42,16 +41,14 @@ class Failure(NamedTuple):
 Outcome = dict[str, float] | Failure
 
 
-def run_task(task: Task, stopped: threading.Event | None = None) -> list[Outcome]:
-    """Return the metrics of each cell of `task`, or why it failed. None begins once `stopped`."""
+def run_task(task: Task) -> list[Outcome]:
+    """Return the metrics of each cell of `task`, or why it failed."""
     try:
         sample = draw_sample(task.conditions[0], task.seed, task.replication)
     except Exception as error:
         return [Failure.of(error)] * len(task.conditions)
     outcomes: list[Outcome] = []
     for settings in task.conditions:
-        if stopped and stopped.is_set():
-            break
         try:
             outcomes.append(_run_cell(sample, settings))
         except Exception as error:

@@ -40,7 +40,7 @@ CALIBRATION = {
     "n_calibration": 3000,
     "fitted_model": None,
     "irt": None,
-    "estimation": None,
+    "estimation": "pooled",
     "calibration": None,
     "respond_calibration": None,
     "prior": "bank",

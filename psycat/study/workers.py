@@ -12,7 +12,7 @@ from typing import Any
 
 from .. import __version__
 from .._util.checks import require
-from .._util.threads import count_workers
+from .._util.threads import abandon_on, count_workers
 from .cells import Failure, Outcome, Task, run_sent_task, run_task
 from .fingerprint import own_modules
 from .plan import SECOND, Plan
@@ -104,8 +104,9 @@ def _threads() -> Iterator[Submit]:
     stopped = threading.Event()
 
     def work(task: Task, future: futures.Future[list[Outcome]]) -> None:
+        abandon_on(stopped)
         try:
-            future.set_result(run_task(task, stopped))
+            future.set_result(run_task(task))
         except BaseException as error:
             future.set_exception(error)
 

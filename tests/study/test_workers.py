@@ -10,11 +10,13 @@ from subprocess import PIPE
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import psycat
 from psycat.cli import main
 from psycat.study import cells, store, workers
 
+from ..simulation.own_models import Ogive
 from .helpers import assert_same, tiny
 
 DESIGN = """
@@ -101,6 +103,25 @@ def test_a_cluster_gives_the_same_numbers(study, expected, client, started, tmp_
     assert_same(study.run(tmp_path, client=client), expected)
     assert not started
     wait_until(lambda: not client.cluster.scheduler.tasks)
+
+
+def test_a_cluster_runs_every_part_of_the_user_s(client):
+    def capped(state, values, counts):
+        return np.where(counts.rates < 0.6, values, -np.inf)
+
+    study = psycat.Study(
+        {"calibration": [None, lambda responses, bank, rng: bank.with_prior(theta_sd=2)]},
+        bank=lambda rng: psycat.random_bank(n_items=9, model=Ogive(), rng=rng),
+        population=stats.norm(1, 1),
+        respond=lambda turn: turn.score * (turn.uniform("slip", turn.item) < 0.9),
+        exposure=capped,
+        metrics={"high": lambda run, bank: run["theta"] > 0},
+        n=12,
+        n_calibration=20,
+        length=3,
+        replications=2,
+    )
+    assert_same(study.run(client=client), study.run(n_jobs=1))
 
 
 def test_workers_run_the_module_that_was_imported_here(client, tmp_path, monkeypatch):
