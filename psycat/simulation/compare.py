@@ -14,13 +14,13 @@ from ..cat.rules import Method
 from ..cat.select import name_designs
 from ..models.bank import ItemBank
 from ..scoring.score import score
+from .attempt import Respond
 from .examinees import Examinees, check_true_bank
 from .further_metrics import Measures, check_metrics, measure
 from .metrics import check_exposure_limits, evaluate, examinee_outcomes
 from .running import run_tests
 from .simulate import design_for
 from .true_values import Source, given_labels
-from .turn import Respond
 
 DEFAULT_EXAMINEES = 1000
 

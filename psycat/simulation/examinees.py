@@ -17,8 +17,8 @@ from ..scoring.likelihood import AbilityLikelihood, Likelihood, every_item
 from ..scoring.packing import Packing, split
 from . import true_values
 from .answers import ByAbility, ByPattern
+from .attempt import Attempt, Respond, ask
 from .true_values import Source
-from .turn import Respond, Turn, ask
 
 MAX_EXAMINEES = 100_000_000
 MAX_ANSWERS = 4_000_000_000
@@ -72,7 +72,7 @@ class Examinees:
         self._responses: Responses | SparseResponses | None = None
         self._rows: np.ndarray | None = None  # of the responses, in a resample
         if not (respond is None or callable(respond)):
-            raise ValueError(f"respond must be a function of a psycat.Turn, not {respond!r}")
+            raise ValueError(f"respond must be a function of a psycat.Attempt, not {respond!r}")
         if responses is not None:
             if respond is not None:
                 raise ValueError("respond makes answers, and cannot go with responses to replay")
@@ -210,8 +210,10 @@ class Examinees:
         cells, keys = (numbers - rows.start, items), self._answer_draws.keys(numbers)
         codes, theta = (None if x is None else x[numbers] for x in (self.codes, self.theta))
         step, own = given.shape[1], answers[cells]
-        turn = Turn(self.bank, step, length, numbers, items, own, given, scores, keys, codes, theta)
-        answers[cells] = ask(self.respond, turn)
+        attempt = Attempt(
+            self.bank, step, length, numbers, items, own, given, scores, keys, codes, theta
+        )
+        answers[cells] = ask(self.respond, attempt)
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

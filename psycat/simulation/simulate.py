@@ -13,11 +13,11 @@ from ..cat.engine import Design, split_options
 from ..cat.exposure import SympsonHetter
 from ..cat.rules import Method
 from ..models.bank import ItemBank
+from .attempt import Respond
 from .examinees import Examinees, check_true_bank
 from .metrics import exposure_rates
 from .running import run_tests
 from .true_values import Source
-from .turn import Respond
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -67,7 +67,7 @@ def simulate(
     true_bank : ItemBank, optional
         The parameters that the answers come from, if they are not those that the test uses.
     respond : callable, optional
-        Your function of a :class:`Turn`, which may change each score as the item is given.
+        Your function of an :class:`Attempt`, which may change each score as the item is given.
     steps : bool
         Whether to keep the estimates after each step, as ``step_alpha``, ``step_mastery``,
         ``step_theta`` and ``step_theta_se``. After a test's end they keep their last values.

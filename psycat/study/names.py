@@ -85,6 +85,7 @@ _METHODS = _acronyms(
     "random": "Random",
     "fisher": "Fisher",
     "shadow": "Shadow",
+    "a_stratified": "a-stratified",
     "whole_test": "Whole test",
     "theta_kl": "KL for θ",
     "theta_gini": "Gini for θ",

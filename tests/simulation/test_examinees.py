@@ -82,13 +82,18 @@ def test_a_population_may_be_a_distribution_or_a_function():
 
 def test_respond_can_leave_the_answers_as_they_are():
     plain, _ = psycat.generate_responses(DINA, 30, rng=0)
-    for respond in (lambda turn: turn.score, lambda turn: turn.score_at(alpha=turn.alpha)):
+    for respond in (
+        lambda attempt: attempt.score,
+        lambda attempt: attempt.score_at(alpha=attempt.alpha),
+    ):
         assert psycat.generate_responses(DINA, 30, respond=respond, rng=0)[0].equals(plain)
 
 
 def test_a_testlet_makes_its_items_depend_on_each_other(monkeypatch):
-    def testlets(turn):
-        return turn.score_at(theta=turn.theta + 2 * turn.normal("testlet", turn.item // 2))
+    def testlets(attempt):
+        return attempt.score_at(
+            theta=attempt.theta + 2 * attempt.normal("testlet", attempt.item // 2)
+        )
 
     answers, _ = psycat.generate_responses(RASCH, 2000, theta=0, respond=testlets, rng=0)
     assert_allclose(answers.corr()[0], [1, 0.39, 0, 0], atol=0.06)
@@ -101,10 +106,10 @@ def test_a_testlet_makes_its_items_depend_on_each_other(monkeypatch):
 @pytest.mark.parametrize(
     ("respond", "message"),
     [
-        (lambda turn: 1, "a score for each of the 3"),
-        (lambda turn: turn.score + 2, "for item 0, whose scores are 0 to 1"),
-        (lambda turn: turn.score * np.nan, "returned nan"),
-        (lambda turn: turn.alpha, "no patterns"),
+        (lambda attempt: 1, "a score for each of the 3"),
+        (lambda attempt: attempt.score + 2, "for item 0, whose scores are 0 to 1"),
+        (lambda attempt: attempt.score * np.nan, "returned nan"),
+        (lambda attempt: attempt.alpha, "no patterns"),
         ("fast", "respond must be a function"),
     ],
 )
@@ -119,11 +124,11 @@ def test_too_many_answers_are_refused():
 
 
 def test_respond_sees_each_test_as_it_goes_whatever_the_blocks(monkeypatch):
-    def tiring(turn):
-        assert (turn.given.shape, turn.length) == ((len(turn.item), turn.step), 6)
-        assert (turn.alpha == alpha[turn.examinee]).all()
-        gave_up = (turn.answers == 0).any(axis=1) & (turn.uniform("frail") < 0.9)
-        return np.where(gave_up, 0, turn.score)
+    def tiring(attempt):
+        assert (attempt.given.shape, attempt.length) == ((len(attempt.item), attempt.step), 6)
+        assert (attempt.alpha == alpha[attempt.examinee]).all()
+        gave_up = (attempt.answers == 0).any(axis=1) & (attempt.uniform("frail") < 0.9)
+        return np.where(gave_up, 0, attempt.score)
 
     def run(**options):
         stop = psycat.PosteriorThreshold(0.8)
@@ -136,7 +141,7 @@ def test_respond_sees_each_test_as_it_goes_whatever_the_blocks(monkeypatch):
     assert whole["n_answered"].to_series().nunique() > 1
     monkeypatch.setattr("psycat.scoring.packing.BLOCK_NUMBERS", 1)
     assert run(respond=tiring, n_jobs=2).identical(whole)
-    same = run(respond=lambda turn: turn.score)
+    same = run(respond=lambda attempt: attempt.score)
     assert same.identical(run().drop_vars("chosen_probability"))
 
 

@@ -29,8 +29,8 @@ def masters(bank, n, rng):
     return rng.random((n, len(bank.attributes))) < 0.9
 
 
-def careless(turn, share=0.5):
-    return np.where(turn.uniform("careless", turn.item) < share, 0, turn.score)
+def careless(attempt, share=0.5):
+    return np.where(attempt.uniform("careless", attempt.item) < share, 0, attempt.score)
 
 
 def wrong_q(responses, bank, rng):

@@ -113,7 +113,7 @@ def test_a_cluster_runs_every_part_of_the_user_s(client):
         {"calibration": [None, lambda responses, bank, rng: bank.with_prior(theta_sd=2)]},
         bank=lambda rng: psycat.random_bank(n_items=9, model=Ogive(), rng=rng),
         population=stats.norm(1, 1),
-        respond=lambda turn: turn.score * (turn.uniform("slip", turn.item) < 0.9),
+        respond=lambda attempt: attempt.score * (attempt.uniform("slip", attempt.item) < 0.9),
         exposure=capped,
         metrics={"high": lambda run, bank: run["theta"] > 0},
         n=12,

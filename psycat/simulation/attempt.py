@@ -19,13 +19,13 @@ from .true_values import check_alpha, check_theta
 
 
 @dataclass(frozen=True, eq=False)
-class Turn:
+class Attempt:
     """Some simulated examinees, each about to answer one item.
 
-    A function that is passed as ``respond=`` gets a turn at every step, and returns a score from 0
-    for each examinee. It can so model careless or lucky answers, cheating, running out of time and
-    items that depend on each other. Its randomness should come from the methods here, so that the
-    results repeat and all rules meet the same examinees.
+    A function that is passed as ``respond=`` gets an attempt at every step, and returns a score
+    from 0 for each examinee. It can so model careless or lucky answers, cheating, running out of
+    time and items that depend on each other. Its randomness should come from the methods here, so
+    that the results repeat and all rules meet the same examinees.
 
     Attributes
     ----------
@@ -53,9 +53,9 @@ class Turn:
     One examinee in five runs out of time, and guesses the last three items:
 
     >>> import numpy as np, psycat
-    >>> def speeded(turn):
-    ...     rushed = (turn.uniform("slow") < 0.2) & (turn.step >= turn.length - 3)
-    ...     return np.where(rushed, turn.uniform("guess", turn.item) < 0.25, turn.score)
+    >>> def speeded(attempt):
+    ...     rushed = (attempt.uniform("slow") < 0.2) & (attempt.step >= attempt.length - 3)
+    ...     return np.where(rushed, attempt.uniform("guess", attempt.item) < 0.25, attempt.score)
     >>> bank = psycat.random_bank(n_items=10, model="2pl", rng=0)
     >>> answers, _ = psycat.generate_responses(bank, 1000, theta=9, respond=speeded, rng=0)
     >>> (answers.mean() < 0.9).tolist()[-4:]
@@ -92,7 +92,7 @@ class Turn:
         """Return a uniform number for each examinee, the same whenever `name` and `index` are.
 
         So ``uniform("careless")`` is a trait that lasts through the test, and
-        ``uniform("slip", turn.item)`` is new for each item. `index` holds whole numbers from 0.
+        ``uniform("slip", attempt.item)`` is new for each item. `index` holds whole numbers from 0.
         """
         numbers = np.asarray(index)
         if numbers.dtype.kind not in "biu" or numbers.shape not in ((), self.item.shape):
@@ -121,22 +121,23 @@ class Turn:
         return np.asarray(scores[rows, column])
 
 
-Respond: TypeAlias = Callable[[Turn], ArrayLike]
+Respond: TypeAlias = Callable[[Attempt], ArrayLike]
 
 
-def ask(respond: Respond, turn: Turn) -> np.ndarray:
+def ask(respond: Respond, attempt: Attempt) -> np.ndarray:
     """Return the scores that `respond` gives, if the items have them."""
-    scores, name = np.asarray(respond(turn)), function_name(respond)
-    if scores.shape != turn.item.shape or scores.dtype.kind not in "biuf":
+    scores, name = np.asarray(respond(attempt)), function_name(respond)
+    if scores.shape != attempt.item.shape or scores.dtype.kind not in "biuf":
         raise ValueError(
-            f"{name} must return a score for each of the {len(turn.item):,} examinees, but "
+            f"{name} must return a score for each of the {len(attempt.item):,} examinees, but "
             f"returned {scores.dtype} of shape {scores.shape}"
         )
-    highest = turn.bank.n_categories[turn.item] - 1
+    bank = attempt.bank
+    highest = bank.n_categories[attempt.item] - 1
     if (bad := ~((scores >= 0) & (scores <= highest) & (scores % 1 == 0))).any():
         row = bad.argmax()
         raise ValueError(
             f"{name} returned {plain(scores[row])!r} for item "
-            f"{plain(turn.bank.items[turn.item[row]])!r}, whose scores are 0 to {highest[row]}"
+            f"{plain(bank.items[attempt.item[row]])!r}, whose scores are 0 to {highest[row]}"
         )
     return scores
