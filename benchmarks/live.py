@@ -228,9 +228,11 @@ def field_test(kind, seed, n=1000, n_old=100, n_new=20, places=(11, 13, 15, 17))
     if kind == "2pl":
         guesses, options = ItemBank.irt(a=1, b=np.zeros(n_new), items=new), {"irt": kind}
     else:
-        make = ItemBank.dina if kind == "dina" else ItemBank.acdm
-        guesses = make(truth.q.loc[new], 0.2, 0.2)
-        options = {"q": truth.q.loc[new], "model": kind}
+        q = truth.q.loc[new]
+        guesses = ItemBank.dina(q, 0.2, 0.2)
+        if kind == "gdina":
+            guesses = ItemBank.from_probabilities(q, ItemBank.acdm(q, 0.2, 0.2).probabilities())
+        options = {"q": q, "model": kind}
     bank = ItemBank.concat([truth.drop(new), guesses.with_standing(new, "on trial")])
     y, _ = psycat.generate_responses(truth, n, rng=seed + 1)
     record, tests = ExposureRecord(bank), {}

@@ -3,7 +3,8 @@
 In this folder, with Flask and Gunicorn installed::
 
     python make_bank.py term
-    TERM_FOLDER=term gunicorn --workers 4 --bind 127.0.0.1:8000 "app:create_app()"
+    export TERM_FOLDER=term
+    gunicorn --workers 4 --threads 4 --preload --bind 127.0.0.1:8000 "app:create_app()"
 
 Students sign in by typing an id. Put your own sign-in in its place before real use.
 """
@@ -29,6 +30,7 @@ class Term:
         self.settings = {"length": 12, "exposure": EXPOSURE, "constraints": blueprint}
         # Refuse a design that cannot hold, and compile, before any student is waiting.
         bank = self.record().bank
+        psycat.simulate(bank, 1000, n_jobs=1, progress=False, **self.settings)
         rehearsal = psycat.AdaptiveTest(bank, record=psycat.ExposureRecord(bank), **self.settings)
         while (item := rehearsal.next_item()) is not None:
             rehearsal.omit(item)
