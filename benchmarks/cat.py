@@ -5,18 +5,18 @@
 With no part named, all run. Those that need an absent peer or data say so and are skipped.
 """
 
-import importlib.util
 import subprocess
 import sys
 import time
 from functools import partial
+from statistics import geometric_mean
 
 import numpy as np
 import pandas as pd
 
 import psycat
 
-from .timing import SHARED, best_times
+from .timing import SHARED, best_times, load_baseline, run_parts, show
 
 
 def dual_bank(n_attributes, n_items):
@@ -25,30 +25,34 @@ def dual_bank(n_attributes, n_items):
     return bank, bank.with_irt(rng.uniform(0.6, 2, n_items), rng.normal(size=n_items))
 
 
-def show(rows, *columns):
-    print(pd.DataFrame(rows, columns=columns).round(2).to_string(index=False), end="\n\n")
-
-
 def rules():
     """The baseline's ten rules, replaying the same answers; microseconds an examinee."""
-    spec = importlib.util.spec_from_file_location("base", SHARED / "baseline" / "numpy_cdcat.py")
-    baseline = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(baseline)
-    for n_attributes, n_items, length, n in ((5, 250, 20, 4000), (10, 1000, 30, 256)):
-        plain, dual = dual_bank(n_attributes, n_items)
-        y = psycat.generate_responses(plain, n, rng=2)[0].to_numpy()
-        p, a, b = plain.probabilities().to_numpy(), dual.a.to_numpy(), dual.b.to_numpy()
-        rows = []
-        for rule in baseline.PROFILE_RULES + baseline.DUAL_RULES:
-            bank = dual if rule in baseline.DUAL_RULES else plain
-            ours = partial(psycat.simulate, bank, responses=y, method=rule, length=length, n_jobs=1)
-            theirs = partial(baseline.simulate, p, y, rule, length, a, b)
-            same = np.mean(ours(progress=False)["administered"].values == theirs()[0])
-            mine, peer = best_times(partial(ours, progress=False), theirs, repeats=3)
-            rows.append((rule, peer / n * 1e6, mine / n * 1e6, peer / mine, same))
-        mean = np.exp(np.mean(np.log([row[3] for row in rows])))
-        print(f"K={n_attributes}, {n_items} items, {length} given: geometric mean {mean:.1f}x")
-        show(rows, "rule", "baseline", "psycat", "ratio", "same items")
+    for size, n, length in (((5, 250), 10_000, 20), ((10, 1000), 256, 30)):
+        _beside_baseline(size, n, length)
+
+
+def large():
+    """The same with 100,000 examinees."""
+    _beside_baseline((5, 250), 100_000, 20, repeats=1)
+
+
+def _beside_baseline(size, n, length, repeats=3):
+    baseline, (plain, dual) = load_baseline("numpy_cdcat"), dual_bank(*size)
+    y = psycat.generate_responses(plain, n, rng=2)[0].to_numpy()
+    p, a, b = plain.probabilities().to_numpy(), dual.a.to_numpy(), dual.b.to_numpy()
+    rows = []
+    for rule in baseline.PROFILE_RULES + baseline.DUAL_RULES:
+        bank = dual if rule in baseline.DUAL_RULES else plain
+        # The baseline takes the first of tied modes.
+        method = psycat.rule(rule, ties="first") if rule in ("pwkl", "asi", "dual_jsd") else rule
+        ours = partial(psycat.simulate, bank, None, method, length=length, n_jobs=1, progress=False)
+        theirs = partial(baseline.simulate, p, rule=rule, length=length, a=a, b=b)
+        same = np.mean(ours(responses=y[:256])["administered"].values == theirs(y[:256])[0])
+        mine, peer = best_times(partial(ours, responses=y), partial(theirs, y), repeats=repeats)
+        rows.append((rule, peer / n * 1e6, mine / n * 1e6, peer / mine, same))
+    mean = geometric_mean(row[3] for row in rows)
+    print(f"K={size[0]}, {size[1]} items, {n:,} tests of {length}: geometric mean {mean:.1f}x")
+    show(rows, "rule", "baseline", "psycat", "ratio", "same items")
 
 
 def threads():
@@ -199,13 +203,59 @@ def stopping():
     show(rows, "model", "threshold", "right (%)", "mean length")
 
 
-PARTS = [rules, threads, irt, select, many_attributes, million, controls, ecpe, stopping]
+def own_index():
+    """A user's GDI over the built-in one, as a ratio of times; K=5, 20 of 250 items."""
+
+    def variance(state):
+        return state.mean(np.square) - state.mean() ** 2
+
+    bank, rows = psycat.random_bank(rng=0), []
+    run = partial(psycat.simulate, bank, 10_000, length=20, rng=0, n_jobs=1, progress=False)
+    declared = psycat.answers_only(partial(variance))
+    for name, own, start in (
+        ("answers_only", declared, 0),
+        ("plain", variance, 0),
+        ("3 random", variance, 3),
+    ):
+        times = best_times(*(partial(run, m, random_start=start) for m in (own, "gdi")))
+        rows.append((name, times[0] * 100, times[1] * 100, times[0] / times[1]))
+    show(rows, "function", "own", "built in", "ratio")
+
+
+def in_turn():
+    """Restrictive exposure control: simulate beside live tests given in turn; 20 of 300 DINA items."""
+    bank, rows = psycat.random_bank(5, 300, "dina", rng=0), []
+    for exposure in psycat.RestrictiveProgressive(0.2), psycat.RestrictiveThreshold(0.2):
+        for n, n_runs in ((300, 12), (1000, 4), (3000, 2)):
+            test = {"method": "pwkl", "length": 20, "exposure": exposure}
+            run = partial(psycat.simulate, bank, n, n_jobs=1, progress=False)
+            simulated = [
+                psycat.evaluate(run(rng=seed, **test))[["chi2", "pmr"]] for seed in range(24)
+            ]
+            live = [_live_tests(bank, n, seed, test) for seed in range(n_runs)]
+            seconds = best_times(partial(run, rng=0, **test))[0]
+            means = np.mean(simulated, axis=0), np.mean(live, axis=0)
+            figures = np.transpose(means) * [[1], [100]]
+            rows.append((type(exposure).__name__, n, *figures.ravel(), seconds * 1e3))
+    show(rows, "method", "n", "chi2", "live chi2", "pmr", "live pmr", "ms")
+
+
+def _live_tests(bank, n, seed, test):
+    y, alpha = (part.to_numpy() for part in psycat.generate_responses(bank, n, rng=seed))
+    record, given = psycat.ExposureRecord(bank, planned=n), np.full(y.shape, np.nan)
+    for number in range(n):
+        live = psycat.AdaptiveTest(bank, record=record, rng=seed, **test)
+        while (item := live.next_item()) is not None:
+            position = bank.position(item)
+            given[number, position] = y[number, position]
+            live.answer(item, y[number, position])
+    rates, even = np.isfinite(given).mean(axis=0), test["length"] / len(bank)
+    hits = (psycat.score(bank, given)["alpha"].values == alpha).all(axis=1)
+    return ((rates - even) ** 2).sum() / even, hits.mean()
+
 
 if __name__ == "__main__":
-    for part in PARTS:
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            print(part.__doc__)
-            try:
-                part()
-            except (FileNotFoundError, ModuleNotFoundError) as error:
-                print(f"skipped: {error}\n")
+    run_parts(
+        rules, large, threads, irt, select, many_attributes, million, controls, own_index, in_turn,
+        ecpe, stopping,
+    )  # fmt: skip
