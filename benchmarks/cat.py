@@ -223,7 +223,7 @@ def own_index():
 
 
 def in_turn():
-    """Restrictive exposure control: simulate beside live tests given in turn; 20 of 300 DINA items."""
+    """Restrictive control: simulate beside live tests given in turn; 20 of 300 DINA items."""
     bank, rows = psycat.random_bank(5, 300, "dina", rng=0), []
     for exposure in psycat.RestrictiveProgressive(0.2), psycat.RestrictiveThreshold(0.2):
         for n, n_runs in ((300, 12), (1000, 4), (3000, 2)):

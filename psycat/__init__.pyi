@@ -8,7 +8,10 @@ from . import rcat as rcat
 from .calibration import calibrate as calibrate
 from .calibration import prior_bank as prior_bank
 from .calibration import update_bank as update_bank
+from .cat.classification import SPRT as SPRT
+from .cat.classification import ConfidenceInterval as ConfidenceInterval
 from .cat.cohort import response_table as response_table
+from .cat.exposure import ConditionalSympsonHetter as ConditionalSympsonHetter
 from .cat.exposure import Counts as Counts
 from .cat.exposure import Halving as Halving
 from .cat.exposure import Progressive as Progressive
@@ -55,9 +58,11 @@ from .models.populations import HigherOrder as HigherOrder
 from .models.populations import Independent as Independent
 from .models.populations import MultivariateNormal as MultivariateNormal
 from .models.populations import Saturated as Saturated
+from .scoring.posteriors import Posteriors as Posteriors
 from .scoring.score import score as score
 from .simulation.banks import random_bank as random_bank
 from .simulation.compare import compare as compare
+from .simulation.exact import evaluate_exact as evaluate_exact
 from .simulation.examinees import generate_responses as generate_responses
 from .simulation.metrics import evaluate as evaluate
 from .simulation.metrics import exposure_rates as exposure_rates
@@ -69,6 +74,7 @@ from .cat.constraints.content import Constraints as Constraints
 from .cat.constraints.reading import read_blueprint as read_blueprint
 from .cat.stopping import DistanceMargin as DistanceMargin
 from .scoring.ideal_bank import nonparametric_bank as nonparametric_bank
+from .simulation.attempt import Attempt as Attempt
 from .study.paper_table import paper_table as paper_table
 from .study.results import paired_differences as paired_differences
 from .study.results import summarize as summarize

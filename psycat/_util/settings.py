@@ -10,7 +10,13 @@ import numpy as np
 from .checks import check_choice, plain
 from .storage import MissingArgument
 
-_MODULES = ("cat.rules", "cat.stopping", "cat.exposure", "cat.constraints.content")
+_MODULES = (
+    "cat.rules",
+    "cat.stopping",
+    "cat.classification",
+    "cat.exposure",
+    "cat.constraints.content",
+)
 _SCALARS = frozenset({str, int, float})
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._util.checks import Seed, plain
 from ..models.bank import ItemBank
+from ..scoring.estimators import estimate
 from ..scoring.likelihood import AbilityLikelihood, PatternLikelihood
 from ..scoring.packing import Packing, pack_for
 from . import choice_kernels as choice
@@ -81,6 +82,9 @@ class Block:
         self.given, self.answers, self.step, self.length = given, answers, step, length
         self.packing = packing or pack_for(bank, self.n)
         self.mode_chance: np.ndarray | None = None
+        self.estimator: Any = "eap"
+        self.start_theta: float | None = None
+        self._estimates: tuple[int, np.ndarray, np.ndarray] | None = None
         self.notes: dict[str, np.ndarray] = {}
         self.ended: list[tuple[np.ndarray, str]] = []
         self._draws, self._labels = draws, labels
@@ -118,6 +122,32 @@ class Block:
             self._ability.add(*self.columns(self._ability_step))
             self._ability_step = self.step
         return self._ability
+
+    def theta(self) -> np.ndarray:
+        """Return each ability by the test's estimator, packed in one row."""
+        return self.ability.theta() if self._by_eap() else self._estimated()[1]
+
+    def theta_se(self) -> np.ndarray:
+        """Return the standard error of each of :meth:`theta`."""
+        return self.ability.se() if self._by_eap() else self._estimated()[2]
+
+    def _by_eap(self) -> bool:
+        return bool(self.estimator == "eap" if self.step else self.start_theta is None)
+
+    def _estimated(self) -> tuple[int, np.ndarray, np.ndarray]:
+        known = self._estimates
+        if known is None or known[0] != self.step:
+            found = {"theta": np.full(self.n, self.start_theta)}
+            if self.step:
+                found = estimate(self.estimator, self.bank, self, *self.columns(0), finite=True)
+            if "theta" not in found:
+                found["theta"] = self.packing.flat(self.ability.theta())
+            theta = self.packing.pack(
+                "estimated theta", np.clip(found["theta"], -1e6, 1e6)[:, None]
+            )
+            se = found["theta_se"] if "theta_se" in found else self.ability.se()
+            known = self._estimates = self.step, theta, se
+        return known
 
     def columns(self, first: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the items and answers from step `first` on, as contiguous arrays."""
@@ -203,7 +233,7 @@ class Block:
             return
         self.given, self.answers = self.given.take(rows, axis=0), self.answers.take(rows, axis=0)
         self.notes = {name: array.take(rows, axis=0) for name, array in self.notes.items()}
-        self._latest = None
+        self._latest = self._estimates = None
         self.packing.resize(self.n)
         for likelihood in (self._patterns, self._ability):
             if likelihood:
@@ -250,7 +280,7 @@ class Block:
         for array in self.notes.values():
             array[target] = array[source]
         self.numbers, self.given, self.answers = self.numbers[:n], self.given[:n], self.answers[:n]
-        self._latest = None
+        self._latest = self._estimates = None
         self.mode_chance = None if self.mode_chance is None else self.mode_chance[rows]
         self.notes = {name: array[:n] for name, array in self.notes.items()}
         self.packing.move(self.available, source, target)

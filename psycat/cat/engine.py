@@ -1,22 +1,31 @@
 """The one engine behind select, live tests and simulations."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import InitVar, dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 
-from .._util.checks import check_choice, check_count
+from .._util.checks import check_choice, check_count, check_number
 from .._util.threads import check_interrupt
 from ..models.bank import ItemBank, check_bank
+from ..scoring.estimators import check_estimator, estimate
+from ..scoring.likelihood import Likelihood
 from ..scoring.packing import Packing
+from ..scoring.results import Collector, to_dataset, without_estimates
 from .block import Block, Draws
 from .constraints.content import as_constraints, feasibility_check
 from .exposure import Counts, check_exposure, pick_best
 from .rules import Method, as_rule, default_method, indices
-from .state import DRAWS, MODE
+from .state import ABILITY, DRAWS, MODE, needs_of
 from .stopping import as_stop
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 MAXIMUM_LENGTH = "maximum length"
 NO_ITEMS = "no items left"
@@ -43,6 +52,10 @@ class Design:
     random_start: int = 0
     exposure: Any = None
     constraints: Any = None
+    estimator: Any = "eap"
+    final_estimator: Any = None
+    start_theta: float | None = None
+    first_item: Any = None
     options: InitVar[Mapping[str, Any] | None] = None
 
     @classmethod
@@ -62,6 +75,26 @@ class Design:
             )
         if self.length and self.random_start > self.length:
             raise ValueError(f"random_start is {self.random_start}, but length is {self.length}")
+        if (
+            self.first_item is not None
+            and not self.bank.in_use[self.bank.position(self.first_item)]
+        ):
+            raise ValueError(f"the first item, {self.first_item!r}, is not in use")
+        reads_theta = ABILITY in self.method.needs or (
+            self.bank.has_irt and callable(self.method.method)
+        )
+        if self.start_theta is not None and (
+            self.random_start or self.first_item is not None or not reads_theta
+        ):
+            raise ValueError(
+                "start_theta has no effect unless a rule for ability chooses the first item"
+            )
+        if (
+            self.first_item is not None
+            and self.exposure
+            and (self.exposure.reads_counts or hasattr(self.exposure, "max_rate"))
+        ):
+            raise ValueError("everybody gets first_item, so the exposure cap cannot hold")
         return self
 
     def __post_init__(self, options: Mapping[str, Any] | None) -> None:
@@ -87,6 +120,7 @@ class Design:
             self.exposure = check_exposure(self.exposure)
             self.exposure.check(bank, self.length)
             self._check_cap()
+        self._check_estimation()
         self.feasibility = None
         if self.constraints is not None:
             self.constraints = as_constraints(self.constraints)
@@ -94,9 +128,22 @@ class Design:
                 bank, self.constraints, self.length, self.min_length, self.stop, self.exposure
             )
 
+    def _check_estimation(self) -> None:
+        bank = self.bank
+        self.estimator = check_estimator(self.estimator, bank)
+        if self.final_estimator is not None:
+            self.final_estimator = check_estimator(self.final_estimator, bank, "final_estimator")
+        if self.start_theta is not None:
+            self.start_theta = check_number(self.start_theta, "start_theta")
+        cuts = self.stop.cuts if self.stop else []
+        if len({rule.cut for rule in cuts}) > 1:
+            raise ValueError(f"a test classifies at one cut score, and {self.stop!r} has several")
+        self.cut = cuts[0] if cuts else None
+
     @property
     def _needs(self) -> frozenset[str]:
-        return frozenset(self.method.needs | (self.stop.needs if self.stop else frozenset()))
+        own = (needs_of(f) - {MODE} for f in (self.estimator, self.final_estimator) if callable(f))
+        return frozenset(self.method.needs.union(self.stop.needs if self.stop else (), *own))
 
     @property
     def answers_only(self) -> bool:
@@ -136,7 +183,7 @@ class Design:
     ) -> Block:
         """Return the examinees with these `numbers`, who gave `answers` to the items `given`."""
         step = given.shape[1]
-        return Block(
+        block = Block(
             self.bank,
             numbers,
             given,
@@ -148,6 +195,8 @@ class Design:
             self.feasibility,
             packing,
         )
+        block.estimator, block.start_theta = self.estimator, self.start_theta
+        return block
 
     def advance(self, block: Block, counts: Counts) -> np.ndarray:
         """End the tests that are over, and return the next item of each examinee who remains."""
@@ -172,6 +221,11 @@ class Design:
             picks = pick_best(block, values, block.available).astype(np.int32)
         else:
             picks = self.exposure.pick(block, values, counts).astype(np.int32)
+        if block.step == 0 and self.first_item is not None and self.first_item in self.bank:
+            first = self.bank.position(self.first_item)
+            picks[block.packing.flat(block.available[:, first].copy())] = (
+                first  # where it is allowed
+            )
         if (picks[0] if block.n == 1 else picks.min()) < 0:
             if self.feasibility:
                 self.feasibility.complete(block, picks, counts)
@@ -179,6 +233,30 @@ class Design:
             empty = NO_ITEM_FITS if self.feasibility else NO_ITEMS
             picks = picks[block.retire([(AT_CAP, stuck & capped), (empty, stuck)])]
         return picks
+
+    def final_estimates(
+        self, likelihood: Likelihood, items: np.ndarray, scores: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Return the result variables that finished tests get besides, or for, the usual."""
+        estimator = self.estimator if self.final_estimator is None else self.final_estimator
+        found = estimate(estimator, self.bank, likelihood, items, scores, finite=True)
+        if self.cut:
+            assert likelihood.ability
+            theta = found.get("theta", likelihood.packing.flat(likelihood.ability.theta()))
+            found["passed"] = self.cut.passes(self.bank, items, scores, theta).astype(np.int8)
+        return found
+
+    def results(self, items: np.ndarray, scores: np.ndarray) -> xr.Dataset:
+        """Return the estimates of one examinee, whose answers are one row."""
+        likelihood = Likelihood(self.bank, 1)
+        if scores.size:
+            likelihood.add(items, scores)
+        else:
+            items, scores = np.zeros((1, 1), np.int32), np.full((1, 1), -1, np.int8)
+        found, result = likelihood.estimates(), Collector(1)
+        found |= self.final_estimates(likelihood, items, scores)
+        result.put(slice(1), without_estimates(found, (scores >= 0).sum(axis=1)))
+        return to_dataset(self.bank, result.arrays, pd.RangeIndex(1)).isel(examinee=0, drop=True)
 
     def run(
         self,
@@ -200,9 +278,8 @@ class Design:
         shape = (n, self.width(self.n_in_use))
         given, correct = np.full(shape, -1, np.int32), np.full(shape, -1, np.int8)
         numbers = np.arange(first, first + n)
-        block = Block(
-            self.bank, numbers, given, correct, 0, self.length, draws, labels, self.feasibility
-        )
+        block = self.block(numbers, given[:, :0], correct[:, :0], draws, labels)
+        block.given, block.answers = given, correct
         if answers.min() < 0:
             block.offer_only(answers >= 0)
         while len(picks := self.advance(block, counts)):

@@ -5,7 +5,7 @@ and e an item's uses over the number of examinees.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -158,7 +158,7 @@ class SympsonHetter(Exposure):
     """
 
     max_rate: float = 0.2
-    pass_rates: Mapping[Any, float] | None = field(default=None, repr=False, hash=False)
+    pass_rates: Mapping[Any, Any] | None = field(default=None, repr=False, hash=False)
 
     def __post_init__(self) -> None:
         self._set(
@@ -180,18 +180,84 @@ class SympsonHetter(Exposure):
     def _rates(self, bank: ItemBank) -> np.ndarray:
         known = self.__dict__["_lined_up"]
         if known is None or known[0] is not bank.items:
-            known = bank.items, numbers_by_item(self.pass_rates, bank.items, "pass_rates", 0, 1)
-            self._set(_lined_up=known)
+            self._set(_lined_up=(known := (bank.items, self._line_up(bank.items))))
         return np.asarray(known[1])
+
+    def _line_up(self, items: pd.Index) -> np.ndarray:
+        return numbers_by_item(self.pass_rates, items, "pass_rates", 0, 1)
+
+    def _admitted(self, block: Block) -> np.ndarray:
+        passed = block.packing.buffer("short list", block.n_items, bool)
+        choice.admit(block.keys, 0, self._rates(block.bank), block.available, passed)
+        return passed
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
         """Return each examinee's item."""
-        passed = block.packing.buffer("short list", block.n_items, bool)
-        choice.admit(block.keys, 0, self._rates(block.bank), block.available, passed)
-        picks = pick_best(block, values, passed).copy()
+        picks = pick_best(block, values, self._admitted(block)).copy()
         if picks.min() < 0:
             picks = np.where(picks < 0, pick_best(block, values, block.available), picks)
         return picks
+
+
+@dataclass(frozen=True)
+class ConditionalSympsonHetter(SympsonHetter):
+    """Sympson and Hetter's lottery with pass rates by ability (after Stocking and Lewis 1998).
+
+    An overall cap of 0.2 still lets nearly all of the ablest examinees meet the same items. This
+    method aims at `max_rate` among the examinees of each of some true abilities. During a test, the
+    pass rates are those of the ability nearest to the estimate.
+
+    Parameters
+    ----------
+    max_rate : float
+        The exposure rate to aim for at each ability.
+    pass_rates : mapping by item, optional
+        Each item's chance to pass at each ability, from :func:`psycat.tune_sympson_hetter`.
+    abilities : sequence of float
+        The abilities, rising.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_items=60, model="2pl", rng=0)
+    >>> control = psycat.tune_sympson_hetter(bank, 0.3, abilities=[-2, 0, 2], length=5, rng=0)
+    >>> able = psycat.simulate(bank, 1000, theta=2, length=5, exposure=control, rng=1)
+    >>> print(psycat.evaluate(able)["max_exposure"] < 0.4)
+    True
+    """
+
+    abilities: Sequence[float] = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        points = tuple(check_number(x, "an ability") for x in np.atleast_1d(self.abilities))
+        if len(points) < 2 or min(np.diff(points)) <= 0:
+            raise ValueError(f"abilities must be two or more rising numbers, not {points}")
+        self._set(abilities=points)
+
+    def check(self, bank: ItemBank, length: int | None) -> None:
+        """Refuse a bank without IRT parameters, or without pass rates."""
+        if not bank.has_irt:
+            raise ValueError(f"{type(self).__name__} needs a bank with IRT parameters")
+        super().check(bank, length)
+
+    def strata(self, theta: np.ndarray) -> np.ndarray:
+        """Return the position of the ability nearest to each of `theta`."""
+        points = np.array(self.abilities)
+        return np.asarray(np.searchsorted((points[1:] + points[:-1]) / 2, theta))
+
+    def _line_up(self, items: pd.Index) -> np.ndarray:
+        given, size = self.pass_rates or {}, len(self.abilities)
+        if any(np.shape(rates) not in ((), (size,)) for rates in given.values()):
+            raise ValueError(f"pass_rates must give each item {size} rates, one for each ability")
+        table = pd.DataFrame([np.broadcast_to(v, size) for v in given.values()], list(given))
+        return np.array([numbers_by_item(table[k], items, "pass_rates", 0, 1) for k in table])
+
+    def _admitted(self, block: Block) -> np.ndarray:
+        rates = self._rates(block.bank)[self.strata(block.packing.flat(block.theta()))]
+        chance = block.packing.buffer("admission", block.n_items)
+        choice.draw(block.keys, 0, chance)
+        return np.asarray((chance < block.packing.pack("pass rates", rates)) & block.available)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ import pandas as pd
 from .._util.checks import Seed, plain
 from .._util.labels import label_key
 from .._util.types import Label
+from ..models.answers import check_answers
 from ..models.bank import ItemBank
-from ..scoring.score import score
 from .block import Block, Draws
 from .engine import Design
 from .exposure import NO_COUNTS
@@ -323,7 +323,7 @@ class AdaptiveTest(StoredTest):
         with self._lock:
             answers, answered, reason = self.answers, self._answered(), self._ending()
             skipped, omitted, notes = self.skipped, self.omitted, self.notes
-        scores = score(self.bank, answers, posterior=False).isel(examinee=0, drop=True)
+        scores = self._design.results(*check_answers(answers, self.bank))
         ordered = not self.bank.has_irt or "nominal" not in self.bank.ability.models
         most = sum(self._marker.n_categories[turn.position] - 1 for turn in answered)
         points = (sum(turn.correct or 0 for turn in answered), most) if ordered else ()

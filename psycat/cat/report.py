@@ -180,6 +180,10 @@ class Report:
             lines.append("There is no scored answer, and so no estimate.")
         if self.theta is not None:
             lines.append(f"Ability {self.theta:.2f}, standard error {self.theta_se:.2f}.")
+        if self.theta is not None and "passed" in self.scores:
+            lines.append(
+                f"Classified {'at or above' if self['passed'] else 'below'} the cut score."
+            )
         if self.pattern is not None:
             others = int(self["n_modes"]) - 1
             tie = f", tied with {others} more" if others else ""

@@ -14,7 +14,7 @@ from ..models.bank import ItemBank, check_parametric
 from ..models.diagnostic_models import IDEAL
 from . import choice_kernels
 from .block import Block
-from .state import ABILITY, LENGTH, MODE, PATTERNS, Q_MATRIX, WEIGHTS, State, needs_of
+from .state import ABILITY, DIFFICULTIES, LENGTH, MODE, PATTERNS, Q_MATRIX, WEIGHTS, State, needs_of
 
 Compute = TypeVar("Compute", bound=Callable[..., np.ndarray])
 #: A name, a Rule, or a function of a State; None is the default for the bank.
@@ -96,6 +96,13 @@ class Rule(Setting):
                 f"method '{self}' needs IRT parameters, and this bank has none: add them with "
                 "bank.with_irt(a, b), or calibrate with irt='2pl'"
             )
+        if DIFFICULTIES in self.needs:
+            lacking = np.isnan(bank.ability.b + (bank.ability.a if LENGTH in self.needs else 0))
+            if (lacking := lacking & bank.in_use).any():
+                raise ValueError(
+                    f"method '{self}' needs the parameters a and b, which the model of item "
+                    f"{plain(bank.items[lacking.argmax()])!r} does not have"
+                )
         if self.needs & {PATTERNS, Q_MATRIX} and not bank.has_diagnosis:
             raise ValueError(
                 f"method '{self}' needs a diagnostic model, and this bank has IRT parameters only"

@@ -13,6 +13,7 @@ from .._util.types import Answers
 from ..models.answers import check_answers
 from ..models.bank import ItemBank
 from ..models.responses import check_responses, is_one_examinee
+from ..scoring.estimators import Estimator
 from ..scoring.packing import block_size, split
 from .block import Block, Draws
 from .constraints.content import Constraints
@@ -78,6 +79,15 @@ def select(
         The number of items before `stop` applies.
     random_start : int
         How many of the first items are drawn at random.
+    first_item : label, optional
+        The item that everybody gets first, unless the constraints or a missing answer forbid it.
+    start_theta : float, optional
+        The ability at which the first item is chosen; by default the prior's mean.
+    estimator : {"eap", "map", "ml", "wle"} or callable
+        The estimator of ability, as in :func:`score`. While ``"ml"`` has no finite value, the
+        weighted likelihood estimate stands in, during a test and at its end.
+    final_estimator : optional
+        Another estimator for the results of a live or simulated test.
     exposure : exposure method or callable, optional
         Such as ``Randomesque(5)`` or ``RestrictiveThreshold(0.2)``. Your own function takes a
         :class:`State`, the index's values (examinees x items) and the :class:`Counts` so far. It
@@ -104,6 +114,8 @@ def select(
     2
     """
     design = Design.of(bank, method, settings)
+    if design.final_estimator is not None:
+        raise ValueError("final_estimator has no effect on the next item: pass it to score")
     in_turn = design.exposure is not None and design.exposure.reads_counts
     counts = NO_COUNTS if record is None else check_record(record, bank).counts()
     if is_one_examinee(responses):
@@ -143,6 +155,7 @@ def information(
     *,
     length: int | None = None,
     constraints: Constraints | None = None,
+    estimator: Estimator = "eap",
     rng: Seed = None,
     **options: Any,
 ) -> pd.Series | pd.DataFrame:
@@ -150,7 +163,7 @@ def information(
 
     Parameters
     ----------
-    bank, responses, length, constraints, rng, **options
+    bank, responses, length, constraints, estimator, rng, **options
         As in :func:`select`.
     method : str, Rule or callable, or a list or mapping of them
         The index, or several. A mapping's keys name the columns.
@@ -171,7 +184,9 @@ def information(
     several = isinstance(method, list | tuple | Mapping)
     designs = name_designs(
         method if several else [method],
-        lambda one: Design(bank, one, length, constraints=constraints, options=options),
+        lambda one: Design(
+            bank, one, length, constraints=constraints, estimator=estimator, options=options
+        ),
     )
     if is_one_examinee(responses):
         found = {n: _values(d, _block_of_one(d, responses, rng))[0] for n, d in designs.items()}

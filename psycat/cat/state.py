@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from ..models.bank import ItemBank
 from ..scoring import lattice
+from ..scoring.posteriors import Posteriors
 from .block import Block
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # What a rule may need: of the bank, of the test, and of chance.
 PATTERNS, ABILITY, LENGTH = "patterns", "ability", "length"
-Q_MATRIX, WEIGHTS = "Q-matrix", "weighted ideal responses"
+Q_MATRIX, WEIGHTS, DIFFICULTIES = "Q-matrix", "weighted ideal responses", "difficulties"
 DRAWS, MODE = "random numbers", "a draw among tied modes"
 
 
@@ -48,12 +49,13 @@ def needs_of(function: Callable[..., Any]) -> frozenset[str]:
     return frozenset({MODE} if declared else {MODE, DRAWS})
 
 
-class State:
+class State(Posteriors):
     """A block of examinees who have all answered the same number of items, as NumPy arrays.
 
     Your own index is a function of a state that returns examinees x items values, larger being
     better; your own stopping rule returns one boolean an examinee. Arrays are worked out when
-    first read. A state is valid only during the call, which may come from several threads.
+    first read. A state is valid only during the call, which may come from several threads. It
+    has all the arrays of :class:`Posteriors` too.
 
     Attributes
     ----------
@@ -78,17 +80,10 @@ class State:
 
     def __init__(self, block: Block, as_rule: Callable[..., Any]) -> None:
         self._block, self._as_rule = block, as_rule
-        self.bank, self.n, self.step, self.length = block.bank, block.n, block.step, block.length
-
-    @cached_property
-    def administered(self) -> np.ndarray:
-        """The positions of the items answered, examinees x steps."""
-        return self._block.given[:, : self.step].copy()
-
-    @cached_property
-    def correct(self) -> np.ndarray:
-        """The scores on those items, examinees x steps."""
-        return self._block.answers[:, : self.step].copy()
+        self.step, self.length = block.step, block.length
+        super().__init__(
+            block.bank, block, block.given[:, : self.step], block.answers[:, : self.step]
+        )
 
     @cached_property
     def available(self) -> np.ndarray:
@@ -96,31 +91,15 @@ class State:
         return self._block.packing.unpack(self._block.available)
 
     @cached_property
-    def posterior(self) -> np.ndarray:
-        """The posterior, examinees x patterns."""
-        return self._block.packing.unpack(self._block.patterns.posterior())
-
-    @cached_property
     def mode(self) -> np.ndarray:
         """Each examinee's most probable pattern, as a column of `posterior`; a tie is drawn."""
         codes = self._block.packing.flat(self._block.mode()).astype(np.int64)
         return self.bank.diagnosis.patterns.positions(codes)
 
-    @cached_property
-    def mastery(self) -> np.ndarray:
-        """The probability of mastery, or of the highest level, examinees x attributes."""
-        return self._block.patterns.mastery()[:, self.bank.diagnosis.patterns.is_highest]
-
     @property
     def probabilities(self) -> np.ndarray:
         """P(right), items x patterns; with polytomous items P(score), items x scores x patterns."""
         return self.bank.derived(_dense_probabilities)
-
-    @cached_property
-    def patterns(self) -> np.ndarray:
-        """The patterns as zeros and ones, or levels, patterns x attributes."""
-        patterns = self.bank.diagnosis.patterns
-        return patterns.levels_of(patterns.codes)
 
     @property
     def q(self) -> np.ndarray:
@@ -129,13 +108,13 @@ class State:
 
     @cached_property
     def theta(self) -> np.ndarray:
-        """Each examinee's EAP estimate of ability."""
-        return self._block.packing.flat(self._block.ability.theta()).copy()
+        """Each examinee's ability, by the test's estimator."""
+        return self._block.packing.flat(self._block.theta()).copy()
 
     @cached_property
     def theta_se(self) -> np.ndarray:
         """The standard error of `theta`."""
-        return self._block.ability.se().copy()
+        return self._block.theta_se().copy()
 
     @property
     def a(self) -> np.ndarray:

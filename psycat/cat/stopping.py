@@ -23,6 +23,11 @@ class Stop(Setting):
         """What the rule may draw at random."""
         return frozenset()
 
+    @property
+    def cuts(self) -> list["CutStop"]:
+        """The rules in this one that classify at a cut score."""
+        return []
+
     def reached(self, block: Block) -> np.ndarray:
         """Return whether each examinee's test may end."""
         raise NotImplementedError
@@ -45,6 +50,29 @@ class Stop(Setting):
 
     def __rand__(self, other: Any) -> "AllOf":
         return AllOf((other, self))
+
+
+class _AbilityStop(Stop):
+    def check(self, bank: ItemBank) -> None:
+        if not bank.has_irt:
+            raise ValueError(f"stopping by {self!r} needs a bank with IRT parameters")
+
+
+class CutStop(_AbilityStop):
+    """The base of the rules that also decide who passes."""
+
+    cut: float
+
+    @property
+    def cuts(self) -> list["CutStop"]:
+        """The rule itself."""
+        return [self]
+
+    def passes(
+        self, bank: ItemBank, items: np.ndarray, scores: np.ndarray, theta: np.ndarray
+    ) -> np.ndarray:
+        """Return the decision for finished tests, padded with -1, whose estimates are `theta`."""
+        raise NotImplementedError
 
 
 class _PatternStop(Stop):
@@ -136,7 +164,7 @@ class DistanceMargin(Stop):
 
 
 @dataclass(frozen=True)
-class StandardError(Stop):
+class StandardError(_AbilityStop):
     """Stop when the standard error of the ability is at most `se`."""
 
     se: float = 0.3
@@ -144,14 +172,9 @@ class StandardError(Stop):
     def __post_init__(self) -> None:
         self._set(se=check_number(self.se, "se", 0, above=True))
 
-    def check(self, bank: ItemBank) -> None:
-        """Refuse a bank without IRT parameters."""
-        if not bank.has_irt:
-            raise ValueError(f"stopping by {self!r} needs a bank with IRT parameters")
-
     def reached(self, block: Block) -> np.ndarray:
         """Return whether each examinee's test may end."""
-        return block.ability.se() <= self.se
+        return block.theta_se() <= self.se
 
     def __str__(self) -> str:
         return f"standard error at most {self.se:g}"
@@ -215,6 +238,10 @@ class _Combination(Stop):
     @property
     def needs(self) -> frozenset[str]:
         return frozenset().union(*(rule.needs for rule in self.rules))
+
+    @property
+    def cuts(self) -> list[CutStop]:
+        return [cut for rule in self.rules for cut in rule.cuts]
 
     def _join(self, word: str) -> str:
         return word.join(f"({r})" if isinstance(r, _Combination) else str(r) for r in self.rules)

@@ -20,17 +20,23 @@ class AbilityTables:
 
     The nodes multiply with the items, and a live test needs only the few items that it gives. So
     in a large bank an item gets the next free row of `grid` when it is first answered, and the
-    rows that stay untouched take no memory.
+    rows that stay untouched take no memory. The `nodes` are by default those of the quadrature.
     """
 
-    def __init__(self, bank: ItemBank) -> None:
-        ability, quadrature = bank.ability, bank.derived(Quadrature)
-        self._ability, shape = ability, (len(quadrature.nodes) // LANES, LANES)
-        by_slope = ability.is_logistic
-        self._n_gains = int(ability.c.any()) if by_slope else int(ability.n_categories.max()) - 1
+    def __init__(
+        self, bank: ItemBank, nodes: np.ndarray | None = None, with_answers: bool = True
+    ) -> None:
+        self._ability = ability = bank.ability
+        if nodes is None:
+            nodes, log_prior = bank.derived(Quadrature).nodes, bank.derived(Quadrature).log_prior
+        else:
+            log_prior = np.zeros(len(nodes))
+        shape, by_slope = (len(nodes) // LANES, LANES), ability.is_logistic
+        n_gains = int(ability.c.any()) if by_slope else int(ability.n_categories.max()) - 1
+        self._n_gains = n_gains if with_answers else 0
         self.grid = Grid(
-            _aligned(quadrature.nodes),
-            _aligned(quadrature.log_prior),
+            _aligned(nodes),
+            _aligned(log_prior),
             allocate((1, *shape)),
             on_exact_grid(ability.a) if by_slope else np.zeros(len(bank)),
             allocate((len(bank), *shape)),
@@ -42,6 +48,11 @@ class AbilityTables:
         if self._at_once:
             self._fill(np.arange(len(bank)))
             self.grid.lowest.sum(axis=0, out=self.grid.all_lowest[0])
+
+    def is_whole_bank(self, items: np.ndarray) -> bool:
+        """Return whether each row of `items` has every item."""
+        # A test that ended early is padded with -1, which does not say what was left out.
+        return items.shape[1] == len(self._rows) and bool(items.min() >= 0)
 
     def rows(
         self, items: np.ndarray, answers: np.ndarray, counts: np.ndarray, whole_bank: bool

@@ -13,14 +13,13 @@ import numpy as np
 from ..models.bank import ItemBank
 from .curve_kernels import POINTS, Curve
 from .quadrature import Quadrature, log_curves
+from .search_kernels import INTEGRAL
 
 REACH = 3.0  # how far from an estimate the indices look
 FINENESS = 0.2  # the spacing, times the steepest slope of a log-probability
 MAX_ROWS, MAX_NUMBERS = 1 << 14, 1 << 27
 
-# Central differences for a derivative, and weights for the integral between the middle two points.
-_DERIVATIVE = np.array([3, -32, 168, -672, 0, 672, -168, 32, -3]) / 840
-_INTEGRAL = np.array([-191, 1879, -9531, 68323, 68323, -9531, 1879, -191]) / 120960
+_DERIVATIVE = np.array([3, -32, 168, -672, 0, 672, -168, 32, -3]) / 840  # central differences
 
 
 class Curves:
@@ -76,7 +75,7 @@ class Curves:
         """The integral of `log_probability`, from the middle of the table."""
 
         def integral(log_p: np.ndarray) -> np.ndarray:
-            total = _convolve(log_p[..., :-1], _INTEGRAL).cumsum(axis=-1) * self._spacing
+            total = _convolve(log_p[..., :-1], INTEGRAL).cumsum(axis=-1) * self._spacing
             return total - total[..., [self._n_rows // 2]]
 
         return self.tabulate(integral, by_score=True)

@@ -150,8 +150,7 @@ class AbilityLikelihood:
         """Take in `answers`; see :mod:`psycat.scoring.posterior_kernels` for the arguments."""
         grid, counts = self.grid, np.empty(len(answers), np.int64)
         kernels.add_slopes(grid.slopes.take(items), answers, self._slope_sums, counts)
-        # A test that ended early is padded with -1, which does not say what was left out.
-        whole_bank = items.shape[1] == len(grid.slopes) and bool(items.min() >= 0)
+        whole_bank = self._tables.is_whole_bank(items)
         rows = self._tables.rows(items, answers, counts, whole_bank)
         kernels.add_ability_curves(grid, rows, answers, counts, whole_bank, self._curves)
         self._known = None
@@ -169,6 +168,19 @@ class AbilityLikelihood:
         curves = allocate((len(examinees), *self._curves.shape[1:]))
         self._curves = self._curves.take(examinees, axis=0, out=curves, mode="clip")
         self._slope_sums, self._known = self._slope_sums.take(examinees), None
+
+    def log_likelihood(self) -> np.ndarray:
+        """Return the log-likelihood up to a constant, examinees x nodes."""
+        curves = self._curves.reshape(len(self._curves), -1)
+        return np.asarray(curves + self._slope_sums[:, None] * self.grid.nodes.ravel())
+
+    def posterior(self, log_prior: np.ndarray | None = None) -> np.ndarray:
+        """Return each node's mass, examinees x nodes, under the bank's prior or another."""
+        masses = self.log_likelihood()
+        masses += self.grid.log_prior.ravel() if log_prior is None else log_prior
+        masses -= masses.max(axis=1, keepdims=True)
+        np.exp(np.maximum(masses, kernels.NEGLIGIBLE, out=masses), out=masses)
+        return np.divide(masses, masses.sum(axis=1, keepdims=True), out=masses)
 
     def theta(self) -> np.ndarray:
         """Return the EAP, packed in one row."""
@@ -192,14 +204,16 @@ class AbilityLikelihood:
 class Likelihood:
     """The log-likelihoods of `n` examinees under each of the bank's models."""
 
-    def __init__(self, bank: ItemBank, n: int) -> None:
+    def __init__(self, bank: ItemBank, n: int, with_ability: bool = True) -> None:
         self.packing = pack_for(bank, n)
         self.patterns = self.distances = None
         if bank.is_nonparametric:
             self.distances = Distances(bank.derived(weighted_ideals), self.packing)
         elif bank.has_diagnosis:
             self.patterns = PatternLikelihood(bank, self.packing)
-        self.ability = AbilityLikelihood(bank, self.packing) if bank.has_irt else None
+        self.ability = (
+            AbilityLikelihood(bank, self.packing) if bank.has_irt and with_ability else None
+        )
 
     def add(self, items: np.ndarray | None, answers: np.ndarray) -> Self:
         """Take in `answers` to `items`, or with None to the whole bank in its order."""

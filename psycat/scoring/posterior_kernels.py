@@ -156,6 +156,38 @@ def add_slopes(slopes: np.ndarray, answers: np.ndarray, sums: np.ndarray, n: np.
         n[examinee] = count
 
 
+@inline
+def add_examinee_curves(
+    grid: Grid,
+    items: np.ndarray,
+    answers: np.ndarray,
+    examinee: int,
+    n_answers: int,
+    whole_bank: bool,
+    curves: np.ndarray,
+    owner: int,
+) -> None:
+    """Add the curve of each of one examinee's answers to ``curves[owner]``.
+
+    If the columns are the `whole_bank`, work from the answers or the omissions, whichever are
+    fewer.
+    """
+    n_columns, n_gains = answers.shape[1], len(grid.gains) // len(grid.lowest)
+    row, by_omission = min(examinee, len(items) - 1), whole_bank and 2 * n_answers > n_columns
+    if by_omission:
+        _add_curve(grid.all_lowest, 0, 1.0, curves, owner)
+    if not by_omission or n_answers < n_columns:
+        sign = -1.0 if by_omission else 1.0
+        for column in range(n_columns):
+            if (answers[examinee, column] < 0) == by_omission:
+                _add_curve(grid.lowest, items[row, column], sign, curves, owner)
+    if n_gains:
+        for column in range(n_columns):
+            if answers[examinee, column] > 0:
+                gain = n_gains * items[row, column] + answers[examinee, column] - 1
+                _add_curve(grid.gains, gain, 1.0, curves, owner)
+
+
 @lane_kernel
 def add_ability_curves(
     grid: Grid,
@@ -165,23 +197,9 @@ def add_ability_curves(
     whole_bank: bool,
     curves: np.ndarray,
 ) -> None:
-    """Add each answer's curve. If the columns are the `whole_bank`, work from the fewer cells."""
-    n_columns, n_gains = answers.shape[1], len(grid.gains) // len(grid.lowest)
-    for examinee in range(len(answers)):
-        row = min(examinee, len(items) - 1)
-        by_omission = whole_bank and 2 * n_answers[examinee] > n_columns
-        if by_omission:
-            _add_curve(grid.all_lowest, 0, 1.0, curves, examinee)
-        if not by_omission or n_answers[examinee] < n_columns:
-            sign = -1.0 if by_omission else 1.0
-            for column in range(n_columns):
-                if (answers[examinee, column] < 0) == by_omission:
-                    _add_curve(grid.lowest, items[row, column], sign, curves, examinee)
-        if n_gains:
-            for column in range(n_columns):
-                if answers[examinee, column] > 0:
-                    gain = n_gains * items[row, column] + answers[examinee, column] - 1
-                    _add_curve(grid.gains, gain, 1.0, curves, examinee)
+    """Do :func:`add_examinee_curves` for every examinee, each with their own row of `curves`."""
+    for row in range(len(answers)):
+        add_examinee_curves(grid, items, answers, row, n_answers[row], whole_bank, curves, row)
 
 
 @lane_kernel

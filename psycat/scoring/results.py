@@ -35,8 +35,11 @@ VARIABLES = {
     "margin": Variable((), float, "how much further the second nearest pattern is"),
     "undecided": Variable(("attribute",), bool, "whether the nearest patterns disagree on it"),
     "posterior": Variable(("pattern",), float, "posterior probability of each pattern"),
-    "theta": Variable((), float, "EAP estimate of ability"),
-    "theta_se": Variable((), float, "posterior standard deviation of ability"),
+    "theta": Variable((), float, "estimate of ability; by default the EAP"),
+    "theta_se": Variable(
+        (), float, "its standard error; of the EAP, the posterior standard deviation"
+    ),
+    "passed": Variable((), np.int8, "1 if classified at or above the cut score, and 0 if below"),
     "n_answered": Variable((), np.int32, "number of answers"),
     "administered": Variable(("step",), np.int32, "position in bank.items; -1 after the end"),
     "correct": Variable(("step",), np.int8, "score obtained; -1 after the end"),
@@ -61,7 +64,8 @@ def without_estimates(
 ) -> dict[str, np.ndarray]:
     """Return what was `found`, blanked for examinees with no answer: a prior is no estimate."""
     if n_answered.min() == 0:
-        blanks = {"alpha": -1, "step_alpha": -1, "map_pattern": "", "n_modes": 0, "undecided": True}
+        blanks = {"map_pattern": "", "n_modes": 0, "undecided": True}
+        blanks |= dict.fromkeys(["alpha", "step_alpha", "passed"], -1)
         for name, values in found.items():
             values[n_answered == 0] = blanks.get(name, np.nan)
     return found | {"n_answered": n_answered}

@@ -10,7 +10,8 @@ from .._util.threads import thread_map
 from .._util.types import Answers
 from ..models.bank import ItemBank, check_bank
 from ..models.responses import SparseResponses, check_any_responses
-from .likelihood import Likelihood
+from .estimators import MODAL, Estimator, check_estimator, estimate
+from .likelihood import Likelihood, every_item
 from .packing import block_size, split
 from .results import Collector, to_dataset, wants_posterior, without_estimates
 
@@ -19,7 +20,12 @@ if TYPE_CHECKING:
 
 
 def score(
-    bank: ItemBank, responses: Answers, *, posterior: bool | None = None, n_jobs: int | None = None
+    bank: ItemBank,
+    responses: Answers,
+    *,
+    estimator: Estimator = "eap",
+    posterior: bool | None = None,
+    n_jobs: int | None = None,
 ) -> xr.Dataset:
     r"""Estimate each examinee's attribute pattern and ability.
 
@@ -34,6 +40,12 @@ def score(
         Examinees x items, a Series by (examinee, item), or one examinee's answers by item: scores
         from 0, or the bank's ``categories``, and NaN where none was given. Labelled answers may
         leave items out.
+    estimator : {"eap", "map", "ml", "wle"} or callable
+        The estimator of ability: the posterior mean (expected a posteriori), the posterior mode,
+        maximum likelihood, Warm's (1989) weighted likelihood, or your own function of
+        :class:`Posteriors`. Where the likelihood has no maximum, as with the highest or lowest
+        scores on all items, ``"ml"`` is infinite. The last three have standard errors from the test
+        information at the estimate.
     posterior : bool, optional
         Whether to keep the posterior of every pattern. By default it is kept up to 128 MB.
     n_jobs : int, optional
@@ -56,14 +68,16 @@ def score(
     array([[0.9, 0.1]])
     """
     data = check_any_responses(responses, check_bank(bank).items, bank.coding)
-    n = len(data.examinees)
+    n, estimator = len(data.examinees), check_estimator(estimator, bank)
     if not n:
         raise ValueError("the responses have no rows")
     keep, result = wants_posterior(bank, n, posterior), Collector(n)
 
     def score_block(rows: slice) -> None:
         items, scores = data.answered(rows)
-        found = Likelihood(bank, len(scores)).add(items, scores).estimates(keep)
+        likelihood = Likelihood(bank, len(scores), estimator not in MODAL).add(items, scores)
+        found, items = likelihood.estimates(keep), every_item(scores) if items is None else items
+        found |= estimate(estimator, bank, likelihood, items, scores, finite=False)
         counts = (scores >= 0).sum(axis=1, dtype=np.min_scalar_type(len(bank)))
         result.put(rows, without_estimates(found, counts))
 

@@ -1,4 +1,4 @@
-"""Keeping track of which history each examinee follows."""
+"""Keeping track of which history each examinee follows, or of each history's probability."""
 
 import numpy as np
 
@@ -69,3 +69,47 @@ def regroup(
         new_rows[n_kept], new_history[n_kept] = rows[examinee], target[history[examinee]]
         n_kept += target[history[examinee]] >= 0
     return n_kept
+
+
+@kernel
+def split_masses(
+    masses: np.ndarray,
+    items: np.ndarray,
+    probabilities: np.ndarray,
+    weights: np.ndarray,
+    least: float,
+    out: np.ndarray,
+    found: np.ndarray,
+    pruned: np.ndarray,
+) -> int:
+    """Split each history by the score on its item, and return the number of new ones.
+
+    `masses` and `out` are histories x true states, and `probabilities` items x scores x states.
+    `found` gets the new histories' parents and scores. One that is impossible, or whose mass under
+    the states' `weights` is below `least`, is left out and added to `pruned`.
+    """
+    n_found = 0
+    for parent in range(len(masses)):
+        for score in range(probabilities.shape[1]):
+            p, total, unweighted = probabilities[items[parent], score], 0.0, 0.0
+            for state in range(len(weights)):
+                out[n_found, state] = mass = masses[parent, state] * p[state]
+                total += mass * weights[state]
+                unweighted += mass
+            if unweighted > 0 and total >= least:
+                found[0, n_found], found[1, n_found] = parent, score
+                n_found += 1
+            else:
+                for state in range(len(weights)):
+                    pruned[state] += out[n_found, state]
+    return n_found
+
+
+@kernel
+def add_rows(values: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
+    """Add each row of `values` to the rows of `out` in its row of `targets`; -1 is none."""
+    for row in range(len(values)):
+        for target in targets[row]:
+            if target >= 0:
+                for column in range(values.shape[1]):
+                    out[target, column] += values[row, column]

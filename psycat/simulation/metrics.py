@@ -124,7 +124,8 @@ def evaluate(
     pandas.Series or pandas.DataFrame
         Where the truth is known: ``pmr`` and ``amr``, the shares of patterns and of single
         attributes that are right; ``expected_pmr``; ``bias`` (estimate minus truth), ``rmse`` and
-        ``coverage`` of the ability. Always: ``chi2``, ``overlap``, ``max_exposure``, the share of
+        ``coverage`` of the ability; ``pcc``, the share classified rightly at a cut score.
+        Always: ``chi2``, ``overlap``, ``max_exposure``, the share of
         items ``unused``, the numbers ``overexposed`` and ``underexposed``, ``mean_length``,
         ``sd_length``, and the share of examinees ``unscored``.
 
@@ -217,6 +218,9 @@ def examinee_outcomes(run: xr.Dataset, truth: xr.Dataset | None) -> dict[str, np
         errors = np.atleast_1d(run.variables["theta"].values - true_theta)
         covered = np.heaviside(Z_95 * run.variables["theta_se"].values - np.abs(errors), 1)
         found |= {"true_theta": np.atleast_1d(true_theta), "bias": errors, "coverage": covered}
+        if "passed" in run:
+            agrees = run["passed"].to_numpy() == (true_theta >= run.attrs["cut"])
+            found["pcc"] = np.where(np.isnan(errors), np.nan, agrees)
     return found
 
 
@@ -268,7 +272,7 @@ def _true_values(run: xr.Dataset, truth: xr.Dataset | None, name: str) -> np.nda
 
 
 def _accuracy(outcomes: dict[str, np.ndarray]) -> Iterator[Metric]:
-    for name in ("pmr", "expected_pmr", "amr", "bias", "coverage"):
+    for name in ("pmr", "expected_pmr", "amr", "bias", "coverage", "pcc"):
         if name in outcomes:
             values = outcomes[name][~np.isnan(outcomes[name])]
             yield name, values.mean() if len(values) else np.nan, values

@@ -13,6 +13,7 @@ from .._util.progress import progress_bar
 from .._util.threads import count_workers, thread_map
 from ..cat.engine import Design
 from ..cat.exposure import BatchCounts, Counts
+from ..scoring.estimators import estimate
 from ..scoring.likelihood import Likelihood
 from ..scoring.packing import block_size, split
 from ..scoring.results import VARIABLES, Collector, to_dataset, wants_posterior, without_estimates
@@ -49,6 +50,8 @@ def run_tests(
             bar.update(count)
     dataset = to_dataset(design.bank, run.arrays(), examinees.labels)
     dataset.attrs["method"] = str(design.method)
+    if design.cut:
+        dataset.attrs["cut"] = design.cut.cut
     if (true := examinees.bank).has_irt:
         dataset.attrs |= {"theta_mean": true.theta_mean, "theta_sd": true.theta_sd}
     return dataset
@@ -141,15 +144,21 @@ class _Run:
         given, scores = tests["administered"], tests["correct"]
         likelihood, found = Likelihood(self.design.bank, len(given)), {}
         if self.steps:
-            history = [
-                likelihood.add(given[:, [step]], scores[:, [step]]).estimates()
-                for step in range(given.shape[1])
-            ]
+            history = []
+            for step in range(given.shape[1]):
+                so_far = (
+                    likelihood.add(given[:, [step]], scores[:, [step]]),
+                    given[:, : step + 1],
+                    scores[:, : step + 1],
+                )
+                own = estimate(self.design.estimator, self.design.bank, *so_far, finite=True)
+                history.append(likelihood.estimates() | own)
             for name in history[0].keys() & {"alpha", "mastery", "theta", "theta_se"}:
                 found[f"step_{name}"] = np.stack([each[name] for each in history], axis=1)
         else:
             likelihood.add(given, scores)
         found |= likelihood.estimates(self.posterior)
+        found |= self.design.final_estimates(likelihood, given, scores)
         if (true := self._generating) and "alpha" in found:
             if true.bank is not self.design.bank:
                 likelihood = Likelihood(true.bank, len(given)).add(given, scores)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from .._util.checks import Seed, check_count
 from .._util.types import Answers, ByLabel, Matrix
 from ..cat.engine import Design, split_options
-from ..cat.exposure import SympsonHetter
+from ..cat.exposure import ConditionalSympsonHetter, SympsonHetter
 from ..cat.rules import Method
 from ..models.bank import ItemBank
 from .attempt import Respond
@@ -131,6 +132,7 @@ def tune_sympson_hetter(
     *,
     n: int = TUNING_EXAMINEES,
     population: Source = None,
+    abilities: Sequence[float] | None = None,
     max_iter: int = TUNING_ROUNDS,
     rng: Seed = None,
     n_jobs: int | None = None,
@@ -144,6 +146,9 @@ def tune_sympson_hetter(
         As in :func:`simulate`.
     max_rate : float
         The exposure rate to aim for.
+    abilities : sequence of float, optional
+        Aim for that rate at each of these true abilities, with `n` examinees at each and in place
+        of a `population`. The result is a :class:`ConditionalSympsonHetter`.
     n, max_iter : int
         The number of examinees in a round, and of rounds.
     **settings
@@ -178,7 +183,12 @@ def tune_sympson_hetter(
     if "exposure" in settings:
         raise ValueError("exposure has no effect here: the method is Sympson-Hetter's")
     Design.of(bank, method, settings)  # refuses a setting without effect
-    settings = split_options(settings) | {"exposure": SympsonHetter(max_rate)}
+    exposure = SympsonHetter(max_rate)
+    if abilities is not None:
+        if population is not None:
+            raise ValueError("give a population or abilities, not both")
+        exposure = ConditionalSympsonHetter(max_rate, abilities=abilities)
+    settings = split_options(settings) | {"exposure": exposure}
     return _tune(bank, examinees, method, settings, n, rounds, n_jobs)
 
 
@@ -193,7 +203,11 @@ def _tune(
 ) -> SympsonHetter:
     """Return the exposure method of `settings`, with pass rates from `rounds` of `n` examinees."""
     exposure, items = settings["exposure"], bank.items.tolist()
-    rates, history = np.ones(len(items)), []
+    conditional = isinstance(exposure, ConditionalSympsonHetter)
+    rates, history = (
+        np.ones((len(items), len(exposure.abilities)) if conditional else len(items)),
+        [],
+    )
 
     def with_rates(values: np.ndarray) -> SympsonHetter:
         return dataclasses.replace(
@@ -204,9 +218,34 @@ def _tune(
         design = design_for(
             bank, examinees, method, settings | {"exposure": with_rates(rates)}, n_jobs
         )
-        run = run_tests(design, examinees.resample(n, turn), False, False, n_jobs, False)
-        used = exposure_rates(run).to_numpy()
+        if conditional:
+            used = _highest_rates(design, n, [examinees.draws.seed, turn], n_jobs)
+        else:
+            run = run_tests(design, examinees.resample(n, turn), False, False, n_jobs, False)
+            used = exposure_rates(run).to_numpy()
         # An item is given when it is selected and passes, so it was selected at used / rates.
         rates = np.minimum(1, exposure.max_rate * rates / np.maximum(used, 1e-9))
         history.append(rates)
     return with_rates(np.mean(history[-max(rounds // 4, 1) :], axis=0))  # evens out the sampling
+
+
+def _highest_rates(design: Design, n: int, seed: list[int], n_jobs: int | None) -> np.ndarray:
+    """Return items x strata: the highest exposure at any true ability that a pass rate bears on.
+
+    The lottery knows only the estimate, so an ability's examinees meet the pass rates of others
+    too.
+    """
+    bank, exposure = design.bank, design.exposure
+    theta, size = np.repeat(exposure.abilities, n), len(exposure.abilities)
+    examinees = Examinees(bank, theta=theta, rng=np.random.default_rng(seed))
+    run = run_tests(design, examinees, True, False, n_jobs, False)
+    given, first = run["administered"].to_numpy(), design.start_theta
+    before = np.insert(
+        run["step_theta"].to_numpy()[:, :-1], 0, bank.theta_mean if first is None else first, axis=1
+    )
+    cells = (given * size + exposure.strata(before)) * size + exposure.strata(theta)[:, None]
+    uses = np.bincount(cells[given >= 0], minlength=len(bank) * size**2).reshape(-1, size, size)
+    totals = uses.sum(axis=1, keepdims=True)  # by item and true ability
+    return np.asarray(
+        np.where((uses > 0.05 * totals) | np.eye(size, dtype=bool), totals / n, 0).max(axis=2)
+    )

@@ -206,8 +206,7 @@ class Twin:
         return self.pairs(self.hamming == 1) / len(self.posterior)
 
     def fisher(self):
-        below, p, above = np.moveaxis(self.curve(self.theta + np.array([-1e-5, 0, 1e-5])), 2, 0)
-        return (((above - below) / 2e-5) ** 2 / np.maximum(p, 1e-300)).sum(axis=1)
+        return self.information(np.array([self.theta]))[:, 0]
 
     def theta_kl(self):
         ends = self.theta - self.delta, self.theta + self.delta
@@ -218,6 +217,38 @@ class Twin:
         mass = softmax(self.log_likelihood(nodes))
         drop = impurity(mass) - expected_after(impurity, mass, self.curve(nodes))
         return (nodes[1] - nodes[0]) * drop
+
+    def nodes(self):
+        """Return a grid, with the posterior and the curves on it."""
+        grid = GRID[::20]
+        prior = -0.5 * ((grid - self.bank.theta_mean) / self.bank.theta_sd) ** 2
+        return grid, softmax(self.log_likelihood(grid) + prior), self.curve(grid)
+
+    def information(self, theta):
+        below, p, above = (self.curve(theta + shift) for shift in (-1e-5, 0, 1e-5))
+        return (((above - below) / 2e-5) ** 2 / np.maximum(p, 1e-300)).sum(axis=1)
+
+    def expected(self, by_score):
+        return (self.curve(self.theta)[..., 0] * by_score).sum(axis=1)
+
+    def after_answer(self, power):
+        grid, mass, p = self.nodes()
+        return (p * mass) @ grid**power / np.maximum(p @ mass, 1e-300)
+
+    def mpwi(self):
+        grid, mass, _ = self.nodes()
+        return self.information(grid) @ mass
+
+    def mei(self):
+        following = self.after_answer(1)
+        return self.expected([self.information(row)[j] for j, row in enumerate(following)])
+
+    def mepv(self):
+        return -self.expected(self.after_answer(2) - self.after_answer(1) ** 2)
+
+    def klp(self):
+        _, mass, p = self.nodes()
+        return kl(self.curve(self.theta), np.maximum(p, 1e-12)) @ mass  # a user's model's floor
 
     def standard(self, values):
         return (values - values[self.left].mean()) / values[self.left].std()
@@ -260,6 +291,6 @@ class Twin:
 
 
 PATTERN_RULES = ["gini", "mi", "she", "jsd", "gdi", "kl", "pwkl", "hkl", "mpwkl", "pwcdi", "pwacdi"]
-ABILITY_RULES = ["fisher", "theta_kl", "theta_gini"]
+ABILITY_RULES = ["fisher", "theta_kl", "theta_gini", "mpwi", "mei", "mepv", "klp"]
 DUAL_RULES = ["dual_gini", "dim", "asi", "ari", "masi", "mari", "ipa", "dwi", "dual_jsd"]
 RULES = PATTERN_RULES + ABILITY_RULES + DUAL_RULES

@@ -1,19 +1,22 @@
-r"""Indices for ability, around the EAP and within :math:`\delta = 3 / \sqrt t` of it."""
+r"""Indices for ability, around its estimate and within :math:`\delta = 3 / \sqrt t` of it."""
 
 import math
+from functools import partial
 
 import numpy as np
 
+from ..._util.checks import check_count, check_number
 from ...models.bank import ItemBank
 from ...scoring.curve_kernels import read_packed
 from ...scoring.curves import Curves
 from ..block import Block
 from ..rules import index
-from ..state import ABILITY
+from ..state import ABILITY, DIFFICULTIES, LENGTH
 from . import ability_kernels as kernels
 from . import tabulated_kernels as tabulated
 
 NEEDS = (ABILITY,)
+OTHER_STRATUM = 1e4  # further than any difficulty is from an estimate
 
 
 def logistic(bank: ItemBank) -> kernels.Logistic:
@@ -30,22 +33,61 @@ def _half_width(block: Block) -> float:
     return 3 / math.sqrt(steps_taken(block))
 
 
-@index("fisher", needs=NEEDS)
-def fisher(block: Block) -> np.ndarray:
-    """Return the item information at the estimate."""
+@index("fisher", needs=NEEDS, at=partial(check_number, what="at"))
+def fisher(block: Block, at: float | None = None) -> np.ndarray:
+    r"""Maximum Fisher information (Birnbaum 1968; Lord 1980) at the estimate.
+
+    .. math:: I_j(\hat\theta) = \sum_x P'_{jx}(\hat\theta)^2 / P_{jx}(\hat\theta)
+
+    The option ``at`` is a fixed ability in place of the estimate, such as a cut score.
+    """
     out = block.values("fisher")
+    theta = block.theta() if at is None else block.packing.pack("at", np.full((block.n, 1), at))
     if block.bank.ability.is_logistic:
-        kernels.fisher(block.bank.derived(logistic), block.ability.theta(), out)
+        kernels.fisher(block.bank.derived(logistic), theta, out)
     else:
-        curve = block.bank.derived(Curves).information
-        read_packed(curve, block.ability.theta().ravel(), block.packing.cells(out))
+        read_packed(block.bank.derived(Curves).information, theta.ravel(), block.packing.cells(out))
     return out
+
+
+@index("nearest_b", needs=(*NEEDS, DIFFICULTIES))
+def nearest_b(block: Block) -> np.ndarray:
+    r"""Urry's (1970) rule: the difficulty nearest to the estimate, :math:`-|b_j - \hat\theta|`.
+
+    The difficulty of a polytomous item is the mean of its steps'.
+    """
+    out, cells = block.values("nearest_b"), block.packing.cells
+    np.subtract(cells(block.theta()), block.bank.ability.b[:, None], out=cells(out))
+    return np.negative(np.abs(out, out=out), out=out)
+
+
+@index(
+    "a_stratified",
+    needs=(*NEEDS, DIFFICULTIES, LENGTH),
+    n_strata=partial(check_count, what="n_strata"),
+)
+def a_stratified(block: Block, n_strata: int = 4) -> np.ndarray:
+    """The a-stratified rule (Chang and Ying 1999): ``nearest_b`` in strata of rising slope.
+
+    The items are dealt into ``n_strata`` strata of equal size, through which the test moves in
+    equal stages. If a stratum runs out, the nearest other one serves.
+    """
+    stage = min(block.step * n_strata // (block.length or 1), n_strata - 1)
+    strata = np.floor(block.bank.derived(_slope_quantiles) * n_strata)
+    out = nearest_b(block)
+    block.packing.cells(out)[:] -= OTHER_STRATUM * np.abs(strata - stage)[:, None]
+    return out
+
+
+def _slope_quantiles(bank: ItemBank) -> np.ndarray:
+    by_use = bank.a.abs().groupby(bank.in_use)
+    return np.asarray((by_use.rank(method="first") - 0.5) / by_use.transform("size"))
 
 
 @index("theta_kl", needs=NEEDS)
 def theta_kl(block: Block) -> np.ndarray:
     """Return the integral of the divergence from the estimate to the abilities near it."""
-    theta, out = block.ability.theta(), block.values("theta_kl")
+    theta, out = block.theta(), block.values("theta_kl")
     if block.bank.ability.is_logistic:
         work = np.empty(block.n_items)
         kernels.theta_kl(block.bank.derived(logistic), theta, _half_width(block), work, out)
@@ -59,7 +101,7 @@ def theta_kl(block: Block) -> np.ndarray:
 @index("theta_gini", needs=NEEDS)
 def theta_gini(block: Block) -> np.ndarray:
     """Return the expected drop in Gini impurity over a few abilities near the estimate."""
-    packing, theta, out = block.packing, block.ability.theta(), block.values("theta_gini")
+    packing, theta, out = block.packing, block.theta(), block.values("theta_gini")
     half_width, n_nodes = _half_width(block), math.ceil(2 * math.sqrt(steps_taken(block))) + 1
     if not block.bank.ability.is_logistic:
         curves, (given, scores) = block.bank.derived(Curves), block.columns(0)

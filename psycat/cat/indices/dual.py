@@ -98,7 +98,7 @@ def dwi(block: Block) -> np.ndarray:
 @index("dual_jsd", needs=(*BOTH, LENGTH, MODE), weight=check_weight, ties=check_ties)
 def dual_jsd(block: Block, weight: Weight = None, ties: str = "random") -> np.ndarray:
     """Return how far the two models' predictions for each item diverge."""
-    bank, theta, out = block.bank, block.ability.theta(), block.values("dual_jsd")
+    bank, theta, out = block.bank, block.theta(), block.values("dual_jsd")
     mode, share = block.patterns.point_moments(block.mode(ties)), _weight_now(block, weight)
     if bank.ability.is_logistic:
         tables, items = block.patterns.tables, bank.derived(ability.logistic)

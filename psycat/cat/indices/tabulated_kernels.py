@@ -82,3 +82,17 @@ def theta_gini(
             for x in range(first[item], first[item + 1]):
                 drop += spreads[x] / max(means[x], 1e-30)
             out[examinee // width, item, examinee % width] = gap * drop
+
+
+@kernel
+def read_own_item(curve: Curve, first: np.ndarray, cells: np.ndarray) -> None:
+    """Replace the ability in each row (item, score) of `cells` by that item's `curve` there."""
+    weights = np.empty(POINTS)
+    for tile in range(len(cells)):
+        for item in range(len(first) - 1):
+            for x in range(first[item], first[item + 1]):
+                for lane in range(cells.shape[2]):
+                    row, total = locate(curve, cells[tile, x, lane], weights), 0.0
+                    for k in range(POINTS):
+                        total += weights[k] * curve.table[row + k, item]
+                    cells[tile, x, lane] = total
