@@ -27,6 +27,8 @@ _DEGREES = 6.0  # of freedom of the t distribution
 _CENTRE_WEIGHT, _SCALE_WEIGHT, _SPREAD_WEIGHT = 1.0, 4.0, 4.0
 _LEAST_SLOPE, _LEAST_RELIABILITY = 0.01, 0.2
 _FLAT = AsymptotePriors((1.0, 1.0), (1.0, 1.0))
+_MOST_SKEW = 0.5  # standard deviations between a posterior's mode and its mean
+_ANCHOR = 1e-3  # of the prior, which holds what an item's curves leave open
 _PRIOR_STEPS, _PROJECTION_STEPS = 3, 2
 
 
@@ -39,12 +41,19 @@ class ParameterPrior:
     asymptotes : AsymptotePriors
     held : items x parameters
         Those of the like items that are fixed.
+
+    Attributes
+    ----------
+    skew : items x parameters x 1
+        What averaging over an item's posterior adds to its gradient.
     """
 
     def __init__(self, form: Form, asymptotes: AsymptotePriors, held: np.ndarray) -> None:
         self.free, self._block = form.free, np.ix_(form.free, form.free)
         centre, scale = _hyperprior(form, asymptotes)
         self._first = self.centre, self.scale = centre[self.free], scale[self._block]
+        self.skew: Any = 0.0
+        self._bounds = form.lower[self.free], form.upper[self.free]
         self._held, self._weights = held[:, self.free], np.ones(1)
 
     def penalty(self, n_items: int, efficiency: float) -> Penalty:
@@ -75,6 +84,7 @@ class ParameterPrior:
             modes = np.vstack(
                 [(covariances @ (pull + own @ self.centre[:, None]))[..., 0], self._held]
             )
+            modes = np.clip(modes, *self._bounds)
             gaps = modes - self.centre
             distances = ((gaps @ precision) * gaps).sum(axis=1)
             distances[:n_items] += covariances.reshape(n_items, -1) @ precision.ravel()
@@ -109,6 +119,28 @@ def _hyperprior(form: Form, asymptotes: AsymptotePriors) -> tuple[np.ndarray, np
     return centre, scale
 
 
+class _Spaced(Cumulative):
+    """A graded model whose thresholds never meet, even around a score that nobody had."""
+
+    def __init__(self, plain: Cumulative) -> None:
+        vars(self).update(vars(plain))
+        self.plain = plain
+
+    def log_prior(self, parameters: np.ndarray) -> np.ndarray:
+        """Return the log of the product of the gaps' square roots."""
+        return np.asarray(np.log(parameters[:, 1:-1]).sum(axis=1) / 2)
+
+    def derivatives(
+        self, parameters: np.ndarray, counts: np.ndarray, states: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient and the information, with those of :meth:`log_prior`."""
+        gradient, information = super().derivatives(parameters, counts, states)
+        gaps = np.arange(1, self.n_categories - 1)
+        gradient[:, gaps] += 0.5 / parameters[:, gaps]
+        information[:, gaps, gaps] += 0.5 / parameters[:, gaps] ** 2
+        return gradient, information
+
+
 class PooledIRT(IRTModel):
     """A model of ability whose items have a prior in common, and no negative slope.
 
@@ -141,16 +173,20 @@ class PooledIRT(IRTModel):
                 self._priors[place] = ParameterPrior(form, model.priors, known)
                 if isinstance(form, SlopeIntercept) and form.ordered and form.held_slope is None:
                     form.lower[form.slopes] = batch.of(items.lower)[:, form.slopes] = _LEAST_SLOPE
+        items.batches = [
+            batch._replace(form=_Spaced(batch.form))
+            if isinstance(batch.form, Cumulative)
+            else batch
+            for batch in items.batches
+        ]
         self._start = model.start()
+        self._n_rounds = 0
         self._stage: Any = None
-        self._set_penalties()
-
-    def _set_penalties(self) -> None:
         self.penalties = [
             self._priors[place].penalty(len(batch.rows), self.efficiency)
             if batch.estimated
             else None
-            for place, batch in enumerate(self.items.batches)
+            for place, batch in enumerate(items.batches)
         ]
 
     def _estimated(self) -> list[tuple[int, ItemBatch, Penalty]]:
@@ -163,8 +199,11 @@ class PooledIRT(IRTModel):
 
     def log_prior(self, items: np.ndarray) -> float:
         """Return the log density of the items' normal priors."""
-        parts = (p.log_density(batch.of(items), slice(None)) for _, batch, p in self._estimated())
-        return float(sum(part.sum() for part in parts))
+        total = 0.0
+        for _, batch, penalty in self._estimated():
+            own = batch.of(items)
+            total += np.sum(penalty.log_density(own, slice(None)) + batch.form.log_prior(own))
+        return float(total)
 
     def stage(self, run: Run, previous: Stage | None, control: Control) -> Stage:  # type: ignore[override]
         """Return EM under the priors as they now are, on the last nodes if those will do."""
@@ -191,42 +230,39 @@ class PooledIRT(IRTModel):
         """
         (_, counts, _, nodes), squares = run.expectation, 0.0
         for place, batch, before in self._estimated():
-            parameters = batch.of(run.items)
-            gradient, information = batch.form.derivatives(parameters, counts[place], nodes)
-            prior, efficiency = self._priors[place], self.efficiency
-            prior.learn(parameters, efficiency * gradient, efficiency * information)
-            after = prior.penalty(len(parameters), efficiency)
+            form, parameters, prior = batch.form, batch.of(run.items), self._priors[place]
+            gradient, information = form.derivatives(parameters, counts[place], nodes)
+            covariances = _covariances(batch, information, before)
+            points = _around(form, parameters, covariances / self.efficiency)
+            # With the gradient averaged over the posterior, EM finds its mean and not its mode.
+            mean = np.mean([form.derivatives(at, counts[place], nodes)[0] for at in points], axis=0)
+            skew = (mean - gradient)[:, :, None]
+            reach = np.sqrt(self.efficiency * (skew * (covariances @ skew)).sum(1, keepdims=True))
+            skew /= np.maximum(reach / _MOST_SKEW, 1)
+            # It changes fast near a bound, so the rounds' values are averaged.
+            prior.skew += (skew - prior.skew) / (1 + self._n_rounds / 3)
+            mean = gradient + prior.skew[:, :, 0]
+            prior.learn(parameters, self.efficiency * mean, self.efficiency * information)
+            after = prior.penalty(len(parameters), self.efficiency)
+            shift = _covariances(batch, 0.0, after) @ prior.skew
+            self.penalties[place] = after = after._replace(centre=after.centre + shift[:, :, 0])
             pulls = [p.precision @ (parameters - p.centre)[:, :, None] for p in (before, after)]
-            change = pulls[1] - pulls[0]
-            squares += np.vdot(change, _covariances(batch, information, after) @ change)
-        self._set_penalties()
+            squares += np.vdot(pulls[1] - pulls[0], covariances @ (pulls[1] - pulls[0]))
+        self._n_rounds += 1
         return float(squares * self.efficiency / max(self.items.n_parameters, 1))
 
     def predictive(self, run: Run) -> Run:
-        """Return the parameters whose curves are nearest to the posterior mean of the curves.
-
-        That mean is taken over two points on each axis of an item's normal posterior.
-        """
+        """Return the parameters whose curves are nearest to the posterior mean of the curves."""
         (_, counts, mass, nodes), items = run.expectation, run.items.copy()
         for place, batch, penalty in self._estimated():
-            form, mode = batch.form, batch.of(run.items)
-            covariances = _covariances(
-                batch, form.derivatives(mode, counts[place], nodes)[1], penalty
-            )
-            variances, axes = np.linalg.eigh(
-                covariances[:, form.free][:, :, form.free] / self.efficiency
-            )
-            offsets = np.zeros((*mode.shape, axes.shape[2]))
-            offsets[:, form.free] = axes * np.sqrt(axes.shape[2] * variances[:, None].clip(0))
-            # A pair that would cross a bound is drawn in on both sides, which keeps its mean.
-            room = np.minimum(mode - form.lower, form.upper - mode)[:, :, None]
-            offsets *= np.minimum((0.9 * room / (np.abs(offsets) + 1e-12)).min(axis=1), 1)[:, None]
-            points = (
-                mode + sign * offset for offset in offsets.transpose(2, 0, 1) for sign in (-1, 1)
-            )
+            form, parameters = batch.form, batch.of(run.items)
+            information = form.derivatives(parameters, counts[place], nodes)[1]
+            covariances = _covariances(batch, information, penalty) / self.efficiency
+            points = _around(form, parameters, covariances)
             mean = np.mean([form.probabilities(point, nodes) for point in points], axis=0)
             target = form.summarise(mean * mass.sum(axis=0), nodes)
-            anchor = Penalty(mode, 1e-3 * penalty.precision)  # for what the curves leave open
+            anchor = Penalty(parameters, _ANCHOR * penalty.precision)
+            form = form.plain if isinstance(form, _Spaced) else form
             for _ in range(_PROJECTION_STEPS):
                 batch.of(items)[:] = form.maximise(batch.of(items), target, nodes, anchor)
         return run._replace(items=items)
@@ -265,7 +301,19 @@ class PooledIRT(IRTModel):
         return information
 
 
-def _covariances(batch: ItemBatch, information: np.ndarray, penalty: Penalty) -> np.ndarray:
+def _around(form: Form, parameters: np.ndarray, covariances: np.ndarray) -> list[np.ndarray]:
+    """Return pairs of points that have the mean and the covariance of the items' posteriors."""
+    root = np.linalg.cholesky(covariances[:, form.free][:, :, form.free])
+    offsets = np.zeros((*parameters.shape, root.shape[2]))
+    offsets[:, form.free] = root * np.sqrt(root.shape[2])
+    # A pair that would cross a bound is drawn in on both sides, which keeps its mean.
+    room = np.minimum(parameters - form.lower, form.upper - parameters)[:, :, None]
+    allowed = np.where(np.abs(offsets) > 1e-12, 0.5 * room / (np.abs(offsets) + 1e-12), 1)
+    offsets *= np.minimum(allowed.min(axis=1), 1)[:, None]
+    return [parameters + sign * step for step in offsets.transpose(2, 0, 1) for sign in (-1, 1)]
+
+
+def _covariances(batch: ItemBatch, information: np.ndarray | float, penalty: Penalty) -> np.ndarray:
     """Return each item's posterior covariance, as if the abilities were known."""
     both = np.outer(batch.free, batch.free)
     return np.asarray(
@@ -279,6 +327,6 @@ def fit_pooled_irt(model: PooledIRT, control: Control) -> Run:
     while run.n_steps + 2 <= control.max_steps:
         most = min(control.max_steps, 4 + 2 * run.n_steps)
         run = run_em(model, run._replace(converged=False), control._replace(max_steps=most))
-        if model.learn(run) < control.tol and run.converged:
+        if model.learn(run) < 10 * control.tol and run.converged:
             return model.predictive(run)
     return model.predictive(run._replace(converged=False))
