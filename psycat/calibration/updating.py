@@ -59,7 +59,7 @@ def prior_bank(
     Examples
     --------
     >>> import psycat
-    >>> bank = psycat.calibration.prior_bank([[1, 0], [0, 1], [1, 1]])
+    >>> bank = psycat.prior_bank([[1, 0], [0, 1], [1, 1]])
     >>> psycat.select(bank, {0: 1})
     1
     """
@@ -124,8 +124,8 @@ def update_bank(
     Examples
     --------
     >>> import psycat
-    >>> bank = psycat.calibration.prior_bank([[1, 0], [0, 1], [1, 1]])
-    >>> later = psycat.calibration.update_bank(bank, [[1, 1, 1], [1, 0, 0], [1, None, 0]])
+    >>> bank = psycat.prior_bank([[1, 0], [0, 1], [1, 1]])
+    >>> later = psycat.update_bank(bank, [[1, 1, 1], [1, 0, 0], [1, None, 0]])
     >>> bool(later.guess[0] > bank.guess[0])
     True
     """
