@@ -88,7 +88,7 @@ class World:
         return self.right(simulate(bank, responses=new, method="gnps", length=20, rng=0)).mean()
 
 
-def classroom(seed, n_banks=200):
+def classroom(seed, n_banks=100):
     """The percent of patterns right after 20 items, and among those who stop at 0.95."""
     for design in ("usual", "uneven"):
         figures = defaultdict(lambda: defaultdict(list))
@@ -104,11 +104,11 @@ def classroom(seed, n_banks=200):
             report(f"{design}, {name}", own)
 
 
-def designs(seed, n_banks=12):
+def designs(seed, n_banks=8):
     """The same two figures beside maximum likelihood and gnps, with paired differences."""
     for design in list(DESIGNS)[:-1]:
         worlds = [World(design, seed + number) for number in range(n_banks)]
-        for n in (20, 30, 100, 300, 1000, 10_000):
+        for n in (20, 30, 100, 1000, 10_000):
             figures = defaultdict(list)
             for world in worlds:
                 answers = world.sample(n)
@@ -123,9 +123,9 @@ def designs(seed, n_banks=12):
 
 
 def first_trial(answers, q):
-    """Return G-DINA's items x patterns and prior by a simpler pooling: a beta for each kind of cell.
+    """Return G-DINA's probabilities and prior by a simpler pooling: a beta for each kind of cell.
 
-    The kinds go by the share of the item's attributes that is held. The patterns have a Dirichlet
+    The kinds go by the share of the attributes that is held. The patterns have a Dirichlet
     prior around the distribution of their totals, and each examinee's own counts are left out.
     """
     alpha = np.array(list(itertools.product((0, 1), repeat=q.shape[1])))
@@ -166,7 +166,7 @@ def mean_loglik(answers, p, prior):
     return logsumexp(logs, axis=1).mean()
 
 
-def real(seed, n_samples=10):
+def real(seed, n_samples=8):
     """The mean log-likelihood of the examinees who were left out of a sample."""
     for name in ("ecpe", "fraction", "timss11_aut"):
         answers, q = (table.to_numpy() for table in read(name))
@@ -191,7 +191,7 @@ def covered(table, truth):
     return 100 * np.mean((table["lower"] <= truth) & (truth <= table["upper"]))
 
 
-def certainty(seed, n_banks=60):
+def certainty(seed, n_banks=48):
     """Whether intervals cover, whether accuracy() comes true, and whether the bank is monotone."""
     cases = [("2pl", n, 15) for n in (30, 50, 200)] + [("2pl", 50, 60)]
     for model, n, length in cases + [(model, 50, 15) for model in ("rasch", "3pl", "grm", "gpcm")]:
@@ -248,7 +248,7 @@ def certainty(seed, n_banks=60):
         print(f"fraction, {estimation}: {losers.sum()} would only lose by one more right answer")
 
 
-def term(seed, n_banks=40):
+def term(seed, n_banks=20):
     """Classes of 30 take 20 items each, from a bank that starts with a Q-matrix alone."""
     for design in ("usual", "uneven"):
         figures = defaultdict(lambda: defaultdict(list))
