@@ -300,22 +300,22 @@ class _Grid:
         printed = {
             name: printer.levels(name, table[name]) for name in [*self._factors, hue] if name
         }
+        titles: dict[Axes, list[str]] = {}
         for (row, column, position), rows in table.groupby([*self._places, positions]):
             panel = self.panels[row, column]
             level = {name: names[rows[name].iloc[0]] for name, names in printed.items()}
-            parts = [
+            titles[panel] = [
                 level[name]
                 if name in ("method", "model", "population", "estimator")
                 or is_object(rows[name].iloc[0])
                 else f"{printer.factor(name)}: {level[name]}"
                 for name in self._factors
             ]
-            if parts:
-                title = ", ".join(parts)
-                lines = [title] if wrapped(title) == title else parts
-                panel.set_title("\n".join(map(wrapped, lines)), fontsize="medium")
             label = {"label": wrapped(level[hue])} if hue else {}
             yield panel, rows, position, series_style(position) | label
+        short = all("\n" not in wrapped(", ".join(parts)) for parts in titles.values())
+        for panel, parts in titles.items() if self._factors else ():
+            panel.set_title((", " if short else "\n").join(map(wrapped, parts)), fontsize="medium")
 
     def finish(self, x_label: str, y_label: str, hue: str | None, key: Sequence[str] = ()) -> Any:
         """Label the panels, and return them. The lines of `key` end the legend."""

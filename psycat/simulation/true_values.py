@@ -27,6 +27,11 @@ def check_population(population: Source) -> Any:
     own = callable(population) or is_scipy(population)
     if isinstance(population, type):
         raise ValueError(f"population must be an instance, as in {population.__name__}()")
+    if isinstance(population, str) and population.strip().lower() == "normal":
+        raise ValueError(
+            "unknown population 'normal': for abilities pass scipy.stats.norm(mean, sd), and for "
+            "patterns 'mv-0.5', 'ho', 'uniform' or 'prior'"
+        )
     return population if own else as_population("prior" if population is None else population)
 
 
@@ -45,6 +50,8 @@ def draw_true_values(
             )
         return None, rng.normal(bank.theta_mean, bank.theta_sd, n)
     if is_scipy(population):
+        if not bank.has_irt:
+            raise ValueError("the population draws abilities, but this bank has no IRT parameters")
         return None, check_theta(draw(population, "ability", n, rng), bank, labels)
     drawn = population(bank, n, rng)
     try:
@@ -117,6 +124,10 @@ def check_alpha(alpha: Any, bank: ItemBank, labels: pd.Index) -> np.ndarray:
     if not bank.has_diagnosis:
         raise ValueError("alpha is given, but this bank has no attributes")
     attributes, patterns, alpha = bank.attributes, bank.diagnosis.patterns, _as_pandas(alpha)
+    if np.ndim(alpha) == 0 and not isinstance(alpha, str):
+        raise ValueError(
+            f"alpha is {alpha!r}: write one pattern as text, like {bank.patterns[-1]!r}"
+        )
     if single := is_one_pattern(alpha):
         by_name = isinstance(alpha, pd.Series) and (locate(alpha.index, attributes) >= 0).any()
         alpha = alpha.to_frame().T if by_name else [alpha]
