@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from .._util.checks import check_choice, name_some
 from .._util.types import Label
-from ..study.names import SHARES, Names, Printer, is_object
+from ..study.names import RIVALS, SHARES, Names, Printer, is_object
 from ..study.results import as_table, check_metric, varying
 from .style import GUIDE, new_panels, series_style, wrapped
 
@@ -228,7 +228,7 @@ def _factor(name: str, factors: list[str]) -> str:
 
 def _default_x(table: pd.DataFrame, factors: list[str], hue: str | None) -> str:
     varied = [name for name in varying(table, factors) if name != hue]
-    others = [name for name in varied if name not in ("method", "estimator")] or varied
+    others = [name for name in varied if name not in RIVALS] or varied
     unvaried = "method" if "method" in factors else factors[0] if factors else "length"
     return "length" if "length" in varied else others[-1] if others else _factor(unvaried, factors)
 
@@ -238,7 +238,7 @@ def _hue(table: pd.DataFrame, factors: list[str], hue: str | None, taken: str | 
     if hue is not None:
         return _factor(hue, free)
     varied = [name for name in varying(table, factors) if name != taken]
-    return next((name for name in ("method", "estimator") if name in varied), None)
+    return next((name for name in RIVALS if name in varied), None)
 
 
 def _baseline(result: Any) -> str | None:
@@ -306,8 +306,7 @@ class _Grid:
             level = {name: names[rows[name].iloc[0]] for name, names in printed.items()}
             titles[panel] = [
                 level[name]
-                if name in ("method", "model", "population", "estimator")
-                or is_object(rows[name].iloc[0])
+                if name in ("model", "population", *RIVALS) or is_object(rows[name].iloc[0])
                 else f"{printer.factor(name)}: {level[name]}"
                 for name in self._factors
             ]

@@ -20,7 +20,7 @@ BREAKDOWNS = {
     "n_required": ("n_required", "a bank with a Q-matrix"),
 }
 MOST_POINTS = 101
-_MEANS = ("pmr", "expected_pmr", "amr", "bias", "rmse", "coverage", "mean_length")
+_MEANS = ("pmr", "expected_pmr", "amr", "bias", "rmse", "coverage", "pcc", "mean_length")
 Outcomes = Mapping[str, np.ndarray]
 
 

@@ -23,6 +23,7 @@ METRICS = {
     "bias": "mean of estimated minus true ability",
     "rmse": "root mean square error of ability",
     "coverage": "share of true abilities within 1.96 standard errors of the estimate",
+    "pcc": "share of examinees put on the right side of the cut score",
     "chi2": "skew of the exposure rates",
     "overlap": "share of items that two tests have in common",
     "max_exposure": "highest exposure rate",
@@ -169,6 +170,11 @@ def evaluate(
     if by is not None and exposure_limits is not None:
         raise ValueError(f"exposure_limits have no effect with by={by!r}")
     outcomes = examinee_outcomes(run, truth)
+    if (outcomes["mean_length"] != run.variables["n_answered"].values).any():
+        raise ValueError(
+            "the run lacks some of its steps, and its estimates rest on them all: to judge a "
+            "shorter test, simulate with that length"
+        )
     came = outcomes["mean_length"] > 0
     if not came.all():
         given, outcomes = given[came], {name: values[came] for name, values in outcomes.items()}
@@ -246,7 +252,10 @@ def use_of_bank(
 def _administered(run: Any) -> np.ndarray:
     if "administered" not in getattr(run, "data_vars", ()):
         raise ValueError("run must be a result of psycat.simulate")
-    return np.atleast_2d(run.variables["administered"].transpose(..., "step").values)
+    given = np.atleast_2d(run.variables["administered"].transpose(..., "step").values)
+    if given.max(initial=-1) >= run.sizes.get("item", 0):
+        raise ValueError("the run lacks some of its items: select among examinees only")
+    return given
 
 
 def _uses(given: np.ndarray, n_items: int) -> np.ndarray:

@@ -158,11 +158,12 @@ class _Run:
         else:
             likelihood.add(given, scores)
         found |= likelihood.estimates(self.posterior)
-        found |= self.design.final_estimates(likelihood, given, scores)
+        final = self.design.final_estimates(likelihood, given, scores)
+        found |= final
         if (true := self._generating) and "alpha" in found:
             if true.bank is not self.design.bank:
                 likelihood = Likelihood(true.bank, len(given)).add(given, scores)
-            agrees = true.bank is self.design.bank and true.weights is None
+            agrees = true.bank is self.design.bank and true.weights is None and "alpha" not in final
             found["chosen_probability"] = (
                 found["map_probability"] if agrees else true.probability(found["alpha"], likelihood)
             )

@@ -7,9 +7,12 @@ and estimated parameters. One that is idle in every condition is refused.
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from ..models.bank import ItemBank
 from ..models.diagnostic_models import MODELS
 from ..models.populations import Population, Prior, Uniform
+from ..scoring.estimators import MODAL
 from ..simulation.banks import idle_options
 from ..simulation.true_values import given_labels
 from .settings import DEFAULTS, RANDOM_BANK, Settings, uses_estimates
@@ -78,18 +81,25 @@ def idle_in_sample(settings: Settings, bank: ItemBank) -> Reasons:
             yield "n", f"the true values of {len(labels):,} examinees are given"
 
 
-def idle_in_test(settings: Settings) -> Reasons:
-    """Yield the idle settings of the test."""
+def idle_in_test(settings: Settings, bank: ItemBank | None) -> Reasons:
+    """Yield the idle settings of a test on a `bank` like the one in use, if that is known."""
     if settings["stop"] is None and settings["min_length"] != DEFAULTS["min_length"]:
         yield "min_length", "without a stopping rule every test has its full length"
+    for name in ("estimator", "final_estimator"):
+        if bank is not None and not bank.has_irt and str(settings[name]) in MODAL:
+            yield name, "it estimates ability, and this bank has no IRT parameters"
 
 
 def equivalents(settings: Settings, bank: ItemBank) -> dict[str, Any]:
     """Return the plainest values that would give the same tests, but for their random numbers."""
     same: dict[str, Any] = {"parameters": uses_estimates(settings)}
+    same["final_estimator"] = settings["final_estimator"] or settings["estimator"]
+    if np.ndim(settings["n_categories"]) == 0:
+        same["n_categories"] = int(bank.n_categories.max())
     if settings["length"] is not None and settings["random_start"] == settings["length"]:
         same["method"] = None
     if bank.has_diagnosis:
+        same["levels"] = bank.diagnosis.patterns.n_levels
         uniform = bank.diagnosis.prior is None
         same["max_attributes"] = min(settings["max_attributes"], len(bank.attributes))
         if uniform and settings["prior"] == "uniform":

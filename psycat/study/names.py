@@ -20,6 +20,7 @@ METRICS = {
     "bias": ("Bias", "Bias of ability"),
     "rmse": ("RMSE", "RMSE of ability"),
     "coverage": ("Coverage", "Coverage of 95% intervals"),
+    "pcc": ("PCC", "Classified rightly, PCC"),
     "chi2": ("χ²", "Skew of exposure, χ²"),
     "overlap": ("Overlap", "Test overlap"),
     "max_exposure": ("Highest exposure", "Highest exposure rate"),
@@ -36,8 +37,10 @@ METRICS = {
     "share": ("Share", "Share"),
     "bank_share": ("Share of bank", "Share of the bank"),
 }
+# The factors whose levels compete: they get the lines of a figure, and a table's bold type.
+RIVALS = ("method", "estimator", "final_estimator")
 SHARES = {
-    *("pmr", "expected_pmr", "amr", "sensitivity", "specificity", "coverage", "overlap"),
+    *("pmr", "expected_pmr", "amr", "sensitivity", "specificity", "coverage", "pcc", "overlap"),
     *("max_exposure", "unused", "unscored", "converged", "share", "bank_share"),
 }
 _FACTORS = {
@@ -61,6 +64,7 @@ _FACTORS = {
     "pattern": "True pattern",
     "theta": "True ability",
     "ability": "True ability",
+    "start_theta": "Starting ability",
     "respond": "Answers",
 }
 
@@ -103,7 +107,11 @@ _LEVELS = {
     "population": {"ho": "Higher-order", "prior": "Bank's prior", "uniform": "Uniform"},
     "parameters": {"true": "True", "estimated": "Estimated"},
 }
-_CLASSES = {"none": "None", "SympsonHetter": "Sympson–Hetter"}
+_CLASSES = {
+    "none": "None",
+    "SympsonHetter": "Sympson–Hetter",
+    "ConditionalSympsonHetter": "Conditional Sympson–Hetter",
+}
 _OPTIONS = {"max_rate": "cap", "beta": "β", "se": "SE"}
 _DOLLAR = re.compile(r"(?<!\\)\$")
 _CALL = re.compile(r"(\w+)\((.*)\)")
@@ -166,10 +174,15 @@ class Printer:
             shown = options[:1] + [
                 o for o in options[1:] if any(o not in found for found in others)
             ]
-            text = _kind(factor, kind) + (f" ({', '.join(map(_option, shown))})" if shown else "")
+            text = self._kind(factor, kind) + (
+                f" ({', '.join(map(_option, shown))})" if shown else ""
+            )
             printed[label] = self._names.get(label) or text
         distinct = len(set(printed.values())) == len(printed)
         return printed if distinct else {k: self._names.get(k) or as_text(k) for k in labels}
+
+    def _kind(self, factor: str, kind: Any) -> str:
+        return self._names.get(kind) or _kind(factor, kind)
 
     def scale(self, factor: str, labels: Iterable[Any]) -> tuple[str, dict[Any, float]] | None:
         """Return an axis's name and each level's place, if objects differ in one number alone."""
@@ -181,7 +194,7 @@ class Printer:
         found = [match for text in own if (match := re.fullmatch(r"(\w+)=(-?\d+\.?\d*)", text))]
         if len(found) < len(calls) or len({match[1] for match in found}) != 1:
             return None
-        kind, option = _kind(factor, next(iter(calls.values()))[0]), _option(found[0][1])
+        kind, option = self._kind(factor, next(iter(calls.values()))[0]), _option(found[0][1])
         places = {label: float(match[2]) for label, match in zip(calls, found, strict=True)}
         return self._names.get(factor) or f"{kind}, {option}", places
 

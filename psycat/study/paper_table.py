@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._util.checks import check_choice, check_count, name_some
 from .._util.types import Label
-from .names import SHARES, Names, Printer, check_formulas
+from .names import RIVALS, SHARES, Names, Printer, check_formulas
 from .results import as_table, check_metric, varying
 from .typesetting import PaperTable
 
@@ -22,14 +22,13 @@ METRIC = "metric"
 MOST_CELLS = 20_000
 # The value that a metric should be nearest to.
 _GOALS: dict[str, float] = (
-    dict.fromkeys(("pmr", "expected_pmr", "amr", "sensitivity", "specificity"), math.inf)
+    dict.fromkeys(("pmr", "expected_pmr", "amr", "pcc", "sensitivity", "specificity"), math.inf)
     | dict.fromkeys(("rmse", "chi2", "overlap", "max_exposure", "unused", "seconds"), -math.inf)
     | dict.fromkeys(("overexposed", "underexposed", "mean_length"), -math.inf)
     | {"bias": 0.0, "coverage": 0.95}
 )
 _DIGITS = dict.fromkeys(("chi2", "overexposed", "underexposed", "mean_length", "sd_length"), 1)
-_SELF_EXPLAINING = (METRIC, "method", "model", "estimator")  # their levels need no title
-_COMPARED = ("method", "estimator")
+_SELF_EXPLAINING = (METRIC, "model", *RIVALS)  # their levels need no title
 
 
 def paper_table(
@@ -180,18 +179,18 @@ def _arrange(
         raise ValueError(f"rows and columns name a factor twice: {name_some(named)}")
     first = [name for name in named if name != METRIC]
     left = [name for name in varying(table, [*dict.fromkeys(first + factors)]) if name not in named]
-    left.sort(key=lambda name: name in _COMPARED)  # so that the rivals stand side by side
+    left.sort(key=lambda name: name in RIVALS)  # so that the rivals stand side by side
     metric = [METRIC] * (n_metrics > 1 and METRIC not in named)
     if down and not across:
         return down, left + metric
     if not across and not metric and len(left) > 1:
-        across = [next((name for name in _COMPARED if name in left), left[-1])]
+        across = [next((name for name in RIVALS if name in left), left[-1])]
     return [name for name in left if name not in across] + down, across + metric
 
 
 def _compared(best: str | Literal[False] | None, factors: list[str]) -> str | Literal[False]:
     if best is None:
-        return next((name for name in _COMPARED if name in factors), False)  # type: ignore[return-value]
+        return next((name for name in RIVALS if name in factors), False)  # type: ignore[return-value]
     return best and check_choice(best, factors, "factor")
 
 

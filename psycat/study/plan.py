@@ -12,6 +12,7 @@ from ..cat.engine import Design
 from ..cat.exposure import SympsonHetter
 from ..cat.rules import default_method
 from ..models.ability import Ability
+from ..models.ability_models import ABILITY_MODELS
 from ..models.bank import ItemBank
 from ..scoring.packing import count_patterns
 from ..simulation.examinees import Examinees
@@ -107,13 +108,12 @@ class Plan:
             if group not in self._samples:
                 self._samples[group] = _check_sample(settings, *self._banks[kind])
             sample = self._samples[group]
-            reasons = sample.idle | dict(idle.idle_in_test(settings))
-            settings = _without(reasons, settings)
-            _check_test(sample.true_bank, sample.used_bank, settings)
+            reasons = sample.idle | dict(idle.idle_in_test(settings, sample.used_bank))
+            reasons |= _check_test(sample.true_bank, sample.used_bank, _without(reasons, settings))
         except ValueError as error:
             place = f" (in the condition {condition.name})" if condition.name else ""
             raise ValueError(f"{error}{place}") from None
-        return sample._replace(settings=settings, idle=reasons)
+        return sample._replace(settings=_without(reasons, settings), idle=reasons)
 
     def _refuse_equal_levels(self, factors: Factors, checked: Sequence[_Checked]) -> None:
         """Refuse two levels of a factor that give the same tests under all the other factors."""
@@ -214,7 +214,11 @@ def _check_sample(settings: Settings, reasons: dict[str, str], bank: ItemBank) -
     with errors_at("population"):
         Examinees(bank, 2, population=settings["population"], rng=0)
     draw_examinees(bank, None, settings, 2, 0)
-    used = bank
+    used, irt = bank, settings["irt"] or (None if bank.has_diagnosis else settings["fitted_model"])
+    if bank.n_categories.max() > 2 and not getattr(
+        ABILITY_MODELS.get(str(irt)), "polytomous", True
+    ):
+        raise ValueError(f"irt: {irt} is for right or wrong, and the bank has polytomous items")
     if settings["irt"] and not bank.has_irt:
         steps = np.arange(1, bank.n_categories.max()) < bank.n_categories[:, None]
         models = np.where(bank.n_categories > 2, "pcm", "rasch").astype(object)
@@ -222,24 +226,31 @@ def _check_sample(settings: Settings, reasons: dict[str, str], bank: ItemBank) -
     return _Checked(settings, reasons, bank, None if settings["calibration"] else used)
 
 
-def _check_test(true: ItemBank, bank: ItemBank | None, settings: Settings) -> None:
+def _check_test(true: ItemBank, bank: ItemBank | None, settings: Settings) -> dict[str, str]:
+    """Refuse a faulty test, and return the settings that the engine finds idle, with why."""
     length, n_items = settings["length"], int(true.in_use.sum())
     if length is None and settings["stop"] is None:
         raise ValueError("length: a test needs an end, so set length, stop or both")
     if length is not None and length > n_items and settings["stop"] is None:
         raise ValueError(f"length: {length:,} is more than the bank's {n_items:,} items in use")
-    if bank is not None:
-        test = {name: settings[name] for name in TEST}
-        if isinstance(test["exposure"], SympsonHetter) and test["exposure"].pass_rates is None:
-            untuned = dict.fromkeys(bank.items, 1.0)  # each cell tunes its own
-            test["exposure"] = dataclasses.replace(test["exposure"], pass_rates=untuned)
-        try:
-            Design(bank, **test)
-        except (ValueError, TypeError) as error:
-            with errors_at(_setting_at_fault(bank, test, str(error))):
-                raise
     if settings["random_start"] > (length or n_items):
         raise ValueError(f"random_start: {settings['random_start']} is more than the test's length")
+    if bank is None:
+        return {}
+    test = {name: settings[name] for name in TEST}
+    if isinstance(test["exposure"], SympsonHetter) and test["exposure"].pass_rates is None:
+        untuned = dict.fromkeys(bank.items, 1.0)  # each cell tunes its own
+        test["exposure"] = dataclasses.replace(test["exposure"], pass_rates=untuned)
+    try:
+        Design(bank, **test).without_idle_settings()
+    except (ValueError, TypeError) as error:
+        name, said, why = str(error).partition(" has no effect ")
+        if said and name in TEST:
+            others = _check_test(true, bank, {**settings, name: DEFAULTS[name]})
+            return {name: f"it is idle {why}"} | others
+        with errors_at(_setting_at_fault(bank, test, str(error))):
+            raise
+    return {}
 
 
 def _setting_at_fault(bank: ItemBank, test: dict[str, Any], message: str) -> str:
@@ -248,7 +259,7 @@ def _setting_at_fault(bank: ItemBank, test: dict[str, Any], message: str) -> str
     for name, value in test.items():
         so_far[name] = value
         try:
-            Design(bank, **so_far)
+            Design(bank, **so_far).without_idle_settings()
         except (ValueError, TypeError) as error:
             if str(error) == message:
                 return message.split()[0] if message.split()[0] in test else name
@@ -274,7 +285,7 @@ def _main_labels(condition: Condition, checked: _Checked) -> dict[str, Any]:
     labels = {
         "model": DEFAULTS["model"] if random else models,
         "population": "prior",
-        "method": default_method(checked.used_bank or bank),
+        "method": "default" if checked.used_bank is None else default_method(bank),
         "length": "none",
     }
     given = {

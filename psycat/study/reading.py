@@ -23,7 +23,7 @@ from ..simulation.distributions import is_scipy
 from .settings import CHECKS, DEFAULTS, TAKE_LISTS
 
 _NAMED_BY_CLASS = ("stop", "exposure", "constraints")
-_NEVER_OWN = ("alpha", "parameters", "estimation", "prior", "true_theta")
+_NEVER_OWN = ("alpha", "parameters", "estimation", "prior", "true_theta", "first_item")
 _LONGEST_LIST = 8  # in a label
 
 
@@ -88,7 +88,7 @@ class Reader:
             return Value(value, text, text)
         if text is not None and isinstance(value, Population):
             return Value(value, text.lower(), text.lower())
-        return Value(value, label_of(value), data_of(value))
+        return Value(value, label_of(list(value) if name == "metrics" else value), data_of(value))
 
     def _is_built_in(self, name: str, text: str) -> bool:
         try:
@@ -233,8 +233,9 @@ def label_of(value: Any) -> Any:
     if isinstance(value, functools.partial):
         return _call(function_name(value), value.args, value.keywords)
     if is_scipy(value):
-        frozen = hasattr(value, "dist")
-        return _call(value.dist.name, value.args, value.kwds) if frozen else _one_line(value)
+        if hasattr(value, "dist"):
+            return _call(value.dist.name, value.args, value.kwds)
+        return getattr(value, "name", None) or _one_line(value)
     if isinstance(value, tuple) and [type(part) for part in value] == [float, float]:
         return value[0] if value[0] == value[1] else f"{value[0]:g} to {value[1]:g}"
     if isinstance(value, pd.DataFrame | pd.Series | np.ndarray) and value.size > _LONGEST_LIST:

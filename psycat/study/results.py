@@ -292,7 +292,10 @@ def as_table(result: Any, key_name: str, wanted: Sequence[Any]) -> tuple[pd.Data
     if hasattr(result, "data_vars"):
         table = summarize(result, next((by for by in breakdowns_in(result) if by in wanted), None))
     elif isinstance(result, Mapping | pd.DataFrame):
-        table = pd.concat(result, names=[key_name]) if isinstance(result, Mapping) else result
+        table = result
+        if isinstance(result, Mapping):  # tables of evaluate have no method, and may have key_name
+            taken = any(key_name in part.index.names for part in result.values())
+            table = pd.concat(result, names=["method" if taken else key_name])
         if all(table.index.names):
             labels = table.index.names
             table = table.reset_index()

@@ -20,6 +20,7 @@ from ..models.ability_models import ABILITY_MODELS
 from ..models.bank import check_bank
 from ..models.diagnostic_models import MODELS
 from ..models.item_model import ItemModel
+from ..scoring.estimators import MODAL
 from ..simulation import banks
 from ..simulation.distributions import check_span, is_scipy
 from ..simulation.examinees import MAX_EXAMINEES
@@ -89,6 +90,10 @@ def _function(name: str, arguments: str) -> Check:
     return check
 
 
+def _estimator(name: str) -> Check:
+    return lambda value: value if callable(value) else check_choice(value, ("eap", *MODAL), name)
+
+
 def _model(value: Any) -> Any:
     models = banks.check_models(value)
     return value if isinstance(value, ItemModel) else "+".join(model.name for model in models)
@@ -136,8 +141,11 @@ CHECKS: dict[str, Check] = {
     "true_theta": _choice("true_theta", "reference", "calibrated"),
     "method": as_rule,
     "length": _count("length"),
+    "random_start": _count("random_start", 0),
     "stop": as_stop,
     "exposure": check_exposure,
+    "estimator": _estimator("estimator"),
+    "final_estimator": _estimator("final_estimator"),
     "metrics": check_metrics,
     "exposure_limits": check_exposure_limits,
 }

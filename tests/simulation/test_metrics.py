@@ -123,7 +123,18 @@ def test_options_without_effect_are_refused(run):
     for options in ({"points": [0]}, {"by": "pattern", "exposure_limits": (0, 1)}):
         with pytest.raises(ValueError, match="no effect"):
             psycat.evaluate(run, **options)
+    for dim in ("step", "item"):
+        with pytest.raises(ValueError, match=f"lacks some of its {dim}s"):
+            psycat.evaluate(run.isel({dim: slice(2)}))
     with pytest.raises(ValueError, match="need true abilities"):
         psycat.evaluate(run.drop_vars("true_theta"), by="ability")
     with pytest.raises(ValueError, match=r"truth must be a result of psycat\.score"):
         psycat.evaluate(run, pd.DataFrame())
+
+
+def test_expected_accuracy_is_that_of_the_user_s_own_estimator():
+    def nobody(answers):
+        return {"alpha": np.zeros((9, 3), int)}
+
+    run = psycat.simulate(BANK, 9, length=3, final_estimator=nobody, rng=0)
+    assert_allclose(run["chosen_probability"], run["posterior"].sel(pattern="000"))

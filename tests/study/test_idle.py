@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import psycat
+from psycat.cat.engine import SETTINGS
+from psycat.study.settings import TEST
 
 from .helpers import tiny
 
@@ -35,6 +37,10 @@ def keep(responses, bank, rng):
         ({}, {"alpha": "01", "population": "ho"}, "population: the true values are given"),
         ({}, {"alpha": ["01", "10"]}, "n: the true values of 2"),
         ({}, {"a": 2}, "a: the model gdina has no parameter"),
+        ({"estimator": ["eap", "wle"]}, {}, "estimator: it estimates ability"),
+        ({"start_theta": [0, 1]}, {"bank": ABILITY, "random_start": 1}, "start_theta: it is idle"),
+        ({"final_estimator": [None, "eap"]}, {"bank": ABILITY}, "factors.final_estimator: the"),
+        ({"levels": [None, 2]}, {}, "factors.levels: the levels"),
         ({"min_length": [1, 2]}, {}, "min_length: without a stopping rule"),
         ({"kind": {"a": {"n_calibration": 50}, "b": ESTIMATED}}, {}, "n_calibration: "),
         ({"prior": ["bank", "uniform"]}, {}, "factors.prior: the levels 'bank' and 'uniform'"),
@@ -66,3 +72,16 @@ def test_a_truth_that_would_move_with_the_calibration_is_refused():
 def test_a_breakdown_must_apply_somewhere():
     with pytest.raises(ValueError, match="by_ability needs a bank with a model of ability"):
         tiny(metrics=["by_ability"])
+
+
+def test_every_setting_of_a_test_is_a_study_s():
+    assert tuple(TEST) == SETTINGS
+    factors = {"method": ["fisher", "random"], "start_theta": [-3, 3], "estimator": ["EAP", "WLE"]}
+    result = tiny(factors, bank=ABILITY, stop=psycat.SPRT(0), length=5).run(n_jobs=1)
+    assert (result["bias"].diff("estimator") != 0).all()
+    assert (result["bias"].diff("start_theta") != 0).values[:, 0, 0].tolist() == [True, False]
+    assert psycat.paper_table(result, "pcc").caption.startswith("PCC by")
+    with pytest.raises(ValueError, match=r"first_item: .* cap cannot hold"):
+        tiny(first_item="I1", exposure=psycat.RestrictiveThreshold(0.9))
+    with pytest.raises(ValueError, match="irt: 2pl is for right or wrong"):
+        tiny(n_categories=3, irt="2pl")
