@@ -15,6 +15,8 @@ from .._compiled.lanes import LANES, fma, lane_kernel, load, max_of_lanes, store
 # Posteriors are held above this on the log scale: subnormal numbers are slow.
 NEGLIGIBLE = -200.0
 LEAST_PRIOR = 1e-40
+# Most of the nodes of ability are below this share of a row's peak, and are not counted.
+_NO_MASS = 1e-13
 # So many terms of each row at a time, so that their part of a large table stays in the cache.
 _STRIP = np.uint64(16)
 
@@ -133,6 +135,8 @@ def expect(
         for v in range(n_vectors):
             for slot in range(size):
                 row = np.uint64(first + slot)
+                if sloped and max_of_lanes(load(work, slot, v)) < _NO_MASS:
+                    continue
                 value = load(work, slot, v) * out[2, row]
                 for term in range(starts[row], starts[row + one]):
                     store(counts, v, terms[term], load(counts, v, terms[term]) + value)
