@@ -159,13 +159,13 @@ class IRTItems:
             moved[batch.span] = batch.form.rescale(batch.of(point), mean, sd).ravel()
         return np.minimum(np.maximum(moved, self.lower), self.upper)
 
-    def information(self, point: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, float]:
-        """Return each item's information at the `nodes`, and the steepest slope."""
-        values, steepest = [], 0.0
+    def information(self, point: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each item's information at the `nodes`, and its steepest slope."""
+        values, steepest = [], np.zeros(self.n_rows)
         for batch in self.batches:
             form, parameters = batch.form, batch.of(point)
             if isinstance(form, SlopeIntercept):
-                steepest = max(steepest, np.abs(parameters[:, form.slopes]).max())
+                steepest[batch.rows] = np.abs(parameters[:, form.slopes]).max(axis=1)
             if isinstance(form, SlopeIntercept) and form.n_categories == 2:
                 # Without the asymptotes, which bounds the information of the answer that is seen.
                 odds = np.exp(-np.abs(parameters[:, :1] + parameters[:, 1:2] * nodes))
@@ -173,5 +173,7 @@ class IRTItems:
             else:
                 low, high = (form.probabilities(parameters, nodes + h) for h in (-1e-3, 1e-3))
                 values.append(((np.sqrt(high) - np.sqrt(low)) ** 2).sum(axis=1) * 1e6)
-                steepest = max(steepest, 2 * np.sqrt(values[-1].max()))
+                steepest[batch.rows] = np.maximum(
+                    steepest[batch.rows], 2 * np.sqrt(values[-1].max(axis=1))
+                )
         return self.join(values, len(nodes)), steepest

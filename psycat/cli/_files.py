@@ -171,6 +171,13 @@ def with_scales(bank: Any, arguments: argparse.Namespace) -> Any:
     return bank.with_categories(categories) if categories else bank
 
 
+def read_score_range(arguments: argparse.Namespace) -> tuple[Any, Any]:
+    """Return the lowest and the highest score: each None, a number, or numbers by item."""
+    return _numbers(arguments.min_score, "--min-score"), _numbers(
+        arguments.max_score, "--max-score"
+    )
+
+
 def _numbers(given: Sequence[str], option: str) -> int | dict[str, int] | None:
     """Return the one number of a repeatable option, or its numbers by label."""
     pairs = [text.rpartition("=") for text in given]

@@ -5,15 +5,16 @@ printed.
 """
 
 import argparse
+import functools
 from typing import Any
 
-from ._files import (
-    add_beside,
-    add_reading,
-    check_outputs,
-    layout_options,
-    read_answers,
-    read_beside,
+from . import _files
+
+# The options that go to psycat.calibrate as they are.
+_PASSED = (
+    *("model", "irt", "sequential", "reverse", "distribution", "hierarchy", "monotone", "free"),
+    *("weighting", "guess_prior", "slip_prior", "estimation", "n_starts", "rng", "tol"),
+    *("max_iter", "n_jobs"),
 )
 
 
@@ -27,13 +28,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="parameters with standard errors (.csv, .tsv or .tex); .xlsx adds the checks of fit",
     )
-    add_beside(add, "items", "a table of facts to keep in the bank, such as content area and text")
+    _files.add_beside(add, "items", "facts to keep in the bank, such as content area and text")
     add = parser.add_argument_group("model").add_argument
-    add_beside(add, "q", "the Q-matrix")
+    _files.add_q(add, "the Q-matrix, with a row for each item or each (item, step)")
     by_name = parser.add_mutually_exclusive_group().add_argument
     by_name("--model", metavar="NAME", help="gdina (the default), dina, dino, acdm, llm or rrum")
-    by_name("--models", metavar="FILE", help="a table with the columns item and model")
-    add("--irt", metavar="NAME", help="rasch, 2pl or 3pl")
+    by_name("--models", metavar="FILE", help="a table with the columns item, model and any step")
+    add("--irt", metavar="NAME", help="rasch, 2pl, 3pl or 4pl; grm, gpcm, pcm or nominal")
+    add("--sequential", action="store_true", help="a diagnostic model of polytomous items")
     add("--distribution", metavar="NAME", help="saturated (default), independent or higher-order")
     add(
         "--hierarchy",
@@ -44,8 +46,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--monotone", action="store_true", help="mastery never lowers the chance of success")
     add("--fixed", metavar="FILE", help="a bank whose items are held, and which the others join")
-    add("--weights", metavar="COLUMN", help="the column of case weights in the responses")
-    add("--weighting", metavar="KIND", help="frequency or sampling")
+    shapes: dict[str, Any] = {"nargs": 2, "type": float, "metavar": ("A", "B")}
+    add("--guess-prior", help="the beta prior on the lower asymptote (default 5 17)", **shapes)
+    add("--slip-prior", help="that on one minus the upper asymptote (default 2 20)", **shapes)
+    add = parser.add_argument_group("examinees").add_argument
+    add("--groups", metavar="COLUMN", help="the column of groups, each with its own population")
+    text = "an item with its own parameters in each group; repeatable"
+    add("--free", metavar="ITEM", action="append", help=text)
+    add("--weights", metavar="COLUMN", help="the column of case weights")
+    add("--weighting", metavar="KIND", help="sampling (the default) or frequency")
+    _files.add_beside(add, "persons", "a table by id that has those columns, if not the responses")
     add = parser.add_argument_group("estimation").add_argument
     add("--estimation", metavar="NAME", help="pooled (the default) or ml, for maximum likelihood")
     add("--n-starts", type=int, metavar="N", help="starts of the diagnostic model")
@@ -53,39 +63,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--tol", type=float, help="the gain in log-likelihood at which EM stops")
     add("--max-iter", type=int, metavar="N", help="the most EM steps from one start")
     add("--n-jobs", type=int, metavar="N", help="threads (default: all cores)")
-    add_reading(parser)
+    _files.add_reading(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Read, calibrate and write."""
     from .. import io
     from ..calibration import calibrate
-    from ..io.responses import read_weights
     from ..io.write import table_format
 
-    if not (arguments.q or arguments.q_sheet or arguments.irt or arguments.fixed):
+    if not any(getattr(arguments, name) for name in ("q", "q_sheet", "irt", "models", "fixed")):
         raise ValueError("give --q for a diagnostic model, --irt for a model of ability, or both")
-    inputs = (arguments.responses, arguments.q, arguments.key, arguments.fixed, arguments.models)
-    check_outputs([arguments.out, arguments.report], (*inputs, arguments.items))
+    inputs = ("responses", "q", "key", "fixed", "models", "items", "persons")
+    _files.check_outputs([arguments.out, arguments.report], (getattr(arguments, n) for n in inputs))
     if not arguments.out.lower().endswith(".json"):
         raise ValueError(f"--out names the bank, a .json file, not {arguments.out}; see --report")
     report_format = arguments.report and table_format(arguments.report)
 
-    passed = ("model", "irt", "distribution", "hierarchy", "monotone", "weighting")
-    passed_on = (*passed, "estimation", "n_starts", "rng", "tol", "max_iter", "n_jobs")
-    options = {name: value for name in passed_on if (value := getattr(arguments, name)) is not None}
-    answers = read_answers(arguments, also_ignore=arguments.weights)
-    options["q"] = read_beside(arguments, "q", io.read_q)
-    if arguments.reverse:
-        options["reverse"] = arguments.reverse
-    facts = read_beside(arguments, "items", io.read_items)
-    if arguments.models:
-        options["model"] = _read_models(arguments.models, arguments.encoding)
+    options = {name: value for name in _PASSED if (value := getattr(arguments, name)) is not None}
+    options |= {"q": _files.read_q(arguments), "levels": _files.read_levels(arguments)}
     if arguments.fixed:
         options["fixed"] = io.read_bank(arguments.fixed, encoding=arguments.encoding)
-    if arguments.weights:
-        layout = layout_options(arguments)
-        options["weights"] = read_weights(arguments.responses, arguments.weights, **layout)
+        del options["levels"]  # they served to read the Q-matrix, and the bank has its own
+    if arguments.models:
+        if options["q"] is None and arguments.irt:
+            raise ValueError("without a Q-matrix, give --irt or --models, not both")
+        kind = "irt" if options["q"] is None else "model"
+        options[kind] = _read_models(arguments.models, arguments.encoding)
+    answers, key = _read_answers(arguments)
+    options |= {"key": key, "categories": _categories(arguments, answers, options.get("fixed"))}
+    options |= _read_persons(arguments)
+    facts = _files.read_beside(arguments, "items", io.read_items)
 
     fit = calibrate(answers, **options)
     bank = fit.bank if facts is None else fit.bank.with_metadata(facts)
@@ -95,13 +103,83 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"{fit.summary()}\n\nThe bank is in {arguments.out}")
 
 
-def _read_models(path: str, encoding: str | None) -> dict[str, str]:
+def _is_nominal(arguments: argparse.Namespace) -> bool:
+    return str(arguments.irt).strip().lower() == "nominal"
+
+
+def _read_answers(arguments: argparse.Namespace) -> tuple[Any, dict[str, Any] | None]:
+    """Return the answers in the file's own labels, and the key if those are raw choices."""
+    from ..io.key import read_key
+
+    reading, key = argparse.Namespace(**vars(arguments) | {"reverse": []}), None
+    if _is_nominal(arguments) and (points := _files.read_beside(arguments, "key", read_key)):
+        if not arguments.choices:
+            raise ValueError("--irt nominal calibrates the raw choices: list them in --choices")
+        reading.key = reading.key_sheet = None
+        key = {item: max(right, key=right.get) for item, right in points.items()}
+    beside = arguments.persons or arguments.persons_sheet
+    columns = [] if beside else [arguments.weights, arguments.groups]
+    return _files.read_answers(reading, also_ignore=columns), key
+
+
+def _categories(arguments: argparse.Namespace, answers: Any, fixed: Any) -> dict[Any, Any] | None:
+    """Return the new items' categories, where the options give them all and not just a limit."""
+    from .._util.labels import label_key
+
+    items = answers.columns if answers.ndim == 2 else answers.index.unique(1)
+    old = set() if fixed is None else set(map(label_key, fixed.items))
+    items = [item for item in map(label_key, items) if item not in old]
+    scored = (arguments.key or arguments.key_sheet) and not _is_nominal(arguments)
+    if arguments.choices and not scored:
+        return dict.fromkeys(items, arguments.choices.split(","))
+    low, high = _files.read_score_range(arguments)
+    if arguments.partial_credit or not (isinstance(high, dict) or (high and low is not None)):
+        return None
+    lows = low if isinstance(low, dict) else dict.fromkeys(items, low or 0)
+    highs = high if isinstance(high, dict) else dict.fromkeys(items, high)
+    return {item: range(lows.get(item, 0), highs[item] + 1) for item in items if item in highs}
+
+
+def _read_persons(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the weights and groups, from the table of persons or else the responses' own."""
+    import pandas as pd
+
+    from ..io import read_table
+    from ..io.names import EXAMINEE, ROW_ID
+    from ..io.responses import read_by_examinee
+
+    wanted = {
+        name: column for name in ("weights", "groups") if (column := getattr(arguments, name))
+    }
+    layout = _files.layout_options(arguments)
+    read = functools.partial(read_table, names={"examinee": (*EXAMINEE, *ROW_ID)})
+    if (table := _files.read_beside(arguments, "persons", read)) is None:
+        return {
+            name: read_by_examinee(arguments.responses, column, numbers=name == "weights", **layout)
+            for name, column in wanted.items()
+        }
+    if not wanted:
+        raise ValueError("--persons has no effect without --groups or --weights")
+    ids = table.ids(table.require("examinee", layout.get("examinee") or None), unique=True)
+    readers = {"weights": table.numbers, "groups": functools.partial(table.ids, allow_missing=True)}
+    return {
+        name: pd.Series(readers[name](table.require("column", column)), ids)
+        for name, column in wanted.items()
+    }
+
+
+def _read_models(path: str, encoding: str | None) -> dict[Any, str]:
     from ..io import read_table
     from ..io.names import ITEM
 
-    table = read_table(path, {"item": ITEM, "model": ()}, encoding=encoding)
-    items, models = table.ids(table.require("item"), unique=True), table.ids(table.require("model"))
-    return dict(zip(items, models, strict=True))
+    table = read_table(path, {"item": ITEM, "step": (), "model": ()}, encoding=encoding)
+    step = table.find("step")
+    items = table.ids(table.require("item"), unique=step is None).tolist()
+    if step is not None:
+        items = list(zip(items, table.numbers(step).astype(int).tolist(), strict=True))
+        if len(set(items)) < len(items):
+            raise ValueError(f"{path} gives a step of an item more than once")
+    return dict(zip(items, table.ids(table.require("model")), strict=True))
 
 
 def _report(fit: Any, in_sheets: bool) -> Any:

@@ -61,6 +61,43 @@ def test_calibrate_with_weights_models_and_a_hierarchy(answers):
     np.testing.assert_allclose(pd.read_csv("fit.csv")["se"], fit.standard_errors()["se"])
 
 
+def test_calibrate_a_rating_scale_in_groups():
+    truth = psycat.ItemBank.grm(1.5, pd.DataFrame([[-1, 0, 1]] * 4, list("abcd")))
+    ratings = 1 + psycat.generate_responses(truth, 200, rng=0)[0].rename_axis("id")
+    ratings["b"], ratings["c"] = 5 - ratings["b"], ratings["c"].replace(2, 3)
+    ratings.to_csv("y.csv")
+    persons = pd.DataFrame({"sex": ["m", "f"] * 100, "w": np.arange(200) % 3 + 1}, ratings.index)
+    persons[::-1].to_csv("persons.csv")
+    scale = "--min-score 1 --max-score 4 --reverse b"
+    groups = "--persons persons.csv --groups sex --weights w --free d"
+    assert run(f"calibrate y.csv --irt grm {scale} {groups} --out new.json") == 0
+    bank = psycat.ItemBank.load("new.json")
+    options = {"groups": persons["sex"], "weights": persons["w"], "free": ["d"], "reverse": ["b"]}
+    assert bank == psycat.calibrate(ratings, irt="grm", categories=[1, 2, 3, 4], **options).bank
+    assert bank.coding.categories(1) == (4, 3, 2, 1)
+
+
+def test_calibrate_raw_choices_with_their_key():
+    truth = psycat.ItemBank.gpcm(1.0, pd.DataFrame([[0.5, 1]] * 5, list("vwxyz")))
+    scores = psycat.generate_responses(truth, 300, rng=0)[0]
+    scores.map({0: "B", 1: "C", 2: "A"}.get).to_csv("y.csv")
+    pd.Series("A", scores.columns, name="key").to_csv("key.csv")
+    assert run("calibrate y.csv --irt nominal --choices A,B,C --key key.csv --out new.json") == 0
+    theta = psycat.score(psycat.ItemBank.load("new.json"), [["A"] * 5, ["B"] * 5])["theta"].values
+    assert theta[0] > 0 > theta[1]
+
+
+def test_calibrate_steps_and_levels():
+    bank = psycat.random_bank(2, 10, model="dina", n_categories=3, levels=3, rng=0)
+    psycat.generate_responses(bank, 200, rng=0)[0].to_csv("y.csv")
+    bank.q.to_csv("q.csv")
+    bank.models.to_csv("models.csv")
+    assert run(f"{CALIBRATE} --levels 3 --max-score 2 --sequential --models models.csv") == 0
+    fitted = psycat.ItemBank.load("new.json")
+    assert fitted.q.equals(bank.q)
+    assert (fitted.models == "dina").all()
+
+
 def test_calibrate_joins_items_to_a_bank():
     BANK.subset("UVWX").save("old.json")
     assert run(f"{CALIBRATE} --fixed old.json --model dina") == 0
