@@ -55,7 +55,8 @@ class Assembly(NamedTuple):
         for group, label in enumerate(self.groups.tolist()):
             own = self._contents(group)
             moments = (own.ability.mean, own.ability.sd) if own.ability else (None, None)
-            groups.setdefault(label, GroupPrior(own.diagnosis and own.diagnosis.prior, *moments))
+            prior = own.diagnosis.prior if own.diagnosis else None
+            groups.setdefault(label, GroupPrior(prior, *moments))
         freed = np.flatnonzero(self.used)[self.estimates[0][0].freed].tolist()
         standing = dict.fromkeys(freed, FREED) | dict(contents.standing)
         return ItemBank(*contents._replace(standing=standing, groups=groups))

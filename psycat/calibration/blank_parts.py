@@ -136,7 +136,7 @@ def blank_ability(
 
 
 def blank_diagnosis(
-    model: Models,
+    model: Models | None,
     layout: Layout,
     patterns: Patterns,
     coding: Coding,
@@ -149,7 +149,10 @@ def blank_diagnosis(
     new, n_steps = layout.new, coding.n_categories[layout.n_old :] - 1
     if not len(new):
         assert fixed is not None
+        if isinstance(model, str | ItemModel):
+            raise ValueError("model has no effect: every item keeps that of the fixed bank")
         return fixed.diagnosis
+    model = SATURATED if model is None else model
     item, first_step = np.arange(len(new)).repeat(n_steps), np.append(0, n_steps.cumsum())
     step = np.arange(len(item)) - first_step[item]
     q = patterns.to_binary_q(layout.q.to_numpy())
@@ -188,6 +191,12 @@ def blank_diagnosis(
         raise ValueError(
             f"the Q-matrix column of attribute {name_some(layout.q.columns[unused])} is all zero: "
             "no item measures it"
+        )
+    if len(idle := np.flatnonzero(~q.any(axis=0))):
+        raise ValueError(
+            f"no item requires level {patterns.level[idle[0]]} of attribute "
+            f"{plain(patterns.names[patterns.owner[idle[0]]])!r}, so it cannot be told from the "
+            "level below: give that attribute fewer levels"
         )
     return part
 

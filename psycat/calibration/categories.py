@@ -32,7 +32,9 @@ def find_coding(
     Q-matrix, or else, if its models are `polytomous`, the answers that it got.
     """
     new, notes = layout.new, list[str]()
-    scales = check_categories(categories, new) if len(new) else {}
+    if categories is not None and not len(new):
+        raise ValueError("categories has no effect: every item keeps those of the fixed bank")
+    scales = check_categories(categories, new)
     sizes, known = np.full(len(new), 2), ~polytomous
     if layout.q is not None and layout.q.index.nlevels == 2:
         sizes, known = np.diff(step_starts(layout.q.index)[1]) + 1, np.ones(len(new), bool)

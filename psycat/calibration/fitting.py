@@ -193,8 +193,6 @@ def calibrate(
         }
         chosen |= {"distribution": population != Saturated(), "hierarchy": bool(hierarchy)}
         _refuse_diagnostic(chosen | {"monotone": monotone, "n_starts": n_starts not in (None, 1)})
-    if groups is None and free is not False:
-        raise ValueError("free has no effect without groups")
     with_irt = _check_fixed(fixed, q is not None, irt is not None)
     if key is not None and not with_irt:
         raise ValueError("key has no effect but on nominal items: score with read_responses")
@@ -210,7 +208,7 @@ def calibrate(
     max_steps = max(2, check_count(max_iter, "max_iter"))
 
     request = Request(
-        q, "gdina" if model is None else model, irt, with_irt, sequential, levels, categories,
+        q, model, irt, with_irt, sequential, levels, categories,
         reverse, key, population, hierarchy, monotone, weights, weighting, groups, free, fixed,
         AsymptotePriors(**priors), pooled,
     )  # fmt: skip

@@ -20,8 +20,8 @@ from ..models.sample import BaseSample, Sample, SparseSample
 
 WEIGHTINGS = ("frequency", "sampling")
 SMALLEST_GROUP = 10
-# Listed answers become a matrix if that has no more cells than this, or ten to an answer.
-_SMALL_MATRIX = 1 << 22
+# Listed answers become a matrix if that has no more cells than this, in all or to an answer.
+_SMALL_MATRIX, _CELLS_AN_ANSWER = 1 << 22, 10
 
 
 class Layout(NamedTuple):
@@ -139,7 +139,7 @@ def describe_examinees(
     labels = data.examinees
     if isinstance(data, Responses):
         examinees = Examinees(labels, data.codes)
-    elif len(labels) * len(data.items) <= max(_SMALL_MATRIX, 10 * len(data.scores)):
+    elif len(labels) * len(data.items) <= max(_SMALL_MATRIX, _CELLS_AN_ANSWER * len(data.scores)):
         examinees = Examinees(labels, data.matrix(slice(None)))
     else:
         examinees = Examinees(labels, data)
@@ -162,8 +162,10 @@ def to_samples(examinees: Examinees) -> tuple[list[BaseSample], float]:
     """
     answers, weights, unit = examinees.answers, examinees.weights, 1.0
     if weights is not None or examinees.group is not None:
-        is_dense = isinstance(answers, np.ndarray)
-        counted = answers.max(axis=1) >= 0 if is_dense else np.diff(answers.starts) > 0
+        if isinstance(answers, np.ndarray):
+            counted = answers.max(axis=1) >= 0
+        else:
+            counted = np.diff(answers.starts) > 0
         counted &= True if weights is None else weights > 0
     if weights is not None and counted.any():
         mean = (weights[counted] / counted.sum()).sum()

@@ -29,7 +29,7 @@ class Request(NamedTuple):
     """What :func:`psycat.calibrate` was asked to fit; see there."""
 
     q: Matrix | None
-    model: Models
+    model: Models | None
     irt: Models | None
     with_irt: bool
     sequential: bool
@@ -126,6 +126,8 @@ def prepare(responses: Answers, request: Request) -> Problem:
         if keys is not None and irt.ordered.all():
             raise ValueError("key has no effect but on nominal items: score with read_responses")
 
+    if request.free is not False and len(samples) == 1:
+        raise ValueError("free has no effect without groups, or with only one")
     freed = _find_freed(request, items, free)[used]
     if freed.any():
         models = [model.with_freed(freed) for model in models]

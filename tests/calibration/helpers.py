@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy.special import expit, logsumexp
 import psycat
 
 calibrate_ml = functools.partial(psycat.calibrate, estimation="ml")
+SAMPLES = Path(__file__).parent / "samples"
 
 Q = pd.DataFrame([[1, 0], [0, 1], [1, 0], [0, 1], [1, 1], [1, 1]], list("abcdef"), ["add", "carry"])
 
