@@ -55,22 +55,31 @@ class Choice(NamedTuple):
         return self.where(lambda model: isinstance(model, Nominal))
 
 
-def _for_new_items(given: Models, labels: pd.Index, layout: Layout, name: str) -> list[Any]:
-    """Return a model for each of `labels`, which are the new items or their steps."""
+def _for_items(given: Models, labels: pd.Index, layout: Layout, name: str) -> list[Any]:
+    """Return a model for each of `labels`, the items to estimate or their steps."""
     if isinstance(given, str | ItemModel | type):
         return [given] * len(labels)
     if isinstance(given, Mapping | pd.Series):
         given = pd.Series(given)
-        given = given[locate(given.index.get_level_values(0), layout.items[: layout.n_old]) < 0]
+        items = given.index.get_level_values(0)
+        wanted = locate(items, labels.get_level_values(0).unique()) >= 0
+        given = given[wanted | (locate(items, layout.items) < 0)]
     elif layout.n_old and np.shape(given) == (len(layout.items),):
         raise ValueError("with fixed items, give one model, or one for each new item by its label")
     return list(by_item(given, labels, name).tolist())
 
 
+def _named(given: Models | None, items: pd.Index) -> np.ndarray:
+    """Return whether `given` names a model for each of these items of a fixed bank."""
+    if isinstance(given, Mapping | pd.Series):
+        return locate(items, pd.Series(given).index.get_level_values(0).unique()) >= 0
+    return np.full(len(items), isinstance(given, str | ItemModel))
+
+
 def choose_irt(irt: Models | None, layout: Layout, fixed: ItemBank | None) -> Choice:
     """Return the models of ability of the new items; by default, those of the fixed bank."""
     given = _usual_model(fixed) if irt is None and fixed else irt
-    models = _for_new_items(given, layout.new, layout, "irt")
+    models = _for_items(given, layout.new, layout, "irt")
     return Choice(*name_models(models, ABILITY_MODELS, "ability"))
 
 
@@ -92,6 +101,7 @@ def _usual_model(bank: ItemBank, dichotomous: bool = False) -> str | ItemModel:
 def blank_ability(
     choice: Choice,
     irt: Models | None,
+    layout: Layout,
     coding: Coding,
     counts: np.ndarray,
     used: np.ndarray,
@@ -103,11 +113,17 @@ def blank_ability(
     names, own = np.append(np.empty(n_old, object), choice.names), choice.own
     if fixed is not None:
         # An item on trial is estimated under the model that a new one would get, if it can be.
-        given = irt if isinstance(irt, str | ItemModel) else _usual_model(fixed)
-        (usual,), also = name_models([given], ABILITY_MODELS, "ability")
-        own = join_own([own, also, fixed.ability.own])
-        fits = Choice(np.array([usual]), own).polytomous | (sizes[:n_old] == 2)
-        names[:n_old] = np.where(fits & (free & used)[:n_old], usual, fixed.ability.models)
+        trial = np.flatnonzero((free & used)[:n_old])
+        given = np.array([_usual_model(fixed)] * len(trial), object)
+        if irt is not None and (named := _named(irt, layout.items[trial])).any():
+            given[named] = _for_items(irt, layout.items[trial[named]], layout, "irt")
+        others = Choice(*name_models(given.tolist(), ABILITY_MODELS, "ability"))
+        own, fits = (
+            join_own([own, others.own, fixed.ability.own]),
+            others.polytomous | (sizes[trial] == 2),
+        )
+        names[:n_old] = fixed.ability.models
+        names[trial[fits]] = others.names[fits]
     for name in set(names[free].tolist()) - set(own):
         model = ABILITY_MODELS[name]
         if model.polytomous:  # a right-or-wrong item among such has their simplest special case
@@ -142,35 +158,66 @@ def blank_diagnosis(
     coding: Coding,
     counts: np.ndarray,
     used: np.ndarray,
+    free: np.ndarray,
     fixed: ItemBank | None,
 ) -> Diagnosis:
-    """Return the diagnostic model in which the new items are flat."""
+    """Return the diagnostic model with flat new items; those on trial too, if given a `model`."""
     assert layout.q is not None
-    new, n_steps = layout.new, coding.n_categories[layout.n_old :] - 1
-    if not len(new):
-        assert fixed is not None
-        if isinstance(model, str | ItemModel):
+    n_old, q = layout.n_old, patterns.to_binary_q(layout.q.to_numpy())
+    if layout.q.index.nlevels == 1:
+        q = q.repeat(coding.n_categories[n_old:] - 1, axis=0)
+    if fixed is None:
+        _check_measured(q, patterns)
+        return _flat(model, layout.items, layout, q, patterns, coding.n_categories, counts, used)
+    chosen = np.append((free & used)[:n_old] & _named(model, fixed.items), free[n_old:])
+    if not chosen.any():
+        if isinstance(model, str | ItemModel) and not free.any():
             raise ValueError("model has no effect: every item keeps that of the fixed bank")
         return fixed.diagnosis
-    model = SATURATED if model is None else model
+    q = np.vstack([fixed.diagnosis.q[chosen[fixed.diagnosis.item_of_step]], q])
+    facts = coding.n_categories[chosen], counts[chosen], used[chosen]
+    part = _flat(model, layout.items[chosen], layout, q, patterns, *facts)
+    order = np.where(chosen, n_old + chosen.cumsum() - 1, np.arange(len(chosen)))
+    return Diagnosis.concat([fixed.diagnosis, part]).take(order)
+
+
+def _check_measured(q: np.ndarray, patterns: Patterns) -> None:
+    measured = q.any(axis=0)
+    if (unused := np.bincount(patterns.owner, measured) == 0).any():
+        raise ValueError(
+            f"the Q-matrix column of attribute {name_some(patterns.names[unused])} is all zero: "
+            "no item measures it"
+        )
+    if not measured.all():
+        idle = measured.argmin()
+        raise ValueError(
+            f"no item requires level {patterns.level[idle]} of attribute "
+            f"{plain(patterns.names[patterns.owner[idle]])!r}, so it cannot be told from the "
+            "level below: give that attribute fewer levels"
+        )
+
+
+def _flat(
+    model: Models | None,
+    new: pd.Index,
+    layout: Layout,
+    q: np.ndarray,
+    patterns: Patterns,
+    n_categories: np.ndarray,
+    counts: np.ndarray,
+    used: np.ndarray,
+) -> Diagnosis:
+    """Return the `new` items, each of whose steps has a row of `q` and one probability."""
+    model, n_steps = SATURATED if model is None else model, n_categories - 1
     item, first_step = np.arange(len(new)).repeat(n_steps), np.append(0, n_steps.cumsum())
     step = np.arange(len(item)) - first_step[item]
-    q = patterns.to_binary_q(layout.q.to_numpy())
-    q = q[item] if layout.q.index.nlevels == 1 else q
-    if isinstance(model, Mapping | pd.Series) and pd.Series(model).index.nlevels == 2:
-        steps = pd.MultiIndex.from_arrays([new[item], step + 1])
-        names, own = name_models(
-            _for_new_items(model, steps, layout, "model"), MODELS, "attributes"
-        )
-    else:
-        names, own = name_models(_for_new_items(model, new, layout, "model"), MODELS, "attributes")
-        names = names[item]
-
-    reached = counts[layout.n_old :, ::-1].cumsum(axis=1)[:, ::-1]
-    flat = np.clip(
-        (reached[item, step + 1] + 1e-9) / (reached[item, step] + 2e-9), FLOOR, 1 - FLOOR
-    )
-    tables, width = flat.repeat(np.diff(table_starts(q))), 0
+    by_step = isinstance(model, Mapping | pd.Series) and pd.Series(model).index.nlevels == 2
+    labels = pd.MultiIndex.from_arrays([new[item], step + 1]) if by_step else new
+    names, own = name_models(_for_items(model, labels, layout, "model"), MODELS, "attributes")
+    names = names if by_step else names[item]
+    reached = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
+    passed = (reached[item, step + 1] + 1e-9) / (reached[item, step] + 2e-9)
+    tables, width = np.clip(passed, FLOOR, 1 - FLOOR).repeat(np.diff(table_starts(q))), 0
     if own:
         mine, first = np.isin(names, list(own)), first_step[item]
         uneven = (mine | mine[first]) & ((q != q[first]).any(axis=1) | (names != names[first]))
@@ -179,26 +226,12 @@ def blank_diagnosis(
                 f"item {plain(new[item[uneven.argmax()]])!r} has your own item model, which gives "
                 "all its steps together: they must have one model and one row of the Q-matrix"
             )
-        names[mine & ~used[layout.n_old :][item]] = SATURATED
+        names[mine & ~used[item]] = SATURATED
         own = {name: own[name] for name in own if name in names}
         kinds = set(zip(names, (n_steps[item] + 1).tolist(), q.sum(axis=1).tolist(), strict=True))
         width = max([0, *(len(own[name].start(m, k)) for name, m, k in kinds if name in own)])
     parameters = np.full((len(new), width), np.nan)
-    part = Diagnosis(q, tables, names, patterns, None, first_step, own, parameters)
-    if fixed is not None:
-        return Diagnosis.concat([fixed.diagnosis, part])
-    if (unused := ~layout.q.to_numpy().any(axis=0)).any():
-        raise ValueError(
-            f"the Q-matrix column of attribute {name_some(layout.q.columns[unused])} is all zero: "
-            "no item measures it"
-        )
-    if len(idle := np.flatnonzero(~q.any(axis=0))):
-        raise ValueError(
-            f"no item requires level {patterns.level[idle[0]]} of attribute "
-            f"{plain(patterns.names[patterns.owner[idle[0]]])!r}, so it cannot be told from the "
-            "level below: give that attribute fewer levels"
-        )
-    return part
+    return Diagnosis(q, tables, names, patterns, None, first_step, own, parameters)
 
 
 def fill_in(blank: Any, used: np.ndarray, estimated: Any, keep_prior: bool) -> Any:

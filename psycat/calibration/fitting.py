@@ -126,7 +126,8 @@ def calibrate(
         Frequency weights count examinees.
     fixed : ItemBank, optional
         Items to hold as they are. The other items in `responses` are put on their scale and
-        follow them in the new bank; `q` needs only their rows. Items on trial are estimated too.
+        follow them in the new bank; `q` needs only their rows. Items on trial are estimated too,
+        under `model` and `irt` if those are given.
         The examinees' population is estimated, but the new bank keeps the priors of `fixed`.
     guess_prior, slip_prior : (float, float), optional
         The shapes of the beta priors on the lower asymptote of the 3PL and 4PL, by default (5, 17),
@@ -185,7 +186,8 @@ def calibrate(
     pooled = check_choice(estimation, ESTIMATIONS, "estimation") == "pooled"
     population = as_population(distribution, "distribution")
     hierarchy = None if hierarchy is None else list(hierarchy)
-    if q is None:
+    diagnostic, with_irt = _choose_parts(fixed, q is not None, irt is not None)
+    if not diagnostic:
         chosen = {
             "model": model is not None,
             "sequential": sequential,
@@ -193,7 +195,6 @@ def calibrate(
         }
         chosen |= {"distribution": population != Saturated(), "hierarchy": bool(hierarchy)}
         _refuse_diagnostic(chosen | {"monotone": monotone, "n_starts": n_starts not in (None, 1)})
-    with_irt = _check_fixed(fixed, q is not None, irt is not None)
     if key is not None and not with_irt:
         raise ValueError("key has no effect but on nominal items: score with read_responses")
     if fixed is not None and hierarchy is not None:
@@ -208,7 +209,7 @@ def calibrate(
     max_steps = max(2, check_count(max_iter, "max_iter"))
 
     request = Request(
-        q, model, irt, with_irt, sequential, levels, categories,
+        q, model, irt, diagnostic, with_irt, sequential, levels, categories,
         reverse, key, population, hierarchy, monotone, weights, weighting, groups, free, fixed,
         AsymptotePriors(**priors), pooled,
     )  # fmt: skip
@@ -222,7 +223,7 @@ def calibrate(
     if pooled:
         with progress_bar(progress, "calibrating", "steps") as bar:
             shown = control._replace(tick=bar.update)
-            estimates = [fit_pooled(latent, problem.unit, shown) for latent in problem.models]
+            estimates = [fit_pooled(latent, shown) for latent in problem.models]
     else:
         views = _maximum_likelihood(problem, *search)
         estimates = [(view.model, view.run) for view in views]
@@ -238,7 +239,7 @@ def calibrate(
             estimated = prepare(responses, request._replace(pooled=False))
         except ValueError as error:
             estimated = problem._replace(models=[], notes=[str(error)])
-    own = [pooled_view(*estimate, control, problem.unit) for estimate in estimates]
+    own = [pooled_view(*estimate, control) for estimate in estimates]
     later = functools.partial(_later, estimated, *search)
     return PooledCalibration(bank, later, estimated.used, *given, own, problem.used)
 
@@ -252,11 +253,11 @@ def _maximum_likelihood(
             shown = control._replace(tick=bar.update)
             if isinstance(model, DiagnosticModel):
                 run = fit_diagnostic(model, shown, n_starts, rng)
-                views.append(DiagnosticView(model, run, control, problem.unit))
+                views.append(DiagnosticView(model, run, control))
             else:
                 assert isinstance(model, IRTModel)
                 run = run_em(model, model.start(), shown)
-                views.append(AbilityView(model, run, control, problem.unit))
+                views.append(AbilityView(model, run, control))
     return views
 
 
@@ -279,23 +280,21 @@ def _refuse_diagnostic(chosen: dict[str, bool]) -> None:
         )
 
 
-def _check_fixed(fixed: ItemBank | None, diagnostic: bool, irt: bool) -> bool:
-    """Return whether a model of ability is to be fitted, if `fixed` can anchor what is asked."""
+def _choose_parts(fixed: ItemBank | None, diagnostic: bool, irt: bool) -> tuple[bool, bool]:
+    """Return whether a diagnostic model is fitted, and one of ability, if `fixed` anchors them."""
     if fixed is None:
         if not (diagnostic or irt):
             raise ValueError(
                 'give q for a diagnostic model, irt="2pl" for a model of ability, or both'
             )
-        return irt
+        return diagnostic, irt
     if not isinstance(fixed, ItemBank):
         raise ValueError("fixed must be an ItemBank, such as bank or bank.subset(items)")
     check_parametric(fixed, "fixed")
     if (diagnostic and not fixed.has_diagnosis) or (irt and not fixed.has_irt):
         lacks = "IRT parameters" if fixed.has_diagnosis else "diagnostic model"
         raise ValueError(f"the fixed bank has no {lacks}, so it cannot anchor that scale")
-    if fixed.has_diagnosis and not (diagnostic or irt):
-        raise ValueError("give q, with a row for each item that is not in the fixed bank")
-    return fixed.has_irt
+    return diagnostic or (fixed.has_diagnosis and not irt), fixed.has_irt
 
 
 def _check_shapes(shapes: tuple[float, float], name: str) -> tuple[float, float]:

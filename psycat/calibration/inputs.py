@@ -154,28 +154,22 @@ def describe_examinees(
     return examinees
 
 
-def to_samples(examinees: Examinees) -> tuple[list[BaseSample], float]:
-    """Return each group's sample, and the number of examinees that a weight of 1 in it stands for.
-
-    Sampling weights are scaled to a mean of 1. So are frequencies whose mean is less, since EM's
-    tolerances count examinees.
-    """
-    answers, weights, unit = examinees.answers, examinees.weights, 1.0
+def to_samples(examinees: Examinees) -> list[BaseSample]:
+    """Return each group's sample. Sampling weights are scaled to a mean of 1 over all groups."""
+    answers, weights = examinees.answers, examinees.weights
     if weights is not None or examinees.group is not None:
         if isinstance(answers, np.ndarray):
             counted = answers.max(axis=1) >= 0
         else:
             counted = np.diff(answers.starts) > 0
         counted &= True if weights is None else weights > 0
-    if weights is not None and counted.any():
-        mean = (weights[counted] / counted.sum()).sum()
-        unit = 1.0 if examinees.sampling else min(mean, 1.0)
-        weights = weights / (mean if examinees.sampling else unit)
+    if weights is not None and examinees.sampling and counted.any():
+        weights = weights / (weights[counted] / counted.sum()).sum()
     if examinees.group is None:
         samples = [_sample(answers, slice(None), weights, examinees.sampling)]
         if not len(samples[0].weights):
             raise ValueError("there are no answers: every one is missing, or has a weight of zero")
-        return samples, unit
+        return samples
     frequencies = counted * (1 if examinees.sampling or weights is None else weights)
     small = np.bincount(examinees.group, frequencies) < SMALLEST_GROUP
     if small.any():
@@ -186,7 +180,7 @@ def to_samples(examinees: Examinees) -> tuple[list[BaseSample], float]:
         )
     order = np.argsort(examinees.group, kind="stable")
     members = np.split(order, np.bincount(examinees.group).cumsum()[:-1])
-    return [_sample(answers, rows, weights, examinees.sampling) for rows in members], unit
+    return [_sample(answers, rows, weights, examinees.sampling) for rows in members]
 
 
 def _sample(

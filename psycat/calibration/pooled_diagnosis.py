@@ -37,8 +37,6 @@ class PooledDiagnosis(DiagnosticModel):
     Parameters
     ----------
     model : DiagnosticModel
-    unit : float
-        The number of examinees that a weight of 1 in its samples stands for.
     earlier : Tally, optional
         The counts of examinees whose answers are no longer at hand.
 
@@ -49,9 +47,7 @@ class PooledDiagnosis(DiagnosticModel):
     added_examinees : groups x patterns
     """
 
-    def __init__(
-        self, model: DiagnosticModel, unit: float = 1.0, earlier: Tally | None = None
-    ) -> None:
+    def __init__(self, model: DiagnosticModel, earlier: Tally | None = None) -> None:
         vars(self).update(vars(model))  # which shares the sums of the E-step
         self.items = self.shared = DiagnosticItems(
             self.part, self.free[self.part.item_of_step], True, _WIDEST
@@ -60,7 +56,7 @@ class PooledDiagnosis(DiagnosticModel):
             self._arrange_items()
         self.item_prior = ItemPrior(self.items)
         self.pattern_prior = PatternPrior(self.part.patterns, len(self.samples))
-        self.efficiency = find_efficiency(model, unit)
+        self.efficiency = find_efficiency(model)
         self.earlier_answers = np.zeros((len(self.items.owners), 2))
         self.earlier_examinees = np.zeros(len(self.part.patterns))
         if earlier is not None:
@@ -204,7 +200,7 @@ class PooledDiagnosis(DiagnosticModel):
         return dataclasses.replace(part, tally=Tally(answers, codes, examinees[examinees > 0]))
 
 
-def find_efficiency(model: LatentModel[Any], unit: float) -> float:
+def find_efficiency(model: LatentModel[Any], unit: float = 1.0) -> float:
     """Return the examinees that a weight of 1 is worth: fewer, if sampling weights are unequal."""
     return float(unit * model.size / sum(sample.variances.sum() for sample in model.samples))
 

@@ -27,20 +27,20 @@ _MOST_MEMBERSHIPS = 1 << 25  # parts x patterns
 _LEFT_OUT_DAMPING = (0.0, 0.0, 0.3, 0.3)  # the first step leaves nothing out
 
 
-def fit_pooled(model: LatentModel[Any], unit: float, control: Control) -> tuple[Any, Run]:
+def fit_pooled(model: LatentModel[Any], control: Control) -> tuple[Any, Run]:
     """Return `model` with its priors, and the pooled estimate."""
     if isinstance(model, DiagnosticModel):
-        diagnosis = PooledDiagnosis(model, unit)
+        diagnosis = PooledDiagnosis(model)
         return diagnosis, fit_pooled_diagnosis(diagnosis, control)
     assert isinstance(model, IRTModel)
-    ability = PooledIRT(model, unit)
+    ability = PooledIRT(model)
     return ability, fit_pooled_irt(ability, control)
 
 
-def pooled_view(model: Any, run: Run, control: Control, unit: float) -> View:
+def pooled_view(model: Any, run: Run, control: Control) -> View:
     """Return a pooled estimate, arranged for its intervals and its accuracy."""
     kind = _PooledDiagnosticView if isinstance(model, PooledDiagnosis) else _PooledAbilityView
-    return kind(model, run, control, unit)
+    return kind(model, run, control)
 
 
 class _PooledView(View):
@@ -62,7 +62,7 @@ class _PooledAbilityView(_PooledView, AbilityView):
     @functools.cached_property
     def prior_information(self) -> np.ndarray:
         """What the priors add to the information."""
-        information, items = self._no_information(), self.unit * self.model.prior_information()
+        information, items = self._no_information(), self.model.prior_information()
         information[: len(items), : len(items)] = items
         return information
 
@@ -84,10 +84,10 @@ class _PooledDiagnosticView(_PooledView, DiagnosticView):
         ):
             return kept, mixture
         own = model.latent_groups(model.copies[group])
-        size = self.unit * (model.sizes[group] + model.added_examinees[group].sum())
+        size = model.sizes[group] + model.added_examinees[group].sum()
         given = (
             self.run.items[own],
-            self.unit * model.strengths(self.run)[own],
+            model.strengths(self.run)[own],
             size * mixture.prior,
         )
         fields = mixture.sample, mixture.p, mixture.prior, mixture.first_step
@@ -114,7 +114,7 @@ class _PooledDiagnosticView(_PooledView, DiagnosticView):
             at = own.places[len(own.columns) :]
             examinees = model.imaginary_examinees(group) * prior
             information[np.ix_(at, at)] = own.population * examinees @ own.population.T
-        return np.asarray(self.unit * information)
+        return np.asarray(information)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from .categories import find_coding, find_items, find_keys
 from .diagnostic import DiagnosticModel
 from .em import LatentModel
 from .identification import find_q_faults
-from .inputs import Layout, describe_examinees, line_up, to_samples
+from .inputs import SMALLEST_GROUP, Layout, describe_examinees, line_up, to_samples
 from .irt import IRTModel
 
 
@@ -31,6 +31,7 @@ class Request(NamedTuple):
     q: Matrix | None
     model: Models | None
     irt: Models | None
+    diagnostic: bool
     with_irt: bool
     sequential: bool
     levels: Levels
@@ -63,8 +64,6 @@ class Problem(NamedTuple):
     needs_prior : bool
         Whether an item is used that maximum likelihood would leave out.
     examinees : Examinees
-    unit : float
-        The number of examinees that a weight of 1 in the models' samples stands for.
     notes : list of str
     """
 
@@ -74,7 +73,6 @@ class Problem(NamedTuple):
     unestimated: np.ndarray
     needs_prior: bool
     examinees: Examinees
-    unit: float
     notes: list[str]
 
 
@@ -82,6 +80,13 @@ def prepare(responses: Answers, request: Request) -> Problem:
     """Check the answers, and set up the models."""
     fixed = request.fixed
     layout = line_up(responses, request.q, request.levels, fixed)
+    if request.diagnostic and layout.q is None:
+        if len(layout.new) or fixed is None:
+            raise ValueError(
+                "give q, with a row for each item that is not in the fixed bank: "
+                f"{name_some(layout.new)}"
+            )
+        layout = layout._replace(q=pd.DataFrame(columns=fixed.attributes, dtype=np.int8))
     items, polytomous = layout.items, np.full(len(layout.new), request.sequential)
     unordered = np.zeros(len(layout.new), bool)
     if request.with_irt:
@@ -99,7 +104,8 @@ def prepare(responses: Answers, request: Request) -> Problem:
     coding, free = _with_fixed_items(coding, fixed)
     data = _check_answers(layout, coding, request)
     examinees = describe_examinees(data, request.weights, request.weighting, request.groups)
-    samples, unit = to_samples(examinees)
+    examinees = _as_counts(examinees, notes)
+    samples = to_samples(examinees)
     counts = np.sum([s.category_counts(coding.n_categories.max()) for s in samples], axis=0)
     n = sum(sample.size for sample in samples)
     used, unestimated, standing = _screen_items(layout, coding, counts, n, free, request, notes)
@@ -111,7 +117,9 @@ def prepare(responses: Answers, request: Request) -> Problem:
     diagnosis = ability = None
     if layout.q is not None:
         patterns = fixed.diagnosis.patterns if fixed else _patterns(layout.q, request)
-        diagnosis = blank_diagnosis(request.model, layout, patterns, coding, counts, used, fixed)
+        diagnosis = blank_diagnosis(
+            request.model, layout, patterns, coding, counts, used, free, fixed
+        )
         part = diagnosis if used.all() else diagnosis.take(np.flatnonzero(used))
         if request.monotone and part.own:
             raise ValueError("monotone cannot constrain your own item model: give it bounds")
@@ -119,7 +127,7 @@ def prepare(responses: Answers, request: Request) -> Problem:
         models.append(DiagnosticModel(samples, part, free[used], *shape))
         notes += find_q_faults(part.q, patterns.attributes)
     if request.with_irt:
-        ability = blank_ability(choice, request.irt, coding, counts, used, free, fixed)
+        ability = blank_ability(choice, request.irt, layout, coding, counts, used, free, fixed)
         keys = None if request.key is None else find_keys(request.key, items, coding)[used]
         own = ability if used.all() else ability.take(np.flatnonzero(used))
         models.append(irt := IRTModel(samples, own, free[used], request.priors, keys))
@@ -135,7 +143,22 @@ def prepare(responses: Answers, request: Request) -> Problem:
         notes += _check_links(irt, freed, items[used], examinees.groups)
     blank = Contents(items, diagnosis, ability, None, standing, coding.labels)
     found = used, unestimated, needs_prior
-    return Problem(models, _inherit(blank, fixed), *found, examinees, unit, notes)
+    return Problem(models, _inherit(blank, fixed), *found, examinees, notes)
+
+
+def _as_counts(examinees: Examinees, notes: list[str]) -> Examinees:
+    """Scale up frequencies that are too small to count examinees, such as proportions."""
+    weights = examinees.weights
+    if weights is None or examinees.sampling or not weights.any():
+        return examinees
+    mean = weights[weights > 0].mean()
+    if mean >= 1 or weights.sum() >= SMALLEST_GROUP:
+        return examinees
+    notes.append(
+        f"the frequency weights add up to {weights.sum():.3g} examinees, so they are not counts: "
+        "they are scaled to a mean of 1"
+    )
+    return examinees._replace(weights=weights / mean)
 
 
 def _patterns(q: pd.DataFrame, request: Request) -> Patterns:

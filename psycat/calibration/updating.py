@@ -139,10 +139,10 @@ def update_bank(
             "the old and the new answers together"
         )
     data = check_any_responses(responses, bank.items, bank.coding)
-    samples, unit = to_samples(describe_examinees(data, weights, None, None))
+    samples = to_samples(describe_examinees(data, weights, None, None))
     part = bank.diagnosis
     free = bank.in_use & ~np.isnan(tally.answers[part.starts[part.first_step[:-1]], 0])
-    model = PooledDiagnosis(DiagnosticModel(samples, part, free), unit, tally)
+    model = PooledDiagnosis(DiagnosticModel(samples, part, free), tally)
     run = fit_pooled_diagnosis(model, Control(n_jobs=n_jobs))
     bank = bank.replace(diagnosis=model.to_part(run))
 

@@ -55,8 +55,6 @@ class View(ABC):
     run : Run
     control : Control
         For refits.
-    unit : float
-        The number of examinees that a weight of 1 in the model's samples stands for.
 
     Attributes
     ----------
@@ -68,20 +66,19 @@ class View(ABC):
 
     free: np.ndarray
 
-    def __init__(self, model: Any, run: Run, control: Control, unit: float = 1.0) -> None:
+    def __init__(self, model: Any, run: Run, control: Control) -> None:
         self.model: LatentModel[Any] = model
-        self.run, self.control, self.unit, self.freed = run, control, unit, model.freed
-        self.samples = [sample.scaled(unit) for sample in model.samples]
-        self.size = unit * model.size
+        self.run, self.control, self.freed = run, control, model.freed
+        self.samples, self.size = model.samples, model.size
         self.estimate = Estimate(
-            unit * run.loglik, model.n_parameters, run.n_steps, run.converged, run.n_starts
+            run.loglik, model.n_parameters, run.n_steps, run.converged, run.n_starts
         )
 
     def refit(self, freed: np.ndarray) -> Self:
         """Return the estimate with these items freed and the others shared, starting from this."""
         model = self.model.with_freed(freed)
         run = run_em(model, model.carry_over(self.model, self.run), self.control)
-        return type(self)(model, run, self.control, self.unit)
+        return type(self)(model, run, self.control)
 
     @property
     def loglik(self) -> float:
@@ -197,10 +194,8 @@ class DiagnosticView(View):
 
     model: DiagnosticModel
 
-    def __init__(
-        self, model: DiagnosticModel, run: Run, control: Control, unit: float = 1.0
-    ) -> None:
-        super().__init__(model, run, control, unit)
+    def __init__(self, model: DiagnosticModel, run: Run, control: Control) -> None:
+        super().__init__(model, run, control)
         self.items, self.free = model.shared, model.shared.free
 
     @functools.cached_property
@@ -395,8 +390,8 @@ class AbilityView(View):
 
     model: IRTModel
 
-    def __init__(self, model: IRTModel, run: Run, control: Control, unit: float = 1.0) -> None:
-        super().__init__(model, run, control, unit)
+    def __init__(self, model: IRTModel, run: Run, control: Control) -> None:
+        super().__init__(model, run, control)
         self.free = model.free
 
     @functools.cached_property

@@ -173,9 +173,8 @@ def with_scales(bank: Any, arguments: argparse.Namespace) -> Any:
 
 def read_score_range(arguments: argparse.Namespace) -> tuple[Any, Any]:
     """Return the lowest and the highest score: each None, a number, or numbers by item."""
-    return _numbers(arguments.min_score, "--min-score"), _numbers(
-        arguments.max_score, "--max-score"
-    )
+    lowest = _numbers(arguments.min_score, "--min-score")
+    return lowest, _numbers(arguments.max_score, "--max-score")
 
 
 def _numbers(given: Sequence[str], option: str) -> int | dict[str, int] | None:

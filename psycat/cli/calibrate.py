@@ -111,7 +111,7 @@ def _read_answers(arguments: argparse.Namespace) -> tuple[Any, dict[str, Any] | 
     """Return the answers in the file's own labels, and the key if those are raw choices."""
     from ..io.key import read_key
 
-    reading, key = argparse.Namespace(**vars(arguments) | {"reverse": []}), None
+    reading, key = argparse.Namespace(**vars(arguments)), None
     if _is_nominal(arguments) and (points := _files.read_beside(arguments, "key", read_key)):
         if not arguments.choices:
             raise ValueError("--irt nominal calibrates the raw choices: list them in --choices")

@@ -109,15 +109,19 @@ class Form:
         information += 1e-8 * np.eye(len(self.free))
         step = np.linalg.solve(information, gradient[:, :, None])[:, :, 0]
         rows = np.flatnonzero(np.abs(step) @ self.caution > 1)
+        if len(rows):
+            longest = np.abs(step / self.unit).max(axis=1, keepdims=True)
+            step /= np.maximum(longest / _LONGEST_STEP, 1)
+        moved = parameters + step
+        if ((moved < self.lower) | (moved > self.upper)).any():
+            moved = self._to_bounds(parameters, step)
         if not len(rows):
-            return np.minimum(np.maximum(parameters + step, self.lower), self.upper)
+            return moved
 
         def objective(trial: np.ndarray) -> np.ndarray:
             value = self.objective(trial[rows], counts[rows], states)
             return value if penalty is None else value + penalty.log_density(trial[rows], rows)
 
-        step /= np.maximum(np.abs(step / self.unit).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
-        moved = np.minimum(np.maximum(parameters + step, self.lower), self.upper)
         before = objective(parameters)
         for _ in range(_MOST_HALVINGS):
             lost = objective(moved) < before - 1e-9
@@ -127,6 +131,17 @@ class Form:
             moved[rows] = (moved[rows] + parameters[rows]) / 2
         moved[rows] = parameters[rows]
         return moved
+
+    def _to_bounds(self, parameters: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """Return the end of `step`, or where it first reaches a bound that it does not start on.
+
+        The other parameters' steps make up for that one's, so they must be cut short with it.
+        """
+        room = np.where(step > 0, self.upper, self.lower) - parameters
+        crossing = (np.abs(step) > np.abs(room)) & (room != 0)
+        shares = np.divide(room, step, out=np.ones(step.shape), where=crossing)
+        moved = parameters + step * np.minimum(shares.min(axis=1, keepdims=True) * (1 + 1e-9), 1)
+        return np.asarray(np.clip(moved, self.lower, self.upper))
 
 
 class NumericalForm(Form):

@@ -134,7 +134,7 @@ class Independent(Population):
     --------
     >>> import psycat
     >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]], guess=0.2, slip=0.1)
-    >>> psycat.Independent([0.5, 0.75]).probabilities(bank).tolist()
+    >>> psycat.Independent([0.5, 0.75]).probabilities(bank).round(3).tolist()
     [0.125, 0.375, 0.125, 0.375]
     """
 

@@ -98,13 +98,6 @@ class BaseSample(ABC):
             total += self.sum_by_row(values[:, score - 1] - values[:, score - 2], score)
         return total
 
-    def scaled(self, factor: float) -> Self:
-        """Return the sample as if each examinee were there `factor` times."""
-        if factor == 1:
-            return self
-        weights, variances = self.weights * factor, self.variances * factor
-        return dataclasses.replace(self, weights=weights, variances=variances)  # type: ignore[type-var]
-
     def blocks(self, width: int) -> Iterator["Sample"]:
         """Yield runs of rows, short enough for arrays of `width` numbers a row."""
         n_rows = max(1, _BLOCK_CELLS // max(width, self.n_items))

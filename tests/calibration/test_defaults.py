@@ -1,5 +1,7 @@
 """What default settings must get right: weights, fixed banks, standing, and symmetries."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,9 +35,11 @@ def test_tiny_and_huge_frequencies_give_the_estimates_of_ones(answers, options, 
         weights = {"weights": np.full(len(answers), weight), "weighting": "frequency"}
         return psycat.calibrate(answers, estimation=estimation, **options, **weights)
 
-    ones, tiny, huge = fit(1), fit(1e-12), fit(1e9)
+    ones, huge = fit(1), fit(1e9)
+    with pytest.warns(CalibrationWarning, match="add up to 2e-09 examinees"):
+        tiny = fit(1e-12)
     np.testing.assert_allclose(*(f.bank.parameters().iloc[:, 1:] for f in (ones, tiny)), atol=1e-6)
-    assert tiny.loglik == pytest.approx(1e-12 * ones.loglik, rel=1e-9, abs=0)
+    assert fit(0.5).n == len(answers) / 2
     assert huge.converged
     assert huge.loglik == pytest.approx(1e9 * ones.loglik, rel=1e-7)
 
@@ -73,9 +77,8 @@ def test_a_miskeyed_item_is_retired_until_it_is_cleared(answers, options, estima
     assert psycat.select(bank, dict.fromkeys("abcd", 1)) == "f"
     right, wrong = (psycat.score(bank, {"a": 1, "e": answer}) for answer in (1, 0))
     assert right.equals(wrong)
-    again = {"q": Q} if "q" in options else {}
-    assert not psycat.calibrate(answers, fixed=bank, **again).bank.in_use[4]
-    mended = psycat.calibrate(answers, fixed=bank.with_standing("e", "on trial"), **again).bank
+    assert not psycat.calibrate(answers, fixed=bank).bank.in_use[4]
+    mended = psycat.calibrate(answers, fixed=bank.with_standing("e", "on trial")).bank
     assert mended.in_use.all()
 
 
@@ -90,10 +93,10 @@ def test_a_reversed_item_of_ecpe_is_retired(shared, estimation):
 
 
 @pytest.mark.compiled
-@pytest.mark.filterwarnings("ignore::psycat.calibration.CalibrationWarning")
 @both_ways
 def test_sound_items_are_not_called_miskeyed_in_small_samples(estimation):
     bank = psycat.random_bank(3, 20, guess=(0.1, 0.4), slip=(0.1, 0.4), rng=0)
+    warnings.simplefilter("ignore", CalibrationWarning)
     for seed in range(10):
         options = {"irt": "2pl", "estimation": estimation, "tol": 0.01}
         notes = psycat.calibrate(draw(bank, 30, seed), bank.q, **options).notes
@@ -108,7 +111,7 @@ def test_an_item_without_estimates_waits_for_answers(answers, options, estimatio
     bank = reloaded(fit.bank, tmp_path)
     assert bank.standing.loc["f", "standing"] == "on trial"
     assert psycat.select(bank, dict.fromkeys("abcd", 1)) == "e"
-    again = {"estimation": estimation} | ({"q": Q} if "q" in options else {})
+    again = {"estimation": estimation}
     assert psycat.calibrate(answers.drop(columns="f"), fixed=bank, **again).bank == bank
     later = psycat.calibrate(answers, fixed=bank, **again).bank
     direct = psycat.calibrate(answers, estimation=estimation, **options).bank
@@ -116,6 +119,18 @@ def test_an_item_without_estimates_waits_for_answers(answers, options, estimatio
     np.testing.assert_allclose(
         *(b.parameters().iloc[5, 1:].astype(float) for b in (later, direct)), rtol=0.25
     )
+
+
+def test_an_item_on_trial_takes_the_model_that_is_asked_for(answers):
+    bank = make_bank("dina").with_irt(1.5, 0.0).with_standing(["e", "f"], "on trial")
+    named = psycat.calibrate(answers, Q[:1], model={"e": "llm"}, irt={"f": "3pl"}, fixed=bank).bank
+    assert named.models.tolist() == ["dina"] * 4 + ["llm", "dina"]
+    assert named.ability.models.tolist() == ["2pl"] * 5 + ["3pl"]
+    assert psycat.calibrate(answers, model="gdina", fixed=bank).bank.models.iloc[3:].tolist() == [
+        "dina",
+        "gdina",
+        "gdina",
+    ]
 
 
 @pytest.mark.parametrize(

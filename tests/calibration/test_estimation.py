@@ -292,4 +292,4 @@ def test_more_starts_only_where_groups_are_thin(fit):
     assert fit.n_starts == 1
     few = draw(make_bank(prior=[0.45, 0.05, 0.05, 0.45]), 40, seed=1)
     assert calibrate_ml(few, Q, tol=1e-3).n_starts == 20
-    assert "follow the noise" in repr(calibrate_ml(few[:15], Q, n_starts=1).summary())
+    assert "more parameters than examinees" in repr(calibrate_ml(few[:15], Q, n_starts=1).summary())

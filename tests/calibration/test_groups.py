@@ -174,7 +174,7 @@ def test_listed_answers_give_the_fit_of_their_matrix(two, options, estimation, m
     )
     scores["c"] = np.nan
     options |= {"groups": pd.Series(GROUPS), "weights": pd.Series(rng.integers(3, size=1200))}
-    listed = scores.melt(ignore_index=False).set_index("variable", append=True)["value"]
+    listed = scores.melt(ignore_index=False).set_index("item", append=True)["value"]
     monkeypatch.setattr(inputs, "_SMALL_MATRIX", 0)
     monkeypatch.setattr(inputs, "_CELLS_AN_ANSWER", 0)
     with pytest.warns(CalibrationWarning, match="'c', which nobody answered"):

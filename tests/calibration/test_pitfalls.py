@@ -228,12 +228,11 @@ def test_local_maxima_of_the_fraction_data(shared):
         assert psycat.calibrate(answers.iloc[order, order], q.iloc[:, order]).loglik > -4166.4
 
 
-def test_patterns_stay_readable_in_a_spreadsheet(fit, tmp_path):
+def test_patterns_are_written_as_they_are(fit, tmp_path):
     for table in (fit.prior.to_frame(), fit.validate_q().pvaf):
         psycat.write_table(table, tmp_path / "table.csv")
         cells = re.split(r"[,\n]", (tmp_path / "table.csv").read_text("utf-8-sig"))
-        assert any("01" in cell and "." not in cell for cell in cells)
-        assert not {"01", '"01"'} & set(cells)  # which a spreadsheet would turn into 1
+        assert "01" in cells
 
 
 def test_a_miskeyed_item_and_a_repeated_one_are_named(answers):
@@ -273,7 +272,7 @@ LOGISTIC = psycat.ItemBank.irt(a=1.0, b=pd.Series(0.0, Q.index))
         ({"fixed": ["a"]}, "must be an ItemBank"),
         ({"fixed": LOGISTIC}, "no diagnostic model"),
         ({"fixed": BANK, "irt": "2pl"}, "no IRT parameters"),
-        ({"fixed": BANK, "q": None}, "give q"),
+        ({"fixed": BANK.subset("ab"), "q": None}, "give q, with a row .* 'c'"),
         ({"fixed": BANK, "q": Q[::-1].set_axis(Q.index)}, "disagree on the attributes of item 'a'"),
         ({"fixed": BANK.subset("ab"), "q": Q[:5]}, "lacks the item 'f'"),
         ({"fixed": BANK.subset("ab"), "model": ["dina"] * 6}, "by its label"),

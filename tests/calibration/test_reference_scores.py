@@ -73,7 +73,6 @@ def read_scores(shared, name):
         ("fims", "fims_groups", "2pl"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*weaker examinees")
 def test_real_scores_agree_with_mirt(shared, data, name, irt):
     theirs = json.loads((shared / "reference" / "mirt" / f"{name}.json").read_text())
     answers, persons = read_scores(shared, data)
