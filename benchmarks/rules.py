@@ -18,6 +18,8 @@ from .timing import best_times
 LUO = {
     "irt": "2pl",
     "parameters": "estimated",
+    "estimation": "ml",
+    "true_theta": "calibrated",
     "prior": "uniform",
     "random_start": 3,
     "length": 20,
@@ -91,12 +93,12 @@ def elsewhere():
         "IRT from another population": {
             "bank": psycat.random_bank(irt="2pl", rng=2020),
             "population": "uniform",
-            "parameters": "true",
-            "irt": None,
+            **dict.fromkeys(("parameters", "irt", "estimation", "true_theta")),
         },
     }
     for name, changes in cases.items():
-        print(f"\n{name}\n{summary(by_replication(methods, **base | changes))}", flush=True)
+        settings = {key: value for key, value in (base | changes).items() if value is not None}
+        print(f"\n{name}\n{summary(by_replication(methods, **settings))}", flush=True)
 
 
 def classroom(replications=20):

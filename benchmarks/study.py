@@ -1,6 +1,6 @@
 """The study of Luo et al. (2020): its agreement with the paper, its speed and its memory.
 
-python -m benchmarks.study [agreement] [kaplan] [speed] [memory]
+python -m benchmarks.study [agreement] [kaplan] [variance] [speed] [memory]
 """
 
 import os
@@ -61,6 +61,19 @@ def kaplan():
     print("Largest gaps:", (table.share - table.paper).abs().groupby(table.method).max().round(3))
 
 
+def variance():
+    bank, rng = psycat.random_bank(rng=0), np.random.default_rng(0)
+    for population in ("prior", "mv-0.5", lambda bank, n, rng: rng.random((n, 5)) < 0.7):
+        run = partial(psycat.simulate, bank, 500, length=15, population=population, rng=rng)
+        table = pd.DataFrame([psycat.evaluate(run(n_jobs=1), se=True) for _ in range(400)])
+        plain, expected = table["pmr"], table["expected_pmr"]
+        print(
+            f"pmr {plain.mean():.4f}, expected_pmr {expected.mean():.4f}, with "
+            f"{expected.var() / plain.var():.2f} of the variance; its standard error is "
+            f"{table['expected_pmr_se'].mean() / expected.std():.2f} of its spread"
+        )
+
+
 def peers(study):
     """Return the CPU time of one replication's 2PLs and CDMs with mirt, and its NumPy tests."""
     import mirt
@@ -119,6 +132,6 @@ def memory():
 
 if __name__ == "__main__":
     # Memory comes first: a child's peak starts from this process's size, which the peers raise.
-    for part in (memory, agreement, kaplan, speed):
+    for part in (memory, agreement, kaplan, variance, speed):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

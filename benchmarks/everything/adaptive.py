@@ -396,6 +396,28 @@ def _(n):
     return each(partial(psycat.summarize, result), partial(psycat.paired_differences, result))
 
 
+@by_replications("paper_table")
+def _(n):
+    result = studied(n)
+
+    def lay_out():
+        table = psycat.paper_table(result, ["pmr", "chi2"])
+        for suffix in (".tex", ".html", ".csv"):
+            table.save(new_path(suffix))
+
+    return lay_out
+
+
+@by_rows("simulate, with the user's respond")
+def _(n):
+    def testlets(attempt):
+        effect = attempt.normal("passage", attempt.item // 5)
+        return attempt.score_at(theta=attempt.theta + effect) * (attempt.uniform("slip") < 0.9)
+
+    graded = psycat.random_bank(model="grm", rng=1)
+    return partial(psycat.simulate, graded, n, length=20, respond=testlets, rng=1, n_jobs=1)
+
+
 @by_replications("psycat study")
 def _(n):
     design = new_path(".toml")

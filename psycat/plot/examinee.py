@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .._util.labels import locate
 from .._util.types import Label
 from ..cat.live import AdaptiveTest
 from ..cat.report import Report
-from ..scoring.score import score
+from ..models.answers import check_answers
 from .style import COLORS, GUIDE, get_axes, literal, series_style, shades, side_legend
 
 if TYPE_CHECKING:
@@ -211,16 +212,19 @@ def _select(result: xr.Dataset, examinee: Label | None) -> xr.Dataset:
 
 def _history(test: AdaptiveTest) -> xr.Dataset:
     """Return a live test's estimates after each answer, as `simulate` names them."""
-    answers = test.answers
+    import xarray as xr
+
+    answers, design = test.answers, copy.copy(test._design)
     if answers.empty:
         raise ValueError("the test has no answers yet")
-    steps, bank = range(1, len(answers) + 1), test.bank
-    table = pd.DataFrame([answers.to_numpy()] * len(steps), steps, answers.index)
-    scores = score(bank, table.where(np.tri(len(steps), dtype=bool)), posterior=False)
-    scores = scores.rename({"examinee": "step"} | {name: f"step_{name}" for name in scores})
-    positions = bank.locate(answers.index)
-    correct = [bank.coding.score(*pair) for pair in zip(positions, answers, strict=True)]
-    return scores.assign(correct=("step", correct), max_score=("item", bank.n_categories - 1))
+    design.final_estimator = None
+    steps = pd.RangeIndex(1, len(answers) + 1, name="step")
+    known = [check_answers(answers.iloc[:step], test.bank) for step in steps]
+    scores = xr.concat([design.results(*so_far) for so_far in known], steps)
+    scores = scores.rename({name: f"step_{name}" for name in scores})
+    positions = test.bank.locate(answers.index)
+    correct = [test.bank.coding.score(*pair) for pair in zip(positions, answers, strict=True)]
+    return scores.assign(correct=("step", correct), max_score=("item", test.bank.n_categories - 1))
 
 
 def _taken(one: xr.Dataset) -> xr.Dataset:

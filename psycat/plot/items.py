@@ -112,8 +112,8 @@ def item_curves(
     >>> len(psycat.plot.item_curves(psycat.ItemBank.grm(1.5, [[-1, 0, 1]])).lines)
     4
     """
-    items = bank.items[bank.in_use] if items is None else items
-    bank = bank.subset(items if pd.api.types.is_list_like(items) else [items])  # type: ignore[arg-type]
+    chosen: Any = bank.items[bank.in_use] if items is None else items
+    bank = bank.subset(chosen if pd.api.types.is_list_like(chosen) else [chosen])
     theta = bank.theta_mean + bank.theta_sd * np.linspace(-4, 4, 161)
     p, highest = bank.ability.probabilities(theta), bank.n_categories.max() - 1
     by_score = len(bank) == 1 and highest > 1

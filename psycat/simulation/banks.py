@@ -109,10 +109,6 @@ def random_bank(
     categories of a nominal item cross at such thresholds, and the slope rises by 0.5 a to 1.5 a
     from each to the next.
 
-    References
-    ----------
-    .. [1] Luo, Wang, Cai and Tu (2020), whose study :doc:`/luo2020` reproduces.
-
     Examples
     --------
     >>> import psycat

@@ -124,7 +124,7 @@ class _Leaves:
                 rows, steps = slice(first, first + len(branch.given)), slice(branch.given.shape[1])
                 given[rows, steps], scores[rows, steps] = branch.given, branch.scores
                 reasons[rows], first = reason, rows.stop
-            tests = {"administered": given, "correct": scores, "end_reason": reasons}
+            tests: Tests = {"administered": given, "correct": scores, "end_reason": reasons}
             self.parts.append(self._describe(tests))
             self._waiting = []
         return self

@@ -22,7 +22,7 @@ _MOST_INTEGRATED = 1 << 10  # patterns; for more, quadrature would cost as much 
 TrueValues = tuple[np.ndarray | None, np.ndarray | None]  # the patterns' codes, and the abilities
 
 
-def check_population(population: Source) -> Any:
+def check_population(population: Any) -> Any:
     """Return the population that a name stands for, or the user's own as it is."""
     own = callable(population) or is_scipy(population)
     if isinstance(population, type):

@@ -3,6 +3,9 @@
 A function's digest covers its compiled body and everything of the user's that it refers to:
 defaults, captured variables, global values, other functions and classes. Installed libraries count
 by name, version and the source of the module that is used.
+
+Hashing cloudpickle's bytes or Dask's tokens would not do: they change with a comment, and miss a
+changed global of an imported module. Studies' seeds also rest on these digests.
 """
 
 import copyreg

@@ -144,11 +144,11 @@ def to_dataset(
     result = xr.Dataset(variables, coords).rename(method=RULE)
     if result.sizes.get(RULE, 1) > 1:
         gains = paired_differences(result, factor=RULE)
-        added = {}
+        added: dict[str, Any] = {}
         for name in (name for name in names if name in gains and name not in _OF_THE_RUN):
-            gain, error = gains.variables[name], gains.variables[f"{name}_se"]
+            gain, gain_se = gains.variables[name], gains.variables[f"{name}_se"]
             gain.attrs = {"long_name": f"{name} less that of {gains.attrs['baseline']}"}
-            added |= {f"{name}_gain": gain, f"{name}_gain_se": error}
+            added |= {f"{name}_gain": gain, f"{name}_gain_se": gain_se}
         result = result.assign(added)
     return result
 

@@ -32,6 +32,20 @@ class StudyError(RuntimeError):
         The result of the finished cells. Its variable ``replications`` counts them.
     failures : dict
         For each condition with a failed cell, by name: which replications failed, and why.
+
+    See Also
+    --------
+    Study.run
+
+    Examples
+    --------
+    >>> import psycat
+    >>> methods = {"gini": "gini", "broken": lambda state: 1 / 0}
+    >>> try:
+    ...     psycat.Study({"method": methods}, n=10, length=2, replications=1).run()
+    ... except psycat.StudyError as error:
+    ...     print(error.failures)
+    {'method=broken': 'replication 0: ZeroDivisionError: division by zero'}
     """
 
     result: xr.Dataset

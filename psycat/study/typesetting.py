@@ -45,6 +45,17 @@ class PaperTable:
         The factor whose best level is bold.
     label : str or None
         LaTeX's label.
+
+    See Also
+    --------
+    paper_table
+
+    Examples
+    --------
+    >>> import pandas as pd, psycat
+    >>> found = pd.DataFrame({"method": ["pwkl", "gdi"], "pmr": [0.79, 0.86], "pmr_se": 0.01})
+    >>> psycat.paper_table(found, digits=2).to_frame()["PMR"].to_dict()
+    {'PWKL': '0.79 (0.01)', 'GDI': '0.86 (0.01)'}
     """
 
     means: np.ndarray

@@ -1,4 +1,7 @@
-"""Running tasks in this thread, on local cores or on a Dask cluster."""
+"""Running tasks in this thread, on local cores or on a Dask cluster.
+
+``joblib.Parallel`` ends a whole run when one worker dies. Here that costs the cells under way.
+"""
 
 import contextlib
 import itertools

@@ -187,3 +187,14 @@ def test_a_live_test_with_labelled_answers_is_traced():
         "1\n(2)",
         "2\n(0)",
     ]
+
+
+def test_a_live_trace_follows_the_test_s_estimator():
+    bank, settings = psycat.ItemBank.irt(b=[-1, 0, 1]), {"length": 3, "estimator": "ml"}
+    run = psycat.simulate(bank, responses=[[1, 1, 0]], steps=True, **settings)
+    test = psycat.AdaptiveTest(bank, **settings)
+    for answer in run["correct"][0].values:
+        test.answer(test.next_item(), answer)
+    assert plot.ability_trace(test).lines[0].get_ydata() == pytest.approx(
+        run["step_theta"][0].values
+    )

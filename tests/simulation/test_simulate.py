@@ -164,7 +164,8 @@ def test_standard_errors_match_the_spread_over_seeds():
     }
     runs = [psycat.evaluate(psycat.simulate(bank, 300, **settings), se=True) for _ in range(150)]
     table = pd.DataFrame(runs)
-    for name in ("pmr", "amr", "bias", "rmse", "chi2", "overlap", "mean_length"):
+    accuracy = ("pmr", "expected_pmr", "amr", "bias", "rmse", "coverage")
+    for name in (*accuracy, "chi2", "overlap", "mean_length", "sd_length"):
         assert table[f"{name}_se"].mean() == pytest.approx(table[name].std(), rel=0.2)
 
 
