@@ -339,9 +339,9 @@ class AdaptiveTest(StoredTest):
     def _block(self, n_turns: int) -> Block:
         """Return the examinee after the first turns."""
         turns, design = self._turns[:n_turns], self._design
-        answered = [turn for turn in turns if turn.correct is not None]
-        given = np.array([[turn.position for turn in answered]], np.int32)
-        answers = np.array([[turn.correct for turn in answered]], np.int8)
+        answered = [turn for turn in turns if turn[1] is not None]
+        positions, scores = zip(*answered, strict=True) if answered else ((), ())
+        given, answers = np.array([positions], np.int32), np.array([scores], np.int8)
         block = design.block(np.array([self._number]), given, answers, self._draws)
         if len(answered) < len(turns):
             closed = []

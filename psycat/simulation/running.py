@@ -89,11 +89,13 @@ class _Run:
         exposure, n, n_items = self.design.exposure, self.examinees.n, len(self.design.bank)
         counts = self._counts = BatchCounts(*self._counts)
         usual = np.zeros((self.design.width(0) + 1, n_items + 1))  # item -1 is the last column
+        check = self.design.feasibility
+        tight = check is not None and check.cap is not None and check.cap.is_tight
         for rows in split(n, self.size):
             answers, parts, first = self.examinees.answers(rows), [], rows.start
             while first < rows.stop:
                 size = min(exposure.batch_size(n), rows.stop - first)
-                if self.design.feasibility:  # side by side, the last would take what others need
+                if tight:  # side by side, the last would take what others need
                     size = min(size, max((n - first) // 40, 1))
                 counts.expecting(size, usual[:, :-1])
                 own = answers[first - rows.start :][:size]

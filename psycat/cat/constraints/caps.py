@@ -15,6 +15,7 @@ from .completion_kernels import NEED, ROOM
 from .planner import Planner
 from .programs import least_top_rate
 
+ROOMY = 1.5  # times the supply that the cap needs
 _SLACK = 1e-9
 
 
@@ -90,8 +91,10 @@ def too_thin(planner: Planner, start: np.ndarray, rate: float, shortest: int) ->
 class Cap:
     """Which items a capped test should keep to, given the uses so far."""
 
-    def __init__(self, blueprint: Blueprint, start: np.ndarray, rate: float, shortest: int) -> None:
-        self.rate = rate
+    def __init__(self, planner: Planner, start: np.ndarray, rate: float, shortest: int) -> None:
+        self.rate, blueprint = rate, planner.blueprint
+        # Whether examinees who go side by side could take what another's plan needs.
+        self.is_tight = not planner.has_disjoint_plans(start, math.ceil(ROOMY / rate))
         demands = [(np.flatnonzero(blueprint.in_use), shortest)]
         demands += [(q.items, int(start[NEED, k])) for k, q in enumerate(blueprint.quotas, 1)]
         self._thin = [

@@ -62,7 +62,9 @@ class FeasibilityCheck:
         if rate:
             with contextlib.suppress(ValueError) if blueprint.lenient else contextlib.nullcontext():
                 self._hold_rate(planner, rate, shortest, counted)
-        self.cap = caps.Cap(blueprint, self._start, rate, shortest) if rate and counted else None
+        self.cap = (
+            caps.Cap(self._idle[0], self._start, rate, shortest) if rate and counted else None
+        )
 
     def _hold_rate(self, planner: Planner, rate: float, shortest: int, counted: bool) -> None:
         caps.check_supply(self.blueprint, rate, shortest)
@@ -91,15 +93,15 @@ class FeasibilityCheck:
         self._count(block)
         planner, states, sets = self._borrow(), block.notes[_STATES], block.notes[_SETS]
         planner.restrict(states, sets)
-        offer = sets[:, FREE]
+        offer = sets
         if self.cap and counts is not None and len(counts.uses):
             offer = self._under_cap(block, planner, self.cap.pools(counts.uses, counts.n_examinees))
         self._idle.append(planner)
         available = block.packing.cells(block.available)
-        TIERS.kernels(block.n).write_offer(np.ascontiguousarray(offer), sets, available)
+        TIERS.kernels(block.n).write_offer(offer, sets, available)
 
     def _under_cap(self, block: Block, planner: Planner, pools: Any) -> np.ndarray:
-        """Return each examinee's items that are in a plan from the first of `pools` to have one."""
+        """Return sets whose free items are those in a plan from the first of `pools` to have one."""
         states, free = block.notes[_STATES].copy(), block.notes[_SETS][:, FREE]
         if _UNDER_CAP not in block.notes:
             block.notes[_UNDER_CAP] = np.zeros_like(block.notes[_SETS])
@@ -113,7 +115,7 @@ class FeasibilityCheck:
                 break
         sets[rows, FREE] = free[rows]
         planner.restrict(states, sets)
-        return sets[:, FREE]
+        return sets
 
     def complete(self, block: Block, picks: np.ndarray, counts: Counts) -> None:
         """Give the least used item on offer to those whom the cap left with none, and count it.

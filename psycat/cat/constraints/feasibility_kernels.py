@@ -301,11 +301,11 @@ def find_unplanned(
 
 @lane_kernel
 def write_offer(offer: np.ndarray, sets: np.ndarray, available: np.ndarray) -> None:
-    """Make `available`, tiles x items x width, hold each examinee's set of items in `offer`."""
+    """Make `available`, tiles x items x width, hold the FREE items of the sets `offer`."""
     tile = lane = 0
     for examinee in range(len(sets)):
         for word in range(sets.shape[2]):
-            items = offer[examinee, word]
+            items = offer[examinee, FREE, word]
             changed = sets[examinee, OFFERED, word] ^ items
             sets[examinee, OFFERED, word] = items
             while changed:

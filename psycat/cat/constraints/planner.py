@@ -69,7 +69,7 @@ class Planner:
         kernels, backtracks, _ = self._kernels(len(states))
         sizes = np.empty(len(states), np.int64)
         kernels.find_unplanned(self.incidence, states, sets, backtracks >> 7, self.stack, sizes)
-        if (sizes[0] if len(sizes) == 1 else sizes.min()) == UNDECIDED:
+        if UNDECIDED in sizes.tolist():
             for row in np.flatnonzero(sizes == UNDECIDED):
                 sizes[row] = 0 if self._may_complete(states[row], sets[row, FREE]) else -1
         return sizes < 0
