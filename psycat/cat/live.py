@@ -14,7 +14,6 @@ import pandas as pd
 from .._util.checks import Seed, plain
 from .._util.labels import label_key
 from .._util.types import Label
-from ..models.answers import check_answers
 from ..models.bank import ItemBank
 from .block import Block, Draws
 from .engine import Design
@@ -323,11 +322,13 @@ class AdaptiveTest(StoredTest):
         with self._lock:
             answers, answered, reason = self.answers, self._answered(), self._ending()
             skipped, omitted, notes = self.skipped, self.omitted, self.notes
-        scores = self._design.results(*check_answers(answers, self.bank))
+        scores = self._design.results(*_as_rows(answered))
         ordered = not self.bank.has_irt or "nominal" not in self.bank.ability.models
         most = sum(self._marker.n_categories[turn.position] - 1 for turn in answered)
         points = (sum(turn.correct or 0 for turn in answered), most) if ordered else ()
-        return Report(scores, answers, skipped, reason, omitted=omitted, notes=notes, points=points)
+        more: dict[str, Any] = {"omitted": omitted, "notes": notes, "points": points}
+        cut = self._design.cut.cut if self._design.cut else None
+        return Report(scores, answers, skipped, reason, cut=cut, **more)
 
     def _ending(self) -> str | None:
         """Return the end reason, without showing, and so counting, another item."""
@@ -340,9 +341,7 @@ class AdaptiveTest(StoredTest):
         """Return the examinee after the first turns."""
         turns, design = self._turns[:n_turns], self._design
         answered = [turn for turn in turns if turn[1] is not None]
-        positions, scores = zip(*answered, strict=True) if answered else ((), ())
-        given, answers = np.array([positions], np.int32), np.array([scores], np.int8)
-        block = design.block(np.array([self._number]), given, answers, self._draws)
+        block = design.block(np.array([self._number]), *_as_rows(answered), self._draws)
         if len(answered) < len(turns):
             closed = []
             for (position, counted), entry in zip(turns, self._log, strict=False):
@@ -436,6 +435,12 @@ class AdaptiveTest(StoredTest):
     def __repr__(self) -> str:
         state = f"ended: {self._end_reason}" if self._end_reason else "running"
         return f"AdaptiveTest({self._design.method}, {len(self._answered())} answers, {state})"
+
+
+def _as_rows(answered: list[Turn]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the items' positions and the scores, each as one row."""
+    positions, scores = zip(*answered, strict=True) if answered else ((), ())
+    return np.array([positions], np.int32), np.array([scores], np.int8)
 
 
 def _check_shared_seed(design: Design, rng: Seed) -> None:

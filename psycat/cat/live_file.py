@@ -8,6 +8,8 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._util.checks import check_count
 from .._util.labels import label_key
 from .._util.settings import from_data, to_data
@@ -97,7 +99,8 @@ def _revive(bank: ItemBank, settings: dict[str, Any]) -> tuple[Design, str]:
     exposure, constraints = settings.pop("exposure", None), settings.pop("constraints", None)
     if isinstance(exposure, SympsonHetter) and exposure.pass_rates:
         rates = {label_key(item): rate for item, rate in exposure.pass_rates.items()}
-        rates = {key: rates.get(key, 1.0) for key in bank.derived(item_keys)}
+        always = np.ones_like(next(iter(rates.values())), float).tolist()  # perhaps by ability
+        rates = {key: rates.get(key, always) for key in bank.derived(item_keys)}
         exposure = dataclasses.replace(exposure, pass_rates=rates)
     if constraints is not None:
         enemies = [

@@ -1,5 +1,6 @@
 """What happened at each turn of a live test, and what it counts for under today's bank."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import pandas as pd
 
 from .._util.checks import plain
 from .._util.labels import label_key
+from ..io.cells import value_key
 from ..models.bank import ItemBank
 from ..models.coding import category_key
 from .lineage import Calibrations
@@ -21,6 +23,7 @@ ANSWERED, OMITTED, NOT_DISPLAYED, WITHDRAWN = EVENTS = (
 )
 KEY_COLUMN = "key"
 MAX_CHOICE_LENGTH = 10_000
+_LISTED = re.compile(r"[^\W\d](?:(?:\s*[,;/|]\s*| or )[^\W\d])+")  # such as "a,c"
 
 
 class Entry(NamedTuple):
@@ -96,15 +99,28 @@ class Marker:
             raise ValueError(
                 f"item {item!r} has partial credit, which no key gives: pass its score"
             )
-        return int(category_key(choice) in self._right(position))
+        chosen, keys = _compared(choice), self._right(position)
+        if chosen in keys:
+            return 1
+        # A form in another notation than the key's would mark everyone wrong.
+        letters = [key for key in keys if _is_letter(key)]
+        if isinstance(chosen, float) and len(letters) == len(keys):
+            fault = "is a number, and the key is a letter"
+        elif _is_letter(chosen) and all(isinstance(key, float) for key in keys):
+            fault = "is a letter, and the key is a number"
+        elif _is_letter(chosen) and any(_LISTED.fullmatch(str(key)) for key in keys):
+            fault = "is one letter, and the key has several: make that cell of the bank a list"
+        else:
+            return 0
+        raise ValueError(f"the choice {choice!r} for item {item!r} {fault}")
 
-    def _right(self, position: int) -> set[str]:
+    def _right(self, position: int) -> set[float | str]:
         right = self._keys[position]
-        return set(map(category_key, right if isinstance(right, list | tuple) else [right]))
+        return set(map(_compared, right if isinstance(right, list | tuple) else [right]))
 
     def _lists_key(self, position: int) -> bool:
         """Return whether an item's categories are its choices, and not names for its scores."""
-        return self._right(position) <= set(map(category_key, self.coding.labels[position]))
+        return self._right(position) <= set(map(_compared, self.coding.labels[position]))
 
     def score_omission(self, position: int) -> int:
         """Return the lowest score; of a nominal item, the option most telling of low ability."""
@@ -154,6 +170,15 @@ class Marker:
     def _is_remarked(self, position: int, entry: Entry) -> bool:
         now = self.category(position, entry.score or 0)
         return entry.choice is not None and category_key(now) != category_key(entry.response)
+
+
+def _compared(choice: Any) -> float | str:
+    """Return the form in which choices are compared, as in files of responses."""
+    return value_key(str(choice).strip())
+
+
+def _is_letter(choice: float | str) -> bool:
+    return isinstance(choice, str) and len(choice) == 1 and choice.isalpha()
 
 
 def choice_text(choice: Any) -> str:

@@ -30,6 +30,7 @@ MASTERED, UNCERTAIN, NOT_MASTERED, NO_RESULT = VERDICTS = (
     "not yet",
     "no result",
 )
+NO_INTERVAL = "The ability is not shown, since these answers give it no finite interval."
 Z_95 = 1.959964
 _PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]{0,59}")
 
@@ -53,6 +54,7 @@ class Page(NamedTuple):
     has_estimate: bool
     skills: list[Skill]
     ability: tuple[float, float, float] | None  # the estimate, between its 95% bounds
+    decision: str  # at a cut score, or empty
     notes: list[str]
 
 
@@ -74,18 +76,24 @@ def _skills(report: Report, certainty: float) -> list[Skill]:
 
 def _page(report: Report, examinee: Any, name: Any, certainty: float) -> Page:
     theta, se, ability = report.theta, report.theta_se, None
-    if theta is not None and se is not None:
+    if theta is not None and se is not None and math.isfinite(theta + se):
         ability = theta - Z_95 * se, theta, theta + Z_95 * se
+    decision = ""
+    if ability and report.cut is not None:
+        decision = "passed" if report["passed"] == 1 else "not passed"
+        if not (ability[0] > report.cut or ability[2] < report.cut):
+            decision += f", but uncertain: the interval includes the cut score of {report.cut:g}"
     key = "" if examinee is None else label_key(examinee)
     return Page(
         id=key,
         name=key if name is None or pd.isna(name) is True else str(name),
         summary=report.summary(),
         running=report.end_reason is None,
-        has_estimate=bool(report.pattern or ability),
+        has_estimate=bool(report.pattern) or theta is not None,
         skills=_skills(report, certainty),
         ability=ability,
-        notes=list(report.notes),
+        decision=decision,
+        notes=[*report.notes, *[NO_INTERVAL] * (theta is not None and ability is None)],
     )
 
 

@@ -17,7 +17,6 @@ from .._util.storage import (
     check_header,
     read_json,
     reading,
-    write_json,
 )
 from .._util.types import Label
 from ..models.bank import ItemBank, check_bank
@@ -217,7 +216,9 @@ class ExposureRecord:
                 "uses": totals.uses,
                 "trials": ledger.trials,
             }
-            write_json(file, add_header(content, "exposure", VERSION))
+            text = json.dumps(add_header(content, "exposure", VERSION), allow_nan=False)
+            with atomic_path(file) as temporary:  # on one line, which is five times as fast
+                temporary.write_text(text + "\n", encoding="utf-8")
             if at_home:
                 ledger.saved = totals
 

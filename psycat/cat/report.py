@@ -90,6 +90,8 @@ class Report:
         What changes to the bank have done to the answers, and any quota that the test missed.
     points : tuple
         The sum of the scores and the highest possible sum; empty if the scores have no order.
+    cut : float or None
+        The cut score, if the test classifies at one; ``report["passed"]`` has the decision.
 
     Examples
     --------
@@ -108,6 +110,7 @@ class Report:
     omitted: Sequence[Any] = field(default=(), kw_only=True)
     notes: Sequence[str] = field(default=(), kw_only=True)
     points: tuple[int, ...] | None = field(default=None, kw_only=True)
+    cut: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.points is None:
@@ -116,10 +119,15 @@ class Report:
     def __getitem__(self, name: str) -> xr.DataArray:
         return self.scores[name]
 
+    def _value(self, name: str, default: Any = None) -> Any:
+        """Return a variable that is one value, without the cost of a DataArray."""
+        found = self.scores.variables.get(name)
+        return default if found is None else found.data.item()
+
     @property
     def pattern(self) -> str | None:
         """The most probable or nearest pattern; None without a diagnostic model or an answer."""
-        return self["map_pattern"].item() or None if "map_pattern" in self.scores else None
+        return self._value("map_pattern") or None
 
     @property
     def mastery(self) -> pd.Series | None:
@@ -129,13 +137,13 @@ class Report:
     @property
     def theta(self) -> float | None:
         """The ability estimate; None without IRT parameters or an answer."""
-        value = float(self["theta"]) if "theta" in self.scores else math.nan
+        value = float(self._value("theta", math.nan))
         return None if math.isnan(value) else value
 
     @property
     def theta_se(self) -> float | None:
         """The standard error of `theta`."""
-        return None if self.theta is None else float(self["theta_se"])
+        return None if self.theta is None else float(self._value("theta_se", math.nan))
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row an attribute: whether it is mastered, and the probability of that.
@@ -151,8 +159,12 @@ class Report:
             table = pd.DataFrame({"mastered": level >= 1, "undecided": undecided})
             table = table.assign(level=level) if level.max() > 1 else table
         elif "mastery" in self.scores:
-            mastery = self["mastery"].to_series()
-            table = pd.DataFrame({"mastered": mastery > 0.5 + TIE, "probability": mastery})
+            (names,), p = (
+                self.scores.variables["mastery"].dims,
+                self.scores.variables["mastery"].data,
+            )
+            columns = {"mastered": p > 0.5 + TIE, "probability": p}
+            table = pd.DataFrame(columns, self.scores.get_index(names))
         else:
             return pd.DataFrame(columns=["mastered", "probability"])
         if not self.pattern:
@@ -176,7 +188,7 @@ class Report:
     def _lines(self) -> list[str]:
         state = f"ended: {self.end_reason}" if self.end_reason else "is still running"
         lines = [f"{self.summary()}. The test {state}."]
-        if "n_answered" in self.scores and not self["n_answered"]:
+        if self._value("n_answered") == 0:
             lines.append("There is no scored answer, and so no estimate.")
         if self.theta is not None:
             lines.append(f"Ability {self.theta:.2f}, standard error {self.theta_se:.2f}.")
@@ -184,15 +196,18 @@ class Report:
             lines.append(
                 f"Classified {'at or above' if self['passed'] else 'below'} the cut score."
             )
+            if self.cut is not None:
+                side = "at or above" if self._value("passed") == 1 else "below"
+                lines.append(f"Classified as {side} the cut score of {self.cut:g}.")
         if self.pattern is not None:
-            others = int(self["n_modes"]) - 1
+            others = self._value("n_modes") - 1
             tie = f", tied with {others} more" if others else ""
             if "distance" in self.scores:
                 basis = f"distance {float(self['distance']):.3g}"
                 basis += "" if others else f", ahead by {float(self['margin']):.3g}"
                 lines.append(f"Pattern {self.pattern}, {basis}{tie}.")
             else:
-                basis = f"probability {float(self['map_probability']):.2f}"
+                basis = f"probability {self._value('map_probability'):.2f}"
                 lines.append(f"Most probable pattern {self.pattern}, {basis}{tie}.")
         return [*lines, *self.notes]
 

@@ -20,10 +20,10 @@ def test_a_raw_choice_is_scored_by_the_key():
     bank = ItemBank.irt(b=np.zeros(6))
     bank = bank.with_metadata(Key=pd.Series(["B", "B", 1, ["cat", "Kitten"], 0.5, None]))
     test = AdaptiveTest(bank, in_order)
-    for choice in (" b", "1", "1", "kitten", "0.5"):
+    for choice in (" b", "c", "1", "kitten", "0.50"):
         test.answer(test.next_item(), choice=choice)
     assert test.answers.tolist() == [1, 0, 1, 1, 1]
-    assert psycat.response_table([test], "choice").loc[0, :1].tolist() == [" b", "1"]
+    assert psycat.response_table([test], "choice").loc[0, :1].tolist() == [" b", "c"]
     faults = [("A", "no key"), (" ", "omit"), (np.nan, "omit"), ([1], "text or a number")]
     for choice, message in faults:
         with pytest.raises(ValueError, match=message):
@@ -33,6 +33,20 @@ def test_a_raw_choice_is_scored_by_the_key():
     test.undo()
     with pytest.raises(ValueError, match="choice="):
         test.answer(4, "B")
+
+
+@pytest.mark.parametrize(("key", "choice"), [("B", 1), (2, "B"), ("A, C", "A")])
+def test_a_choice_in_another_notation_than_the_key_is_refused(key, choice):
+    test = AdaptiveTest(ItemBank.irt(b=[0.0]).with_metadata(key=key))
+    with pytest.raises(ValueError, match="and the key"):
+        test.answer(test.next_item(), choice=choice)
+
+
+def test_a_decision_near_the_cut_score_is_shown_as_uncertain():
+    test = AdaptiveTest(ItemBank.irt(b=[0.0]), stop=psycat.ConfidenceInterval(0.0))
+    finish(test)
+    assert "at or above the cut score of 0" in repr(test.report())
+    assert "Passed, but uncertain" in psycat.report_page(test)
 
 
 def test_a_missing_answer_gets_a_true_message():

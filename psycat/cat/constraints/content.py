@@ -8,9 +8,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from ..._util.checks import check_choice, check_count, check_number, plain
+from ..._util.checks import check_choice, check_count, check_number, name_some, plain
 from ..._util.labels import check_unique
 from ..._util.settings import Setting
 from ..._util.types import Labels
@@ -98,9 +99,13 @@ class Constraints(Setting):
         """
         given = run["administered"]
         blueprint = self.blueprint(bank, given.shape[1])
+        positions = bank.locate(items := run.get_index("item"))
+        if (positions < 0).any():
+            raise ValueError(f"the bank lacks the run's items {name_some(items[positions < 0])}")
+        counts = blueprint.count(np.append(positions, -1)[given.to_numpy()])
         names = [(quota.column, quota.value) for quota in blueprint.quotas]
         columns = pd.MultiIndex.from_tuples(names, names=["by", "quota"])
-        return pd.DataFrame(blueprint.count(given.to_numpy()), given.get_index("examinee"), columns)
+        return pd.DataFrame(counts, given.get_index("examinee"), columns)
 
     def blueprint(self, bank: ItemBank, length: int | None = None) -> Blueprint:
         """Return the constraints in terms of the items of `bank`, with shares of `length`."""

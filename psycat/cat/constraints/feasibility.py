@@ -101,7 +101,7 @@ class FeasibilityCheck:
         TIERS.kernels(block.n).write_offer(offer, sets, available)
 
     def _under_cap(self, block: Block, planner: Planner, pools: Any) -> np.ndarray:
-        """Return sets whose free items are those in a plan from the first of `pools` to have one."""
+        """Return sets of the items in a plan from the first of `pools` that holds one."""
         states, free = block.notes[_STATES].copy(), block.notes[_SETS][:, FREE]
         if _UNDER_CAP not in block.notes:
             block.notes[_UNDER_CAP] = np.zeros_like(block.notes[_SETS])

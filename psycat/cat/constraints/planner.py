@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._util.threads import check_interrupt
 from . import feasibility_kernels
 from .blueprint import Blueprint, to_positions, to_words
 from .completion_kernels import ANY_ITEM, NEED, ROOM, UNDECIDED, Stack
@@ -101,6 +102,8 @@ class Planner:
         """Leave in each examinee's free items only those that are in a plan."""
         first = 0
         while first < len(states):
+            if first:
+                check_interrupt()
             kernels, *limits = self._kernels(len(states))
             first, record, item = kernels.restrict(
                 self.incidence, states, sets, first, *limits, self.stack, self.memo

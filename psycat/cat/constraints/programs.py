@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from typing import Any
 
 import numpy as np
 
+from ..._util.threads import check_interrupt
 from .blueprint import Blueprint
 
 QUICK_SECONDS = 1.0  # the longest that the solver may keep Ctrl-C waiting
@@ -19,12 +21,18 @@ class Undecided(ValueError):
 
 def _interruptibly(solve: Callable[[], Any]) -> Any:
     """Return ``solve()``, which does not look for Ctrl-C, from a thread that can be left behind."""
-    outcome: list[Any] = []
-    thread = threading.Thread(target=lambda: outcome.append(solve()), daemon=True)
-    thread.start()
-    while thread.is_alive():
-        thread.join(0.1)
-    return outcome[0]
+    outcome: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(solve())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while not wait([outcome], 0.1).done:
+        check_interrupt()
+    return outcome.result()
 
 
 def best_plan(
@@ -51,6 +59,7 @@ def best_plan(
         limits.append(optimize.LinearConstraint(blueprint.enemy_matrix[:, items], 0, 1))
 
     def solve(seconds: float) -> Any:
+        check_interrupt()
         return optimize.milp(
             np.zeros(len(items)) if values is None else -values,
             constraints=limits,

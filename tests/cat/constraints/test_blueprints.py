@@ -84,6 +84,14 @@ def test_only_items_in_use_count():
     assert (run["n_answered"] == 5).all()
 
 
+def test_counts_follow_the_items_labels():
+    run, constraints = psycat.simulate(BANK, 5, length=6, rng=0), Constraints({"area": 1})
+    turned = constraints.counts(BANK.subset(BANK.items[::-1]), run)
+    assert turned.sort_index(axis=1).equals(constraints.counts(BANK, run))
+    with pytest.raises(ValueError, match="lacks the run's items 'I1'"):
+        constraints.counts(BANK.drop("I1"), run)
+
+
 def test_an_attribute_counts_every_step_and_level():
     steps = psycat.random_bank(2, 12, n_categories=3, rng=0)
     quota = Constraints({"attribute": 1}).blueprint(steps).quotas[0]
