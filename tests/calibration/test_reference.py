@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import psycat
+
 from .helpers import ability_loglik, calibrate_ml, loglik, read
 
 pytestmark = pytest.mark.compiled
@@ -140,3 +142,12 @@ def test_logistic_checks(shared):
     assert items["df"].tolist() == [20, 20, 19, 19, 19]
     expected = [0.0619616, 0.1721329, 0.06203791, 0.2960674]
     np.testing.assert_allclose(fit.standard_errors()["se"].head(4), expected, 1e-4)
+
+
+def test_the_manual_s_recipes_give_personparm(shared):
+    reference, fit = refit(shared, "ecpe_GDINA")
+    theirs = reference["persons"]
+    answers = read(shared, "ecpe")[0][: len(theirs["eap"])]
+    scores = psycat.score(fit.bank.with_prior(fit.prior), answers)
+    assert ["".join(map(str, row)) for row in 1 * (scores["mastery"] > 0.5).values] == theirs["eap"]
+    assert scores["map_pattern"].values.tolist() == theirs["map"]
