@@ -20,6 +20,10 @@ from .squarem import accelerate
 Part = TypeVar("Part", Ability, Diagnosis)
 
 
+class NoMaximumError(ValueError):
+    """The answers are too few for maximum likelihood, although a pooled bank could be made."""
+
+
 class Control(NamedTuple):
     """When EM stops, on how many threads it runs, and what is called at each step."""
 

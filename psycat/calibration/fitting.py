@@ -20,7 +20,7 @@ from ..models.slope_intercept import MAX_SLOPE, AsymptotePriors
 from .assembly import Assembly
 from .blank_parts import Models
 from .diagnostic import DiagnosticModel
-from .em import Control, LatentModel, Run, run_em
+from .em import Control, LatentModel, NoMaximumError, Run, run_em
 from .fitted import CalibrationWarning
 from .irt import IRTModel
 from .pooled_result import PooledCalibration, fit_pooled, pooled_view
@@ -264,7 +264,7 @@ def _maximum_likelihood(
 def _later(problem: Problem, control: Control, *search: Any) -> list[View]:
     """Return the maximum likelihood beside a pooled fit; without models, say why there is none."""
     if not problem.models:
-        raise ValueError(f"this figure needs maximum likelihood, and {problem.notes[0]}")
+        raise NoMaximumError(f"this figure needs maximum likelihood, and {problem.notes[0]}")
     views = _maximum_likelihood(problem, control, *search)
     if not all(view.run.converged for view in views):
         note = f"maximum likelihood did not converge in {control.max_steps:,} steps: raise max_iter"

@@ -200,9 +200,9 @@ class PooledDiagnosis(DiagnosticModel):
         return dataclasses.replace(part, tally=Tally(answers, codes, examinees[examinees > 0]))
 
 
-def find_efficiency(model: LatentModel[Any], unit: float = 1.0) -> float:
+def find_efficiency(model: LatentModel[Any]) -> float:
     """Return the examinees that a weight of 1 is worth: fewer, if sampling weights are unequal."""
-    return float(unit * model.size / sum(sample.variances.sum() for sample in model.samples))
+    return float(model.size / sum(sample.variances.sum() for sample in model.samples))
 
 
 class _UnderPriors(Stage):

@@ -149,8 +149,6 @@ class PooledIRT(IRTModel):
     Parameters
     ----------
     model : IRTModel
-    unit : float
-        The number of examinees that a weight of 1 in its samples stands for.
 
     Attributes
     ----------
@@ -158,10 +156,10 @@ class PooledIRT(IRTModel):
         The normal prior of each batch that is estimated.
     """
 
-    def __init__(self, model: IRTModel, unit: float = 1.0) -> None:
+    def __init__(self, model: IRTModel) -> None:
         vars(self).update(vars(model))  # which shares the sums of the E-step
         self.items = items = IRTItems(model.items.part, model.free[model.item_of], _FLAT)
-        self.efficiency = find_efficiency(model, unit)
+        self.efficiency = find_efficiency(model)
         self._priors: dict[int, ParameterPrior] = {}
         for place, batch in enumerate(items.batches):
             form = batch.form

@@ -1,5 +1,6 @@
 """The result of a calibration."""
 
+import contextlib
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +12,7 @@ from .._util.checks import check_number, name_some
 from ..diagnostics.mixture import TooLargeError
 from . import comparison
 from .accuracy import Accuracy, find_accuracy
+from .em import NoMaximumError
 from .fit_checks import FitChecks
 from .fitted import CalibrationWarning, check_level
 from .group_checks import GroupChecks
@@ -156,13 +158,14 @@ class Calibration(GroupChecks, FitChecks):
         """Return the main figures, the attributes and the items, for reading."""
         sections: dict[str, pd.DataFrame | list[str]] = {"Estimation": [*_SOURCES[self.estimation]]}
         notes = list(self.notes)
-        for part in [self] if len(self._views) == 1 else [self, self.irt]:
+        for part in [self] if len(self._of_bank._views) == 1 else [self, self.irt]:
             try:
                 part._summarise(sections, notes)
-            except TooLargeError as error:
+            except (TooLargeError, NoMaximumError) as error:
                 notes.append(f"some figures are left out: {error}")
         if self._groups is not None:
-            sections["Groups"] = self.groups.assign(n=lambda table: table["n"].round().astype(int))
+            with contextlib.suppress(NoMaximumError):  # which has been noted
+                sections["Groups"] = self.groups.assign(n=lambda t: t["n"].round().astype(int))
         sections["Items"] = self.bank.to_frame()
         if notes:
             sections["Notes"] = list(dict.fromkeys(notes))
@@ -213,10 +216,9 @@ class Calibration(GroupChecks, FitChecks):
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT converged"
-        return (
-            f"Calibration of {len(self.bank):,} items on {self.n:,.0f} examinees: log-likelihood "
-            f"{self.loglik:.2f}, {self.n_parameters:,} parameters, {state}"
-        )
+        with contextlib.suppress(NoMaximumError):
+            state = f"log-likelihood {self.loglik:.2f}, {self.n_parameters:,} parameters, {state}"
+        return f"Calibration of {len(self.bank):,} items on {self.n:,.0f} examinees: {state}"
 
 
 def compare_fits(fits: Mapping[Any, Calibration]) -> pd.DataFrame:

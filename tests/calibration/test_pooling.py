@@ -213,6 +213,8 @@ def test_a_few_answers_to_every_item_give_a_bank(true):
     assert is_monotone(fit.bank)
     with pytest.raises(ValueError, match="needs maximum likelihood"):
         _ = fit.loglik
+    assert "needs maximum likelihood" in str(fit.summary())
+    assert repr(fit).endswith("20 examinees: converged")
 
 
 @pytest.mark.parametrize("n", [30, 600])
@@ -351,7 +353,7 @@ def test_own_item_models():
     for n, limit in ((30, 0.08), (3000, 0.01)):
         fit = quietly(psycat.calibrate, sample(bank, n), q, **options)
         assert error(fit, bank) < limit
-        assert fit.bank.parameters().iloc[-1].diff().iloc[-1] < -0.3
+        assert np.diff(fit.bank.diagnosis.own_parameters[-1]) < -0.3
 
 
 def test_a_miskeyed_item_is_retired_although_the_bank_is_monotone(true):
