@@ -22,7 +22,7 @@ class Export(NamedTuple):
     score, choice : what the names of an item's columns match, with the groups ``item`` and ``most``
         (the full marks). Without `score`, it follows the choice and is headed by the full marks.
     missing : what stands for no score.
-    summary : what the first cell of a row of averages matches.
+    summary : what stands for the name in a row of averages.
     form : columns in which all rows must agree, since otherwise they answered other questions.
     """
 
@@ -82,8 +82,10 @@ def without_summary(table: Table) -> Table:
     """Return `table` without the rows of averages that an export may end in."""
     if (export := _recognise(table)) is None or export.summary is None:
         return table
-    codes, texts = table.distinct(table.columns[0])
-    return table.take(np.array([not re.fullmatch(export.summary, text) for text in texts])[codes])
+    for column in filter(None, map(table.find, export.person)):
+        codes, texts = table.distinct(column)
+        table = table.take(np.array([not re.fullmatch(export.summary, t) for t in texts])[codes])
+    return table
 
 
 def as_quiz(table: Table, raw: bool, in_points: bool, examinee: Any) -> Quiz | None:
@@ -94,7 +96,7 @@ def as_quiz(table: Table, raw: bool, in_points: bool, examinee: Any) -> Quiz | N
     if (export := _recognise(table)) is None:
         return None
     for column in filter(None, map(table.find, export.form)):
-        if len(forms := table.distinct(column)[1]) > 1:
+        if len(forms := table.codes(column, allow_missing=True)[1]) > 1:
             table.fail(
                 f"{column!r} is {name_some(forms)}, so the rows answered different questions: read "
                 f"one at a time, as with where={{{column!r}: {forms[0]!r}}}"
@@ -130,11 +132,22 @@ def _items(table: Table, export: Export, raw: bool) -> list[tuple[str, int, floa
     pattern = export.choice if raw or export.score is None else export.score
     items = []
     for position, name in enumerate(table.columns[: -1 if follows else None]):
-        if match := re.fullmatch(pattern, str(name)):
-            most = str(table.columns[position + 1] if follows else match.groupdict().get("most"))
-            number = float(most.replace(",", ".")) if is_number(most) else None
+        if match := re.fullmatch(pattern, str(name), re.IGNORECASE):
+            most = table.columns[position + 1] if follows else match.groupdict().get("most")
+            number = float(most.replace(",", ".")) if _is_mark(most) else None
             items.append((f"Q{match['item']}", position + follows, number))
+    if follows and items:
+        headed = {position for position, name in enumerate(table.columns) if _is_mark(name)}
+        if stray := headed.symmetric_difference(position for _, position, _ in items):
+            table.fail(
+                f"in an export of {export.name} each question is followed by its full marks, and "
+                f"column {min(stray) + 1} does not fit that"
+            )
     return items
+
+
+def _is_mark(name: Any) -> bool:
+    return isinstance(name, str) and is_number(name)
 
 
 def _shares(most: float, texts: list[str]) -> np.ndarray:

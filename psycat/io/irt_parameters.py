@@ -62,6 +62,9 @@ class _Sheet:
         columns: list[np.ndarray] = []
         while (key := f"{stem}{first + len(columns)}") in self:
             columns.append(self[key])
+        later = (other for other in self.keys if re.fullmatch(rf"{stem}\d+", other))
+        if columns and any(int(other[len(stem) :]) > first + len(columns) for other in later):
+            self.table.fail(f"the column {key} is missing")
         return np.reshape(columns, (len(columns), len(self.table))).T
 
 
@@ -230,6 +233,10 @@ def _mirt(sheet: _Sheet, stated: np.ndarray) -> Parameters:
     weights = sheet.series("ak", 0)
     logistic = _logistic(sheet, a, np.array(np.nan), has_b=False)
     is_logistic, is_graded = np.isfinite(logistic["b"]), np.isnan(d0) & np.isfinite(d[:, 0])
+    sheet.table.check(np.isfinite(a), sheet.keys.get("a1", sheet.keys.get("a")), "is missing")
+    n_weights = np.isfinite(weights).sum(axis=1)
+    whole = (n_weights == 0) | (n_weights == np.isfinite(d).sum(axis=1) + np.isfinite(d0))
+    sheet.table.check(whole, sheet.keys.get("ak0"), "starts more or fewer weights than intercepts")
     is_nominal = (np.abs(weights - np.arange(weights.shape[1])) > 0).any(axis=1)
     models = np.select(
         [is_logistic, is_graded, is_nominal | (stated == "nominal")],

@@ -1,20 +1,20 @@
 """Reading facts about items, such as their content area and text."""
 
 import re
-from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 
-from . import matrix, qmatrix
-from .cells import is_number
+from .._util.types import Label
+from . import matrix, names, qmatrix
+from .cells import is_number, name_key
 from .table import Source, Table, read_table
 
 
 def read_items(
     path: Source,
     *,
-    item: Hashable | None = None,
+    item: Label | None = None,
     sheet: str | None = None,
     header: int | bool | None = None,
     encoding: str | None = None,
@@ -24,7 +24,7 @@ def read_items(
     Parameters
     ----------
     path : path or DataFrame
-        A CSV, TSV or xlsx table.
+        The table, in any format that `psycat.io.read_table` reads.
     item : str, optional
         The column of items, if its name is unusual.
     sheet, header, encoding : optional
@@ -35,9 +35,19 @@ def read_items(
     DataFrame
         The other named columns, by item. A column holds numbers if all its cells are numbers, and
         otherwise text, so ``007`` is kept.
+
+    See Also
+    --------
+    read_bank, ItemBank.with_metadata
+
+    Examples
+    --------
+    >>> import pandas as pd, psycat
+    >>> psycat.read_items(pd.DataFrame({"Item ID": ["E1"], "area": ["sums"]})).to_dict()
+    {'area': {'E1': 'sums'}}
     """
-    names = {"item": qmatrix.NAMES["item"]}
-    table = read_table(path, names, what="the items", sheet=sheet, header=header, encoding=encoding)
+    usual = {"item": qmatrix.NAMES["item"]}
+    table = read_table(path, usual, what="the items", sheet=sheet, header=header, encoding=encoding)
     item = table.require("item", item)
     columns = [column for column in table.columns if column != item and isinstance(column, str)]
     facts = {column: read_facts(table, column) for column in columns}
@@ -46,6 +56,8 @@ def read_items(
 
 def read_facts(table: Table, column: str) -> np.ndarray:
     """Return a column as numbers if it holds nothing else, and otherwise as text."""
+    if name_key(column) in map(name_key, names.CONTENT):  # a blueprint would count them apart
+        table.check_spelling(column)
     texts = [text for text in table.distinct(column)[1] if text not in ("", "NA")]
     if texts and all(is_number(text) and not re.match(r"0\d", text) for text in texts):
         numbers = table.numbers(column, allow_missing=True)

@@ -99,7 +99,7 @@ def _spell_alike(lists: list[list[Any]], counts: np.ndarray) -> list[list[Any]]:
     for members, count in zip(lists, counts.tolist(), strict=True):
         uses.update({name: count for name in members if isinstance(name, str)})
     usual: dict[str, str] = {}
-    for name in sorted(uses, key=lambda name: (uses[name], name), reverse=True):
+    for name in sorted(uses, key=lambda name: (-uses[name], name != spelling_key(name), name)):
         usual.setdefault(spelling_key(name), name)
     if len(usual) == len(uses):
         return lists

@@ -21,6 +21,7 @@ ATTRIBUTE = (
 )
 # What stands in for a skill in a log, and is a mere remark in a Q-matrix.
 TOPIC = ("topic", "topic id", "tag", "tags", "standard", "objective", "learning objective")
+CONTENT = ("area", "content", "content area", "domain", "strand", "category", "topic", "type")
 SCORE = (
     *("correct", "is correct", "answered correctly", "correct first attempt", "correctness"),
     *("outcome", "score", "scored", "得分", "正误", "점수", "정오"),

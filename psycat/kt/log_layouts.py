@@ -27,7 +27,7 @@ class Rows(NamedTuple):
 
 
 # A step's name is only unique within its problem, and a problem's within its unit.
-_DATASHOP_ITEM = re.compile(r"problemhierarchy|level.+|problemname|stepname")
+_DATASHOP_ITEM = ("problemhierarchy", "level", "problemname", "stepname")
 _DATASHOP_MODEL = re.compile(r"KC ?\((?!Single-KC|Unique-step).+\)")  # those two are automatic
 _DATASHOP = {
     "correct": ("correct first attempt", "first attempt", "outcome"),
@@ -64,7 +64,8 @@ def _datashop(table: Table, chosen: Chosen) -> Rows:
     columns |= chosen
     added = {}
     if "item" not in chosen:
-        parts = [i for i, c in enumerate(table.columns) if _DATASHOP_ITEM.fullmatch(name_key(c))]
+        keys = [name_key(re.sub(r"(?i)^(level)\W.*", r"\1", str(c))) for c in table.columns]
+        parts = [i for part in _DATASHOP_ITEM for i, key in enumerate(keys) if key == part]
         added["item"] = _joined(table, parts, " / ")
     if (model := chosen["skill"] if "skill" in chosen else _model(table)) is not None:
         same = [i for i, name in enumerate(table.columns) if name_key(name) == name_key(model)]

@@ -46,6 +46,8 @@ def test_quiz_exports(saved, text, options, ids, expected):
         (ZIPGRADE.replace("50,1", "50,2"), {}, "answered different questions"),
         (CANVAS.replace("Khan,32", "Khan,31"), {}, "line 3.*appears more than once"),
         (MOODLE.replace(",-,", ",1.50,"), {}, "line 3, column 'Q2': '1.50' is not a mark from 0"),
+        (CANVAS.replace("502: ", ""), {}, "column 12 does not fit"),
+        (CANVAS.replace("?,1.0,502", "?,,502"), {}, "column 10 does not fit"),
         (MOODLE, {"choices": "AB"}, "export of Moodle has no choices"),
     ],
     ids=lambda value: str(value)[:12],
@@ -53,6 +55,14 @@ def test_quiz_exports(saved, text, options, ids, expected):
 def test_doubtful_exports(saved, text, options, message):
     with pytest.raises(ValueError, match=message):
         read_responses(saved(text), **options)
+
+
+@pytest.mark.parametrize("text", [MOODLE, ZIPGRADE], ids=["moodle", "zipgrade"])
+def test_the_order_and_case_of_an_export_s_columns_do_not_matter(saved, text):
+    head, *rows = (line.split(",")[::-1] for line in text.splitlines())
+    changed = "\n".join(map(",".join, [map(str.upper, head), *rows]))
+    expected = read_responses(saved(text))
+    pd.testing.assert_frame_equal(read_responses(saved(changed)).iloc[:, ::-1], expected)
 
 
 def test_each_step_of_a_datashop_problem_is_an_interaction():
