@@ -1,5 +1,7 @@
 """The cells of a table as one array for each column, and their distinct values."""
 
+import functools
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -31,6 +33,8 @@ def from_rows(names: list[str] | None, rows: Sequence[Sequence[str]], first_line
 
 def as_text(value: Any) -> str:
     """Return a value as a file would show it; a number too large to be exact keeps its exponent."""
+    if type(value) is str:
+        return value
     limit = 2.0**24 if isinstance(value, np.float32) else 1e15
     if isinstance(value, float | np.floating) and abs(value) >= limit:
         return f"{value:.16E}"
@@ -54,13 +58,38 @@ def factorize(column: Column) -> tuple[np.ndarray, Any]:
 def _factorize_bytes(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Compare the bytes as whole numbers, which spares a Python string for each cell."""
     words = column.view(f"u{min(column.itemsize, 8)}").reshape(len(column), -1)
+    if len(words) > 1000 and (words[1:1000] == words[:999]).all(axis=1).mean() > 0.8:
+        # Sorted ids come in runs, and only the first cell of each need be looked up.
+        changes = functools.reduce(np.logical_or, (word[1:] != word[:-1] for word in words.T))
+        starts = np.append(0, np.flatnonzero(changes) + 1)
+        codes, values = _factorize_words(words[starts])
+        codes = codes.repeat(np.diff(starts, append=len(words)))
+    else:
+        codes, values = _factorize_words(words)
+    return codes, values.view(column.dtype).ravel()
+
+
+def _factorize_words(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     codes, values = pd.factorize(words[:, 0], size_hint=1024)
     values = values[:, None]
     for word in words.T[1:]:
         more, own = pd.factorize(word, size_hint=1024)
         codes, pairs = pd.factorize(codes * len(own) + more, size_hint=1024)
         values = np.column_stack([values[pairs // len(own)], own[pairs % len(own)]])
-    return codes, values.view(column.dtype).ravel()
+    return codes, values
+
+
+def iso_seconds(column: Column) -> np.ndarray | None:
+    """Return the seconds since 1970 of bytes that are all like ``2024-01-31 14:05``, else None."""
+    if column.dtype.kind != "S" or column.itemsize < 16:
+        return None
+    if (column.view(np.uint8).reshape(len(column), -1)[:, [4, 7]] != ord("-")).any():
+        return None
+    try:
+        with warnings.catch_warnings(action="error"):  # about time zones
+            return column.astype("datetime64[us]").view(np.int64) / 1e6
+    except (ValueError, Warning):
+        return None
 
 
 def is_blank(column: Column) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Splitting CSV and TSV text into cells."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -101,17 +102,15 @@ def _split_body(
     names = layout.names or ["?"] * len(sample[0])
     width = len(names)
     n_lines, n_empty, n_separators = _count(data, start, separator)
-    expected = (width - 1) * (n_lines - n_empty)
-    if n_separators > expected:
-        n_separators = _count(re.sub(rb'"[^"\n]*"', b"_", data[start:]), 0, separator)[2]
-    # The parser refuses a row that is too long, so with the right total none is too short.
-    if n_separators == expected and all(len(row) == width for row in sample):
-        try:
+    if all(len(row) == width for row in sample):
+        with contextlib.suppress(ValueError):  # the rows are then measured one by one
             columns = _parse(data, start, separator, width, sample)
-            if len(columns[0]) == n_lines:
+            # The parser refuses a row that is too long, so with the right total none is too short.
+            surplus = n_separators - (width - 1) * (n_lines - n_empty)
+            if b'"' in data:
+                surplus -= sum(_count_within(column, separator) for column in columns)
+            if not surplus and len(columns[0]) == n_lines:
                 return columns, pd.RangeIndex(first_line, first_line + n_lines)
-        except ValueError:
-            pass  # the rows are measured one by one below
     while not names[-1]:
         names = names[:-1]
     body, starts = data[start:], []
@@ -145,6 +144,19 @@ def _count(data: bytes, start: int, separator: str) -> tuple[int, int, int]:
     return n_ends + (not data.endswith(b"\n")), n_empty, n_separators
 
 
+def _count_within(column: Column, separator: str) -> int:
+    if column.dtype.kind == "S":
+        return int(np.count_nonzero(column.view(np.uint8) == ord(separator)))
+    return "".join(column).count(separator)
+
+
+def _size(cells: set[str]) -> int:
+    """Return the bytes that a column with these first cells is likely to need, or 0 if too many."""
+    longest = max(len(cell.encode()) for cell in cells)
+    spare = 4 if len(cells) > 50 and longest < 4 else longest > 7  # row numbers grow
+    return next((size for size in _WIDTHS if size > longest + spare), 0)
+
+
 def _parse(data: bytes, start: int, separator: str, width: int, sample: Rows) -> list[Column]:
     def read(dtypes: dict[int, str], only: list[int] | None = None) -> dict[int, Column]:
         file = io.BytesIO(data)
@@ -162,11 +174,10 @@ def _parse(data: bytes, start: int, separator: str, width: int, sample: Rows) ->
         return {i: np.ascontiguousarray(column.to_numpy()) for i, column in frame.items()}
 
     # Bytes of a fixed width are read many times as fast as strings. The last one must stay unused.
-    longest = [max(map(len, cells)) for cells in itertools.zip_longest(*sample, fillvalue="")]
-    longest += [0] * (width - len(longest))
-    # Further down there may be an NA and, in a long table, larger numbers.
-    spare = 4 if width < 20 else 0
-    sizes = [next((w for w in _WIDTHS if w > max(n + spare, 2)), 0) for n in longest]
+    sizes = [_size(set(cells)) for cells in itertools.zip_longest(*sample, fillvalue="")]
+    sizes += [_WIDTHS[0]] * (width - len(sizes))
+    if width < 20:  # in a long table, the sample may show few of a column's labels
+        sizes = [size and max(size, 8) for size in sizes]
     columns = read({i: f"S{size}" if size else "O" for i, size in enumerate(sizes)})
     is_bytes = (i for i, column in columns.items() if column.dtype.kind == "S")
     if cut := [i for i in is_bytes if columns[i].view(np.uint8)[sizes[i] - 1 :: sizes[i]].any()]:

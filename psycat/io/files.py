@@ -9,7 +9,7 @@ import numpy as np
 
 from .._util.storage import FilePath
 from . import cells, statistical
-from .columns import Cells, as_text, is_blank
+from .columns import Cells, Column, as_text, is_blank
 from .delimited import split_text
 from .workbook import SIGNATURES, split_workbook
 
@@ -66,6 +66,10 @@ def _check_last_row(found: Cells) -> None:
         raise ValueError(f"line {line}, {given[0][:60]!r}, looks like a footnote: delete it")
 
 
+def _has_values(column: Column) -> bool:
+    return not (is_blank(column[:1]).all() and is_blank(column).all())
+
+
 def _tidy(found: Cells) -> Cells:
     """Name the columns, and drop the empty rows and the columns with neither name nor values."""
     columns, lines, empty = found.columns, found.lines, None
@@ -79,7 +83,7 @@ def _tidy(found: Cells) -> Cells:
         rows[empty] = False
         columns, lines = [column[rows] for column in columns], lines[rows]
     given = dict(enumerate(map(cells.unmark, found.names or ())))
-    kept = [i for i, column in enumerate(columns) if given.get(i) or not is_blank(column).all()]
+    kept = [i for i, column in enumerate(columns) if given.get(i) or _has_values(column)]
     if found.names is None and kept:  # an item that nobody answered keeps its place
         kept = list(range(kept[-1] + 1))
     names = None if found.names is None else [given.get(i) or i for i in kept]

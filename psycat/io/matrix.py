@@ -1,5 +1,6 @@
 """What response tables and Q-matrices share: labelled rows of scores, in wide or long form."""
 
+import math
 import re
 import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
@@ -14,6 +15,7 @@ from .cells import MISSING, TRUTH, is_number, name_key, value_key
 from .table import Table
 
 MAX_CELLS = 500_000_000
+_BLOCK = 1 << 15  # rows whose cells stay in the processor's cache
 
 
 def as_list(values: Any) -> list[Any]:
@@ -171,18 +173,25 @@ def spread(table: Table, index: pd.MultiIndex, values: np.ndarray) -> pd.DataFra
             f"{len(rows):,} rows of {len(columns):,} columns would make more than {MAX_CELLS:,} "
             "cells"
         )
-    wide, cell = np.full(index.levshape, np.nan), _cells(index)
-    wide.ravel()[cell] = values
-    # Only where a later row has overwritten an earlier one need repeats be looked for.
-    if not np.array_equal(wide.ravel()[cell].view(np.int64), values.view(np.int64)):
+    wide, repeats = np.full(index.levshape, np.nan), False
+    flat = wide.ravel()
+    for start in range(0, len(values), _BLOCK):
+        part = slice(start, start + _BLOCK)
+        cell = _cells(index, part)
+        repeats |= not np.isnan(flat[cell]).all()
+        flat[cell] = values[part]
+        repeats |= flat[cell].tobytes() != values[part].tobytes()
+    if repeats:
         kept = distinct_pairs(table, index, values)
-        wide.ravel()[cell[kept]] = values[kept]
+        flat[_cells(index)[kept]] = values[kept]
     return pd.DataFrame(wide, index=rows, columns=columns, copy=False)
 
 
-def _cells(index: pd.MultiIndex) -> np.ndarray:
-    cell = np.multiply(index.codes[0], index.levshape[1], dtype=np.int64)
-    cell += index.codes[1]
+def _cells(index: pd.MultiIndex, rows: slice = slice(None)) -> np.ndarray:
+    """Return each pair's position in the wide table."""
+    dtype = np.int32 if math.prod(index.levshape) < 2**31 else np.int64
+    cell = np.multiply(index.codes[0][rows], index.levshape[1], dtype=dtype)
+    cell += index.codes[1][rows]
     return cell
 
 

@@ -306,7 +306,7 @@ def _one_attempt(table: Table, examinee: Any, keep: str | None) -> Table:
 def _find_examinee(table: Table, among: Sequence[Any], scales: Scales) -> Any:
     column = matrix.find_labels(table, "examinee", among, (*_REMARKS, *names.BACKGROUND))
     guessed = column is not None and column not in table.find_all("examinee")
-    if guessed and _is_declared(scales) and scales.common.admits(table.distinct(column)[1]):
+    if guessed and _is_declared(scales) and scales.common.admits(table.distinct(column)[1][:200]):
         table.fail(
             f"the column {column!r} could hold ids or answers: name the examinee's column, or "
             "pass examinee=False"

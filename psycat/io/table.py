@@ -26,7 +26,7 @@ from .._util.labels import label_key
 from .._util.storage import FilePath
 from . import cells
 from .cells import CellError, name_key
-from .columns import Cells, Column, as_text, factorize
+from .columns import Cells, Column, as_text, factorize, iso_seconds
 from .files import read_cells
 from .layout import SAMPLE_ROWS
 
@@ -144,7 +144,7 @@ class Table:
             given = pd.to_datetime(given, utc=True) - pd.Timestamp(0, tz="UTC")
         if given.dtype.kind == "m":
             values = pd.Series(given).dt.total_seconds().to_numpy(copy=True)
-        else:
+        elif (values := iso_seconds(given)) is None:  # type: ignore[assignment]
             values = self.convert(column, lambda t: cells.parse_times(t, self._prefer_comma))
         return self._complete(values, column, allow_missing)
 
@@ -279,7 +279,7 @@ class Table:
         if column not in self._distinct:
             codes, values = factorize(self._column(column))
             if values.dtype.kind == "S":
-                texts = [value.decode().strip() for value in values.tolist()]
+                texts = list(map(str.strip, b"\0".join(values.tolist()).decode().split("\0")))
             else:
                 texts = [as_text(value).strip() for value in np.asarray(values)]
                 if (absent := codes < 0).any():
