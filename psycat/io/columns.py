@@ -58,7 +58,15 @@ def factorize(column: Column) -> tuple[np.ndarray, Any]:
 def _factorize_bytes(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Compare the bytes as whole numbers, which spares a Python string for each cell."""
     words = column.view(f"u{min(column.itemsize, 8)}").reshape(len(column), -1)
-    if len(words) > 1000 and (words[1:1000] == words[:999]).all(axis=1).mean() > 0.8:
+    if words.shape[1] == 1 and (highest := int(words.max())) < 128:
+        # Cells of one sign, as answers are, can be translated without a hash table.
+        signs = words.astype(np.uint8).tobytes()
+        found = bytes(sorted((s for s in range(highest + 1) if s in signs), key=signs.find))
+        codes = np.frombuffer(
+            signs.translate(bytes.maketrans(found, bytes(range(len(found))))), "i1"
+        )
+        values = np.array(list(found), words.dtype)
+    elif len(words) > 1000 and (words[1:1000] == words[:999]).all(axis=1).mean() > 0.8:
         # Sorted ids come in runs, and only the first cell of each need be looked up.
         changes = functools.reduce(np.logical_or, (word[1:] != word[:-1] for word in words.T))
         starts = np.append(0, np.flatnonzero(changes) + 1)

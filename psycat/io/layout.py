@@ -1,6 +1,6 @@
 """Finding the table in a file, and the header among its first rows."""
 
-from collections import Counter
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -67,8 +67,7 @@ def _find_top(rows: Rows, filled: list[int], known: Collection[str]) -> int:
     by_name = max(filled[:50], key=lambda position: count_known(rows[position], known))
     if count_known(rows[by_name], known) >= 2:
         return by_name
-    uses = Counter(column for row in rows for column, cell in enumerate(row) if cell)
-    used = sorted(uses)
+    used = [i for i, cells in enumerate(itertools.zip_longest(*rows)) if any(cells)]
 
     def names_in(position: int) -> list[str]:
         row = rows[position]

@@ -140,11 +140,11 @@ def pairs(table: Table, rows: Any, columns: Any) -> pd.MultiIndex:
 
 def distinct_pairs(table: Table, index: pd.MultiIndex, values: np.ndarray) -> np.ndarray | None:
     """Return a row for each pair in `index`, or None if none repeats. Two values are refused."""
-    cell = _cells(index)
-    ordered = np.sort(cell)
+    ordered = _cells(index)
+    ordered.sort()
     if (ordered[1:] != ordered[:-1]).all():
         return None
-    order = np.lexsort([np.isnan(values), cell])
+    order = np.lexsort([np.isnan(values), _cells(index)])
     is_first = np.append(True, ordered[1:] != ordered[:-1])
     first = order[is_first][np.cumsum(is_first) - 1]
     clashes = np.flatnonzero((values[order] != values[first]) & ~np.isnan(values[order]))

@@ -284,7 +284,7 @@ class Table:
                 texts = [as_text(value).strip() for value in np.asarray(values)]
                 if (absent := codes < 0).any():
                     codes, texts = np.where(absent, len(texts), codes), [*texts, ""]
-            small = codes.astype(np.int8) if len(texts) < 128 else codes
+            small = codes.astype(np.int8, copy=False) if len(texts) < 128 else codes
             self._distinct[column] = small, values, texts
         return self._distinct[column]
 
