@@ -30,6 +30,19 @@ class Effects(NamedTuple):
     value: np.ndarray
 
 
+class Bundles(NamedTuple):
+    """Each item's tables four at a time, with the sum of some function of them as a fifth.
+
+    The bundles of item j are ``first[j]:first[j + 1]``. The rest is as in Effects, with five
+    columns of values.
+    """
+
+    first: np.ndarray
+    start: np.ndarray
+    subset: np.ndarray
+    value: np.ndarray
+
+
 @inline
 def _add_row(values: np.ndarray, tile: int, target: int, source: int) -> None:
     store(values, tile, target, load(values, tile, target) + load(values, tile, source))
@@ -132,6 +145,20 @@ def mean_pair(
         mass = load(masses, tile, first.subset[term])
         one, other = fma(first.value[term], mass, one), fma(second.value[term], mass, other)
     return one, other
+
+
+@inline
+def bundle_means(
+    tables: Bundles, bundle: int, masses: np.ndarray, tile: int
+) -> tuple[Value, Value, Value, Value, Value]:
+    """Return :func:`mean` of a bundle's five tables, reading each moment once."""
+    a, b, c, d, e = 0.0, 0.0, 0.0, 0.0, 0.0
+    for term in range(tables.start[bundle], tables.start[bundle + 1]):
+        mass, effects = load(masses, tile, tables.subset[term]), tables.value
+        a, b = fma(effects[term, 0], mass, a), fma(effects[term, 1], mass, b)
+        c, d = fma(effects[term, 2], mass, c), fma(effects[term, 3], mass, d)
+        e = fma(effects[term, 4], mass, e)
+    return a, b, c, d, e
 
 
 @lane_kernel

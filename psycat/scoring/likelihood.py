@@ -238,6 +238,3 @@ class Likelihood:
 def every_item(answers: np.ndarray) -> np.ndarray:
     """Return the `items` that go with `answers` to the whole bank."""
     return np.arange(answers.shape[1], dtype=np.int32)[None]
-
-
-AbilityEvidence = AbilityLikelihood

@@ -8,7 +8,7 @@ import numpy as np
 from ..models.ability_models import logit
 from ..models.bank import ItemBank
 from ..models.item_models import cell_codes, subset_sums, table_starts
-from .lattice import Effects, Lattice
+from .lattice import Bundles, Effects, Lattice
 
 # No answer is quite impossible, so that contradictory answers still give a posterior.
 LEAST_PROBABILITY = 1e-9
@@ -86,13 +86,21 @@ class PatternTables:
         kept, terms = self._terms
         return terms._replace(value=subset_sums(self.q, values, -1)[kept])
 
-    def by_item(self, effects: Effects) -> Effects:
-        """Return `effects` summed over each item's tables."""
+    def bundle(self, tables: Effects, summed: Effects) -> Bundles:
+        """Return the `tables` four at a time, each four with the sum of theirs in `summed`."""
+        first = np.append(0, (-(-np.diff(self.first.astype(np.int64)) // 4)).cumsum())
+        places = np.arange(len(self.q)) - self.first[self.item_of_table]
+        bundles, columns = (
+            each.repeat(np.diff(tables.start))
+            for each in (first[self.item_of_table] + places // 4, places % 4)
+        )
         n_subsets = len(self.lattice.subsets)
-        items = np.repeat(self.item_of_table, np.diff(effects.start))
-        keys, which = np.unique(items * n_subsets + effects.subset, return_inverse=True)
-        totals = np.bincount(which, effects.value)
-        return collect_effects(*np.divmod(keys, n_subsets), totals, len(self.first) - 1)
+        keys, terms = np.unique(bundles * n_subsets + tables.subset, return_inverse=True)
+        values = np.zeros((len(keys), 5))
+        np.add.at(values, (terms, columns), tables.value)
+        values[:, 4] = np.bincount(terms, summed.value)
+        starts = np.searchsorted(keys // n_subsets, np.arange(first[-1] + 1))
+        return Bundles(*(x.astype(np.uint32) for x in (first, starts, keys % n_subsets)), values)
 
     def recent_effects(self, function: Callable[[np.ndarray], np.ndarray]) -> Effects:
         """Return :meth:`effects` for a user's function, which most likely comes at every step.
@@ -147,14 +155,19 @@ class PatternTables:
         return self.effects((lambda p: -p * np.log(p)) if self.by_score else binary_entropy)
 
     @cached_property
-    def item_entropy(self) -> Effects:
-        """The effects of the entropy of each item's answer."""
-        return self.by_item(self.entropy)
+    def p_and_entropy(self) -> Bundles:
+        """The effects of p, with those of the entropy."""
+        return self.bundle(self.p, self.entropy)
 
     @cached_property
-    def item_squares(self) -> Effects:
-        """The effects of each item's sum of p squared."""
-        return self.by_item(self.p_squared)
+    def p_and_squares(self) -> Bundles:
+        """The effects of p, with those of its square."""
+        return self.bundle(self.p, self.p_squared)
+
+    @cached_property
+    def log_p(self) -> Bundles:
+        """The effects of each score's log-probability."""
+        return self.bundle(self.log_odds, self.log_base)
 
     def to_log_odds(self, p: np.ndarray) -> np.ndarray:
         """Return the log odds of a right answer or, by score, the log-probability."""

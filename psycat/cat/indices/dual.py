@@ -107,6 +107,6 @@ def dual_jsd(block: Block, weight: Weight = None, ties: str = "random") -> np.nd
     tables = bank.derived(score_tables)
     by_ability = block.packing.buffer("dual_jsd curves", len(tables.q))
     read_packed(bank.derived(Curves).probability, theta.ravel(), block.packing.cells(by_ability))
-    arguments = tables.first, tables.p, tables.item_entropy, mode, by_ability
+    arguments = tables.first, tables.p, tables.entropy, mode, by_ability
     polytomous_kernels.dual_jsd(*arguments, share, out)
     return out

@@ -49,7 +49,7 @@ def mutual_information(block: Block) -> np.ndarray:
 def entropy_drop(tables: PatternTables, moments: np.ndarray, out: np.ndarray) -> np.ndarray:
     """Fill and return `out` with the mutual information under a posterior with these `moments`."""
     if tables.by_score:
-        by_score.mutual_information(tables.first, tables.p, tables.item_entropy, moments, out)
+        by_score.mutual_information(tables.p_and_entropy, moments, out)
     else:
         kernels.mutual_information(tables.p, tables.entropy, moments, out)
     return out
@@ -60,7 +60,7 @@ def gdi(block: Block) -> np.ndarray:
     """Return the posterior variance of p."""
     tables, moments, out = block.patterns.tables, block.patterns.moments(), block.values("gdi")
     if tables.by_score:
-        by_score.variance(tables.first, tables.p, tables.item_squares, moments, out)
+        by_score.variance(tables.p_and_squares, moments, out)
     else:
         kernels.variance(tables.p, tables.p_squared, moments, out)
     return out
@@ -81,8 +81,7 @@ def _divergence(
 ) -> np.ndarray:
     """Fill and return `out` with the divergences summed under the moments of two weights."""
     if tables.by_score:
-        arguments = tables.first, tables.p, tables.log_odds, tables.item_entropy
-        by_score.divergence(*arguments, source, target, out)
+        by_score.divergence(tables.p_and_entropy, tables.log_p, source, target, out)
     else:
         arguments = tables.p, tables.entropy, tables.log_odds, tables.log_base
         kernels.divergence(*arguments, source, target, out)

@@ -1,15 +1,15 @@
 r"""Selection indices for the pattern on items with several scores: sums over the scores.
 
 The arguments are those of :mod:`psycat.cat.indices.pattern_kernels`, but `p` and `log_p` have a
-table for each (item, score), and `first` says where each item's start. What is linear in the
-posterior is summed over the scores beforehand, as one table an item.
+table for each (item, score), and `first` says where each item's start. An item's tables have
+nearly the same terms, so most kernels take them four at a time, as a ``Bundles``.
 """
 
 import numpy as np
 
 from ..._compiled.elementary import exp, log, maximum
 from ..._compiled.lanes import fma, lane_kernel, load, sqrt, store
-from ...scoring.lattice import Effects, mean
+from ...scoring.lattice import Bundles, Effects, bundle_means, mean, mean_pair
 from .pattern_kernels import gini_terms
 
 
@@ -34,54 +34,47 @@ def gini(
 
 
 @lane_kernel
-def mutual_information(
-    first: np.ndarray, p: Effects, entropy: Effects, posterior: np.ndarray, out: np.ndarray
-) -> None:
-    """Fill `out` with the entropy of the mean less the mean of each item's `entropy`."""
+def mutual_information(p: Bundles, posterior: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with the entropy of the mean less the mean of the entropy, `p`'s fifth table."""
     for tile in range(len(out)):
         for item in range(out.shape[1]):
-            total = mean(entropy, item, posterior, tile)
-            for score in range(first[item], first[item + 1]):
-                m = mean(p, score, posterior, tile)
-                total = fma(m, log(m), total)
+            total = 0.0
+            for bundle in range(p.first[item], p.first[item + 1]):
+                a, b, c, d, entropy = bundle_means(p, bundle, posterior, tile)
+                total += fma(a, log(a), fma(b, log(b), fma(c, log(c), fma(d, log(d), entropy))))
             store(out, tile, item, -total)
 
 
 @lane_kernel
-def variance(
-    first: np.ndarray, p: Effects, squares: Effects, posterior: np.ndarray, out: np.ndarray
-) -> None:
-    """Fill `out` with half the summed variances of p, given each item's sum of `squares`."""
+def variance(p: Bundles, posterior: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with half the summed variances of `p`, whose fifth table is the sum of squares."""
     for tile in range(len(out)):
         for item in range(out.shape[1]):
-            total = mean(squares, item, posterior, tile)
-            for score in range(first[item], first[item + 1]):
-                m = mean(p, score, posterior, tile)
-                total = fma(-m, m, total)
+            total = 0.0
+            for bundle in range(p.first[item], p.first[item + 1]):
+                a, b, c, d, squares = bundle_means(p, bundle, posterior, tile)
+                total += squares - fma(a, a, fma(b, b, fma(c, c, d * d)))
             store(out, tile, item, 0.5 * total)
 
 
 @lane_kernel
 def divergence(
-    first: np.ndarray,
-    p: Effects,
-    log_p: Effects,
-    entropy: Effects,
-    source: np.ndarray,
-    target: np.ndarray,
-    out: np.ndarray,
+    p: Bundles, log_p: Bundles, source: np.ndarray, target: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill `out` with the sum of kl(p_u, p_v), weighted by `source` at u and `target` at v."""
+    """Fill `out` with the sum of kl(p_u, p_v), weighted by `source` at u and `target` at v.
+
+    The fifth table of `p` is the entropy.
+    """
     for tile in range(len(out)):
         target_mass = load(target, tile, 0)
         for item in range(out.shape[1]):
-            total = target_mass * mean(entropy, item, source, tile)
-            for score in range(first[item], first[item + 1]):
-                at_u, at_v = 0.0, 0.0
-                for term in range(p.start[score], p.start[score + 1]):
-                    at_u = fma(p.value[term], load(source, tile, p.subset[term]), at_u)
-                    at_v = fma(log_p.value[term], load(target, tile, p.subset[term]), at_v)
-                total = fma(at_u, at_v, total)
+            total = 0.0
+            for bundle in range(p.first[item], p.first[item + 1]):
+                a, b, c, d, entropy = bundle_means(p, bundle, source, tile)
+                log_a, log_b, log_c, log_d, _ = bundle_means(log_p, bundle, target, tile)
+                total += fma(
+                    a, log_a, fma(b, log_b, fma(c, log_c, fma(d, log_d, target_mass * entropy)))
+                )
             store(out, tile, item, -total)
 
 
@@ -119,10 +112,11 @@ def dual_jsd(
     """Fill `out` with the weighted Jensen-Shannon divergence of the two models' predictions."""
     for tile in range(len(out)):
         for item in range(out.shape[1]):
-            total = weight * mean(entropy, item, mode, tile)
+            total = 0.0
             for score in range(first[item], first[item + 1]):
                 g = maximum(load(by_ability, tile, score), 1e-300)
-                mixed = fma(weight, mean(p, score, mode, tile), (1.0 - weight) * g)
+                f, own_entropy = mean_pair(p, entropy, score, mode, tile)
+                mixed, total = fma(weight, f, (1.0 - weight) * g), fma(weight, own_entropy, total)
                 total = fma(mixed, log(mixed), fma((weight - 1.0) * g, log(g), total))
             store(out, tile, item, -total)
 
