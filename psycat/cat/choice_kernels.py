@@ -10,7 +10,7 @@ import numpy as np
 
 from .._compiled.elementary import maximum, minimum, scramble, uniform
 from .._compiled.jit import kernel
-from .._compiled.lanes import Value, fma, inline, lane_kernel, load, store, sum_of_lanes, where
+from .._compiled.lanes import LANES, Value, fma, inline, lane_kernel, load, store, where
 from ..scoring.posterior_kernels import TIE
 
 
@@ -48,14 +48,23 @@ def admit(
             store(out, tile, item, load(available, tile, item) & (uniform(key, item) < rates[item]))
 
 
-@lane_kernel
-def all_within(values: np.ndarray, bound: float) -> bool:
-    """Return whether all of the packed `values` are numbers no larger in size than `bound`."""
-    faults = 0.0
-    for tile in range(len(values)):
-        for row in range(values.shape[1]):
-            faults += where(abs(load(values, tile, row)) <= bound, 0.0, 1.0)
-    return sum_of_lanes(faults) == 0
+@kernel
+def pack_columns(values: np.ndarray, bound: float, out: np.ndarray) -> bool:
+    """Copy `values`, items x examinees, into `out`, tiles x items x LANES.
+
+    Returns whether all are numbers no larger in size than `bound`.
+    """
+    n_items, n_whole, faults = len(values), values.shape[1] // LANES, 0
+    for item in range(n_items):
+        for tile in range(n_whole):
+            for lane in range(LANES):
+                value = out[tile, item, lane] = values[item, np.uint64(tile * LANES + lane)]
+                faults += not abs(value) <= bound
+        for lane in range(LANES if n_whole < len(out) else 0):
+            examinee = min(n_whole * LANES + lane, values.shape[1] - 1)
+            value = out[n_whole, item, lane] = values[item, examinee]
+            faults += not abs(value) <= bound
+    return faults == 0
 
 
 @inline

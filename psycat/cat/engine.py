@@ -15,7 +15,7 @@ from .._util.threads import check_interrupt
 from ..models.bank import ItemBank, check_bank
 from ..scoring.estimators import check_estimator, estimate
 from ..scoring.likelihood import Likelihood
-from ..scoring.packing import Packing
+from ..scoring.packing import Packing, block_size
 from ..scoring.results import Collector, to_dataset, without_estimates
 from .block import Block, Draws
 from .constraints.content import as_constraints, feasibility_check
@@ -154,6 +154,12 @@ class Design:
     def draws_mode(self) -> bool:
         """Whether the test may depend on a draw among tied modes."""
         return MODE in self._needs and self.bank.has_diagnosis and not self.bank.is_nonparametric
+
+    @property
+    def block_size(self) -> int:
+        """How many to test side by side; half as many where a user's NumPy arrays need room."""
+        size = block_size(self.bank)
+        return max(size // 32 * 16, 1) if callable(self.method.method) and size > 32 else size
 
     def width(self, longest: int) -> int:
         """Return the number of steps in a result whose tests have at most `longest` items."""

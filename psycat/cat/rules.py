@@ -153,9 +153,17 @@ def pack_values(block: Block, values: Any, source: str, name: str) -> np.ndarray
             f"{source} must return examinees x items, {(block.n, block.n_items)}, "
             f"but returned shape {values.shape}"
         )
-    values = np.broadcast_to(values, (block.n, block.n_items))
-    packed = block.packing.pack(name, values)
-    if not choice_kernels.all_within(packed, LARGEST):
+    if (
+        values.T.flags.c_contiguous
+        and values.shape == (block.n, block.n_items)
+        and block.packing.width > 1
+    ):
+        packed = block.values(name)  # as State.mean lays them out, which needs no transposing
+        within = choice_kernels.pack_columns(values.T, LARGEST, packed)
+    else:
+        packed = block.packing.pack(name, np.broadcast_to(values, (block.n, block.n_items)))
+        within = -LARGEST <= packed.min() <= packed.max() <= LARGEST
+    if not within:
         faults = np.argwhere(np.isnan(values) & block.packing.unpack(block.available))
         if len(faults):
             raise ValueError(

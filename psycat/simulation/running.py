@@ -15,7 +15,7 @@ from ..cat.engine import Design
 from ..cat.exposure import BatchCounts, Counts
 from ..scoring.estimators import estimate
 from ..scoring.likelihood import Likelihood
-from ..scoring.packing import block_size, split
+from ..scoring.packing import split
 from ..scoring.results import VARIABLES, Collector, to_dataset, wants_posterior, without_estimates
 from .examinees import Examinees
 from .sharing import Tests, give_shared_tests
@@ -36,6 +36,9 @@ def run_tests(
     progress: bool | None = None,
 ) -> xr.Dataset:
     """Give the test of `design` to `examinees`; the rest is as in :func:`simulate`."""
+    # Once it has freed a large array, glibc stops handing smaller ones back to the system. Else
+    # every temporary of a user's index is paged in afresh, which takes five times as long.
+    np.empty(24 << 20, np.uint8)
     run = _Run(design, examinees, steps, wants_posterior(design.bank, examinees.n, posterior))
     if n_jobs is not None or examinees.n > run.size:
         run.workers = count_workers(n_jobs)
@@ -67,7 +70,7 @@ class _Run:
             steps,
             posterior,
         )
-        self.size, self.workers = block_size(design.bank), 1
+        self.size, self.workers = design.block_size, 1
         self._counts = Counts(np.zeros(len(design.bank), np.int64), examinees.n)
         self._generating = examinees.generating_model()
         self._result = Collector(examinees.n)

@@ -10,7 +10,7 @@ import numpy as np
 from .._util.threads import thread_map
 from ..cat.engine import Design
 from ..cat.histories import Branch, Followers, grow, walk
-from ..scoring.packing import block_size, pack_for
+from ..scoring.packing import pack_for
 from . import follower_kernels as kernels
 
 # The tree is dealt out to the threads once it has this many histories.
@@ -70,7 +70,7 @@ def give_shared_tests(
     everyone = np.arange(n, dtype=np.uint32), np.zeros(n, np.uint32)
     cohort = Cohort(answers, keys, int(bank.n_categories.max()), *everyone)
     size, trunk, branches = (
-        min(block_size(bank), n),
+        min(design.block_size, n),
         _Leaves(design, describe),
         [Branch.root(cohort)],
     )
@@ -111,7 +111,7 @@ class _Leaves:
         assert isinstance(branch.followers, Cohort)
         self.followers.append((len(branch.given), branch.followers))
         self._waiting.append((branch, reason))
-        if 2 * sum(len(each.given) for each, _ in self._waiting) >= block_size(self._design.bank):
+        if 2 * sum(len(each.given) for each, _ in self._waiting) >= self._design.block_size:
             self.flush()
 
     def flush(self) -> Self:

@@ -146,3 +146,39 @@ def test_halving_splits_the_posterior_within_rising_strata():
     assert_array_equal(np.sort(run["administered"]), np.tile(np.arange(6), (20, 1)))
     with pytest.raises(ValueError, match="diagnostic model"):
         psycat.select(ItemBank.irt(b=[0, 1]), **settings)
+
+
+def capped(state, values, counts):
+    return np.where(counts.rates < 0.3, values, -np.inf)
+
+
+def test_an_own_method_sees_the_counts_in_every_interface():
+    y, _ = psycat.generate_responses(BANK, 40, rng=0)
+    run = psycat.simulate(BANK, responses=y, length=4, exposure=capped)
+    assert psycat.exposure_rates(run).max() == 0.3
+    record = psycat.ExposureRecord(BANK, planned=40)
+    for (_, answers), given in zip(y.iterrows(), run["administered"].values, strict=True):
+        test = psycat.AdaptiveTest(BANK, length=4, exposure=capped, record=record)
+        for item in BANK.items[given]:
+            assert test.next_item() == item
+            test.answer(item, answers[item])
+    assert psycat.select(BANK, y * np.nan, exposure=capped).value_counts().max() == 12
+    with pytest.raises(ValueError, match="needs the items' uses"):
+        psycat.select(BANK, exposure=capped)
+    with pytest.raises(ValueError, match="the exposure method <lambda> must return examinees x"):
+        psycat.simulate(BANK, 2, length=2, exposure=lambda state, values, counts: [1, 2])
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("method", [psycat.RestrictiveProgressive, psycat.RestrictiveThreshold])
+def test_a_simulation_agrees_with_examinees_in_turn(monkeypatch, method):
+    bank = psycat.random_bank(5, 300, "dina", rng=0)
+
+    def skew(seeds):
+        test = {"length": 20, "exposure": method(0.2)}
+        runs = (psycat.simulate(bank, 300, "pwkl", rng=seed, **test) for seed in seeds)
+        return np.mean([psycat.evaluate(run)["chi2"] for run in runs])
+
+    together = skew(range(8))
+    monkeypatch.setattr(method, "batch_size", lambda self, n: 1)
+    assert together == pytest.approx(skew(range(4)), rel=0.05)

@@ -7,7 +7,7 @@ import psycat
 from psycat import ItemBank
 
 from ..cat.references import ecpe_bank, read
-from ..cat.twins import Twin, mixed_bank, some_answers
+from ..cat.twins import Twin, mixed_bank, polytomous_bank, some_answers
 
 
 @pytest.mark.parametrize("hierarchy", [None, [("A2", "A1"), ("A2", "A3")]])
@@ -142,3 +142,61 @@ def test_a_large_bank_gives_the_same_bits_whichever_items_came_first(monkeypatch
     monkeypatch.setattr("psycat.scoring.ability_tables.MAX_FILLED_AT_ONCE", 0)
     for found, wanted in zip(scores(*tables), expected, strict=True):
         assert found.identical(wanted)
+
+
+def test_an_examinee_without_answers_has_no_estimate():
+    bank = mixed_bank()
+    y = pd.DataFrame({"I1": [np.nan, 1]})
+    for result in (psycat.score(bank, y), psycat.simulate(bank, responses=y, length=2, steps=True)):
+        absent, present = (result.isel(examinee=row) for row in range(2))
+        assert (absent["alpha"] == -1).all()
+        assert (absent["map_pattern"], absent["n_modes"], absent["n_answered"]) == ("", 0, 0)
+        for name in ("mastery", "posterior", "map_probability", "theta", "theta_se"):
+            assert absent[name].isnull().all()
+            assert present[name].notnull().all()
+    assert psycat.score(psycat.nonparametric_bank(bank.q), y)["map_pattern"][0] == ""
+    assert psycat.select(bank, y)[0] == psycat.select(bank)
+
+
+@pytest.mark.parametrize("sd", [0.01, 1, 30, 1000])
+@pytest.mark.parametrize("model", ["2pl", "grm"])
+def test_the_eap_is_right_under_any_prior(model, sd):
+    b = np.random.default_rng(0).normal(size=(50, 1))
+    bank = ItemBank.irt(2, b[:, 0]) if model == "2pl" else ItemBank.grm(2, b + np.array([0, 1]))
+    bank = bank.with_prior(theta_sd=sd)
+    answers = dict(enumerate((b[:, 0] < 0.1).astype(int)))
+    found = psycat.score(bank, answers)
+    wanted = Twin(bank, answers).eap(min(sd, 1) * np.linspace(-8, 8, 4001))
+    assert_allclose(
+        [found["theta"].item(), found["theta_se"].item()], wanted, atol=1e-4 * min(sd, 1)
+    )
+    if sd == 1000:  # with no upper limit, half of the prior is left
+        top = psycat.score(bank, dict(enumerate(bank.n_categories - 1)))
+        assert top["theta"].item() == pytest.approx(1000 * np.sqrt(2 / np.pi), rel=0.01)
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_polytomous_estimates_equal_their_definitions_from_any_table(monkeypatch, at_once):
+    monkeypatch.setattr("psycat.scoring.ability_tables.MAX_FILLED_AT_ONCE", at_once << 20)
+    bank = polytomous_bank()
+    rows = [some_answers(bank, n, seed) for seed, n in enumerate([2, 1, 5, 9, 12])]
+    first = psycat.score(bank, rows[0])
+    table = pd.DataFrame(rows)
+    whole = psycat.score(bank, table)
+    assert first.identical(whole.isel(examinee=[0]))
+    for row, answers in enumerate(rows):
+        assert_allclose(whole["posterior"][row], Twin(bank, answers).posterior, atol=1e-11)
+        assert_allclose(
+            [whole["theta"][row], whole["theta_se"][row]], Twin(bank, answers).eap(), atol=1e-4
+        )
+    long = table.stack().dropna()
+    assert psycat.score(bank, long).identical(whole)
+    with pytest.raises(ValueError, match="examinee 0 has more than one answer"):
+        psycat.score(bank, pd.concat([long, long.iloc[:1]]))
+
+
+def test_the_nearest_ideal_score_of_sequential_items():
+    q = pd.DataFrame([[1, 0], [0, 1], [0, 1]], pd.MultiIndex.from_tuples([(0, 1), (0, 2), (1, 1)]))
+    found = psycat.score(psycat.nonparametric_bank(q), [[2, 1], [1, 0], [0, 1], [2, 0]])
+    assert found["map_pattern"].values.tolist() == ["11", "10", "01", "10"]
+    assert found["distance"].values.tolist() == [0, 0, 0, 1]
