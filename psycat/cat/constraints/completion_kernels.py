@@ -10,7 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._compiled.lanes import inline, lane_kernel
-from .itemsets import NOTHING, bit, copy_set, count_common, first_item, keep, prefer
+from .itemsets import (
+    NOTHING,
+    ONE,
+    bit,
+    copy_set,
+    count_common,
+    first_item,
+    keep,
+    lowest_bit,
+    prefer,
+)
 
 NEED, ROOM = 0, 1
 IMPOSSIBLE, UNDECIDED = -1, -2
@@ -130,8 +140,32 @@ def narrow(incidence: Incidence, state: np.ndarray, free: np.ndarray, stack: Sta
 
 
 @inline
-def _choose(incidence: Incidence, state: np.ndarray, free: np.ndarray, stack: Stack) -> int:
-    """Return an item that serves the scarcest needs and spares the least room, or -1."""
+def _fewest_enemies(incidence: Incidence, items: np.ndarray, free: np.ndarray) -> int:
+    """Return the one of `items` that would exclude the fewest of the `free`, or -1."""
+    best, fewest = -1, len(incidence.enemies) + 1
+    for word in range(len(items)):
+        bits = items[word]
+        while bits:
+            item, count = 64 * word + lowest_bit(bits), 0
+            for place in range(incidence.enemy_starts[item], incidence.enemy_starts[item + 1]):
+                enemy = incidence.enemies[place]
+                count += free[enemy >> 6] & bit(enemy) != NOTHING
+            if count == 0:
+                return item
+            if count < fewest:
+                best, fewest = item, count
+            bits &= bits - ONE
+    return best
+
+
+@inline
+def _choose(
+    incidence: Incidence, state: np.ndarray, free: np.ndarray, careful: bool, stack: Stack
+) -> int:
+    """Return an item that serves the scarcest needs and spares the least room, or -1.
+
+    If `careful`, it also has the fewest free enemies, which takes a look at every candidate.
+    """
     supply, order, urgency = stack.counts[0], stack.counts[1], stack.counts[2]
     items, n_ranked = stack.sets[0], 0
     for quota in range(1, len(supply)):
@@ -152,7 +186,8 @@ def _choose(incidence: Incidence, state: np.ndarray, free: np.ndarray, stack: St
         needed = urgency[place] > 0
         if not prefer(items, incidence.masks[order[place]], needed) and needed and place == 0:
             return -1
-    prefer(items, incidence.no_enemies, True)
+    if not prefer(items, incidence.no_enemies, True) and careful:
+        return _fewest_enemies(incidence, items, free)
     prefer(items, stack.preferred, True)
     return first_item(items)
 
@@ -239,7 +274,9 @@ def search(
                 hopeful = now[ROOM, 0] > 0
             else:
                 hopeful = narrow(incidence, now, left, stack)
-            item = _choose(incidence, now, left, stack) if hopeful else -1
+            item = (
+                _choose(incidence, now, left, with_enemies and not greedy, stack) if hopeful else -1
+            )
         if item >= 0:
             stack.picks[depth] = item
             depth += 1

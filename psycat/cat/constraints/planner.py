@@ -11,7 +11,7 @@ from .blueprint import Blueprint, to_positions, to_words
 from .completion_kernels import ANY_ITEM, NEED, ROOM, UNDECIDED, Stack
 from .feasibility_kernels import FREE, N_PLANS, Memo
 from .plan_kernels import KINDS
-from .programs import MAX_SECONDS, Undecided, best_plan
+from .programs import Undecided, best_plan
 from .tiers import TIERS
 
 MAX_BACKTRACKS = 4096  # dead ends of the search, before an integer program takes over
@@ -125,11 +125,13 @@ class Planner:
             if has_plan and spent > STEP_SECONDS:
                 free &= ~memo.uncertified
                 return
-            try:
-                plan = self.solve(state, free, item, True, patient=not has_plan)
+            try:  # any plan at all comes first, since one is known to exist
+                plan = None if has_plan else self.solve(state, free, ANY_ITEM, True)
+                if plan is None or not len(plan):
+                    plan = self.solve(state, free, item, True, patient=False)
                 for_all = plan is None and self.solve(state, self.everything, item, False) is None
             except Undecided:
-                if not has_plan and spent > 2 * MAX_SECONDS:
+                if not has_plan:
                     raise
                 plan, for_all = None, False
             if plan is None:
