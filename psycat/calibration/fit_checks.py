@@ -12,7 +12,8 @@ from .._util.types import Label
 from ..diagnostics import item_fit
 from ..diagnostics.m2 import MOST_MOMENTS, count_moments, m2, rmsea
 from ..diagnostics.margins import Margins, selectively_answered
-from ..diagnostics.mixture import count_by_item
+from ..diagnostics.mixture import Derivatives, Mixture, count_by_item
+from ..diagnostics.nominal import rescored, rescored_slopes
 from .fitted import CalibrationWarning, FittedModel
 
 
@@ -52,7 +53,7 @@ class FitChecks(FittedModel):
             elif max(n_moments, self.n_parameters) > most_moments:
                 reason = "M2 would be slow at this size, and is left to model_fit()"
             else:
-                statistic, df = m2(view.mixtures, by_group, view.derivatives)
+                statistic, df = m2(self._mixtures, by_group, self._derivatives)
                 reason = "" if df else "there is no M2: the model leaves no degrees of freedom"
         figures = self._criteria() | {"m2": statistic, "df": df or np.nan}
         figures["p"] = scipy.special.chdtrc(df, statistic)
@@ -78,6 +79,7 @@ class FitChecks(FittedModel):
             gap between the observed and fitted probabilities over the classes; the largest
             residual among the item's pairs, `max_z_r` and `max_z_log_odds`; and for complete data
             `s_x2` with its `df` and `p`. Adaptive-test data give `n`, `observed` and `rmsd` only.
+            A nominal item's score is the rank of its option, by the ability of those who choose it.
         """
         margins = self._margins(group)
         table = margins.item_table().assign(rmsd=item_fit.rmsd(margins.mixtures))
@@ -121,9 +123,23 @@ class FitChecks(FittedModel):
         return table
 
     @functools.cached_property
+    def _mixtures(self) -> list[Mixture]:
+        mixtures = self._view.mixtures
+        return (
+            mixtures if self._ordered.all() else [rescored(each, self._ranks) for each in mixtures]
+        )
+
+    @property
+    def _derivatives(self) -> list[Derivatives]:
+        found = self._view.derivatives
+        return (
+            found if self._ordered.all() else [rescored_slopes(each, self._ranks) for each in found]
+        )
+
+    @functools.cached_property
     def _selection(self) -> str:
         """Why the margins say nothing of fit, if they do not."""
-        items = selectively_answered([mixture.by_item for mixture in self._view.mixtures])
+        items = selectively_answered([mixture.by_item for mixture in self._mixtures])
         if not len(items):
             return ""
         return (
@@ -142,6 +158,6 @@ class FitChecks(FittedModel):
 
     def _margins_of(self, groups: tuple[int, ...]) -> Margins:
         if groups not in self._known_margins:
-            mixtures = [self._view.mixtures[group].by_item for group in groups]
+            mixtures = [self._mixtures[group].by_item for group in groups]
             self._known_margins[groups] = Margins(mixtures)
         return self._known_margins[groups]

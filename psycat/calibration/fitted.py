@@ -12,6 +12,7 @@ from .._util.checks import check_number, name_some
 from .._util.types import Label
 from ..diagnostics.by_examinee import find_group
 from ..diagnostics.mixture import Examinees
+from ..diagnostics.nominal import rank_categories
 from ..models.bank import ItemBank
 from ..models.populations import Population
 from .assembly import Assembly
@@ -156,6 +157,19 @@ class FittedModel:
         items = mixture.item_of
         steps = 1 + np.arange(len(items)) - mixture.first_step[items]
         return pd.MultiIndex.from_arrays([self._items[items], steps], names=["item", "step"])
+
+    @property
+    def _ordered(self) -> np.ndarray:
+        """Whether each item's higher categories are better ones."""
+        view = self._view
+        return (
+            view.model.ordered if isinstance(view, AbilityView) else np.ones(len(self._items), bool)
+        )
+
+    @functools.cached_property
+    def _ranks(self) -> np.ndarray:
+        """Items x categories: what each counts for in a mean or a total."""
+        return rank_categories(self._view.mixtures, self._ordered)
 
     @property
     def _groups(self) -> pd.Index | None:

@@ -182,7 +182,7 @@ class GroupChecks(StandardErrors):
 
         base = view if np.array_equal(freed, view.freed) else view.refit(freed)
         statistic, df, effect, means = compare_items(
-            base, studied, covariance_of if test == "wald" else None
+            base, studied, self._ranks, covariance_of if test == "wald" else None
         )
         if departures and corrected:
             mean, spread = departures.design_effects.T

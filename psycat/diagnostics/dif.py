@@ -187,11 +187,13 @@ def are_linked(met: np.ndarray) -> bool:
 def compare_items(
     fit: GroupFit,
     studied: np.ndarray,
+    points: np.ndarray,
     covariance_of: Callable[[GroupFit], Covariance] | None = None,
 ) -> Tested:
     """Test each `studied` item against the other items that `fit` shares between the groups.
 
-    That is by likelihood ratio, or by Wald given a way to find a fit's covariance.
+    That is by likelihood ratio, or by Wald given a way to find a fit's covariance. `points`
+    is items x categories: what each counts for in the expected score.
     """
     met, item_of = groups_met(fit.mixtures), fit.mixtures[0].item_of
     sizes = count_by_item(fit.mixtures[0], fit.derivatives[:1])
@@ -210,7 +212,9 @@ def compare_items(
             covariance = known if known and free is fit else covariance_of(free)
             found.statistic[item] = _wald(free, covariance, np.flatnonzero(item_of == item), groups)
         found.df[item] = sizes[item] * (len(groups) - 1)
-        found.effect[item], found.means[item, groups] = _effect(free.mixtures, item, groups)
+        found.effect[item], found.means[item, groups] = _effect(
+            free.mixtures, item, points[item], groups
+        )
     return found
 
 
@@ -227,8 +231,10 @@ def _wald(fit: GroupFit, covariance: Covariance, columns: np.ndarray, groups: np
     return np.nan if np.isnan(spread).any() else float(gaps @ np.linalg.lstsq(spread, gaps)[0])
 
 
-def _effect(mixtures: Sequence[Mixture], item: int, groups: np.ndarray) -> tuple[float, np.ndarray]:
+def _effect(
+    mixtures: Sequence[Mixture], item: int, points: np.ndarray, groups: np.ndarray
+) -> tuple[float, np.ndarray]:
     own = [mixtures[group].by_item for group in groups]
     population = np.average([each.prior for each in own], 0, [each.sample.size for each in own])
-    curves = np.array([each.expected_scores[item] for each in own]) / own[0].max_scores[item]
+    curves = np.array([points @ each.p[item] for each in own]) / own[0].max_scores[item]
     return (np.abs(curves[:, None] - curves) @ population).max(), curves @ population

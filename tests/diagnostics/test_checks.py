@@ -293,3 +293,37 @@ def test_a_few_omissions_by_the_weakest_do_not_stop_the_checks(answers):
     skips = (answers["a"] + answers["b"] == 0) & (np.arange(len(answers)) % 8 == 0)
     fit = calibrate_ml(answers.assign(f=answers["f"].mask(skips)), Q)
     assert fit.model_fit()["srmsr"] < 0.03
+
+
+def test_clustered_errors_match_the_sandwich(answers):
+    weights = 1 + np.arange(len(answers)) % 3.0
+    clusters, strata = np.arange(len(answers)) // 2 % 25, np.arange(len(answers)) % 2
+    fit = psycat.calibrate(answers, Q, weights=weights, tol=1e-8, estimation="ml")
+    table, probabilities = diagnostic_twin(fit, None)
+    point, rows = table["estimate"].to_numpy(), answers.to_numpy(int) @ 2 ** np.arange(6)[::-1]
+    bread = np.linalg.inv(hessian(lambda x: np.bincount(rows, weights, 64) @ np.log(probabilities(x)), point))
+    scores = jacobian(lambda x: np.log(probabilities(x)), point)[rows] * weights[:, None]
+    totals = pd.DataFrame(scores).groupby([strata, clusters]).sum()
+    middle = sum(25 * np.cov(own.T) for _, own in totals.groupby(level=0))
+    found = fit.standard_errors(clusters=clusters, strata=strata)
+    np.testing.assert_allclose(found["se"], np.diag(bread @ middle @ bread)[:16] ** 0.5, rtol=2e-3)
+    with pytest.raises(ValueError, match="stratum 1 has one cluster"):
+        fit.population(clusters=clusters * (1 - strata), strata=strata)
+
+
+def test_an_outer_product_of_too_few_examinees_is_refused():
+    bank = psycat.random_bank(5, 155, "dina", max_attributes=5, rng=0)
+    answers, _ = psycat.generate_responses(bank, 500, rng=0)
+    fit = psycat.calibrate(answers, bank.q, n_starts=1)
+    with pytest.raises(ValueError, match="500 different rows of answers for 1,210 item parameters"):
+        fit.simpler_models("opg_items")
+    assert (fit.simpler_models("opg_by_item")[bank.q.sum(axis=1) > 1] == "dina").mean() > 0.8
+
+
+def test_a_summary_of_many_attributes_leaves_the_derivatives_alone():
+    bank = psycat.random_bank(12, 24, "dina", max_attributes=1, rng=0)
+    answers, _ = psycat.generate_responses(bank, 200, rng=0)
+    with pytest.warns(CalibrationWarning, match="did not converge"):
+        fit = psycat.calibrate(answers, bank.q, max_iter=10, n_starts=1, estimation="ml")
+    assert "is left to model_fit()" in repr(fit.summary())
+    assert "derivatives" not in vars(fit._view)
