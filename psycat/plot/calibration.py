@@ -52,7 +52,7 @@ def dif(table: pd.DataFrame, *, most: int = 40, ax: Axes | None = None) -> Axes:
     if len(groups) == 2:
         x = np.where(shown["harder_for"] == groups[0], -x, x)
         ax.set_xlim(np.array([-1.1, 1.1]) * max(np.abs(x).max(initial=0), 0.05))
-        sides = f"← harder for {literal(groups[0])}      harder for {literal(groups[1])} →"
+        sides = f"← harder for {literal(groups[0])}  |  harder for {literal(groups[1])} →"
         label = f"{sides}\n{label.removeprefix('largest ')}"
     ax.axvline(0, **GUIDE)
     ax.hlines(y, 0, x, GREY, linewidth=0.8)

@@ -105,11 +105,13 @@ def technical_report(
 def _text(value: Any, column: str) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" * bool(value)
+    if column == "n":
+        return f"{value:,.0f}"
     if not isinstance(value, float | np.floating):
         return "" if value is None else str(value)
     if np.isnan(value):
         return ""
-    if column in ("n", "n_focal") or (column in ("df", "score") and value.is_integer()):
+    if column == "n_focal" or (column in ("df", "score") and value.is_integer()):
         return f"{value:,.0f}"
     if column in ("p", "p_r", "p_adjusted") and value < 0.001:
         return "<0.001"

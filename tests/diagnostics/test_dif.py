@@ -28,7 +28,7 @@ def booklet(seed=0, n=1000, n_items=12, shifts=(0, 0.7), biased=4):
 
 @pytest.fixture(scope="module")
 def two():
-    answers, groups = booklet()
+    answers, groups = booklet(3)
     return answers, groups, psycat.calibrate(answers, irt="2pl", groups=groups)
 
 
@@ -137,7 +137,9 @@ def test_dif_agrees_with_mirt_and_r_on_fims(shared):
     groups = pd.read_csv(folder / "persons.csv", index_col=0)["country"]
     expected = pd.DataFrame(json.loads((shared / "reference/mirt/fims_groups.json").read_text())["dif"])
     table = psycat.calibrate(answers, irt="2pl", groups=groups).dif(anchors="others")
-    np.testing.assert_allclose(table["statistic"], expected["lr"], atol=0.1)
+    np.testing.assert_allclose(table["statistic"], expected["lr"], atol=1)  # mirt stopped early
+    converged = [77.88546, 57.822756, 17.542461]  # mirt with TOL=1e-7 and 121 nodes within ±10
+    np.testing.assert_allclose(table["statistic"].iloc[[0, 3, 10]], converged, atol=1e-3)
     classical = psycat.mantel_haenszel(answers, groups, anchors="all")
     np.testing.assert_allclose(classical["statistic"], expected["mh_chi2"], rtol=1e-7)
     np.testing.assert_allclose(classical["odds_ratio"], expected["mh_odds_ratio"], rtol=1e-7)

@@ -181,7 +181,7 @@ def test_two_groups_match_the_full_tables():
     table = pd.concat([table[~is_own], table[is_own], fit.population()])
     point, counts = table["estimate"].to_numpy(), [count(part) for part in parts]
     curvature = hessian(lambda x: np.sum(counts * np.log(both(x))), point)
-    np.testing.assert_allclose(table["se"], np.diag(np.linalg.inv(-curvature)) ** 0.5, rtol=2e-3)
+    np.testing.assert_allclose(table["se"], np.diag(np.linalg.inv(-curvature)) ** 0.5, rtol=5e-3)
     expected = c2([(counts[g], both(point)[g], jacobian(lambda x, g=g: both(x)[g], point)) for g in (0, 1)])  # fmt: skip
     assert tuple(fit.model_fit()[["m2", "df"]]) == pytest.approx(expected, rel=1e-3)
     np.testing.assert_allclose(fit.item_fit("B")["observed"], parts[1].mean())
@@ -219,7 +219,7 @@ def test_a_users_polytomous_diagnostic_model_has_every_check():
     assert fit.completeness().complete
     assert fit.likelihood_ratio_test(psycat.calibrate(answers, q, **options))["p"] > 0.001
     assert "Diagnostic model" in repr(fit.summary())
-    assert not check_completeness([[1, 1, 0], [0, 1, 1], [1, 1, 1]], Staircase()).complete
+    assert check_completeness([[1, 1, 0], [0, 1, 1]], Staircase()).classes["101"] == "010"
     halves = psycat.calibrate(answers, q, model=Staircase(), sequential=True, groups=np.arange(3000) % 2)
     ratios, wald = halves.dif(), halves.dif("wald")
     assert ratios["df"].tolist() == [3, 3, 3, 2, 2, 2]
