@@ -52,7 +52,7 @@ class GroupChecks(StandardErrors):
         *,
         anchors: Literal["auto", "others"] | Labels = "auto",
         alpha: float = 0.05,
-        adjust: Literal["bh", "by", "holm", "none"] = "bh",
+        adjust: Literal["by", "bh", "holm", "none"] = "by",
         min_effect: float = 0.0,
         information: str | None = None,
         clusters: ByLabel | None = None,
@@ -77,9 +77,10 @@ class GroupChecks(StandardErrors):
             items always are.
         alpha : float
             The level at which the adjusted p-values flag an item.
-        adjust : {"bh", "by", "holm", "none"}
-            Benjamini and Hochberg's control of the false discovery rate, that of Benjamini and
-            Yekutieli, or Holm's control of any false flag.
+        adjust : {"by", "bh", "holm", "none"}
+            Control of the false discovery rate by Benjamini and Yekutieli, which holds although
+            the tests share their anchors, or by Benjamini and Hochberg; or Holm's control of any
+            false flag.
         min_effect : float
             The least `effect` that is flagged. In a very large sample every item is significant;
             0.05 is a usual line.

@@ -1,11 +1,18 @@
 """The gradient of each examinee's log-likelihood, and the information matrix."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
+from ..models.sample import Sample
+from .information_kernels import NEGLIGIBLE, add_rows
 from .mixture import Block, Derivatives, Mixture, at_places
+
+# Up to here one dense way serves every row, and nothing is compiled.
+_FEW_PARAMETERS = 600
 
 
 class Information(NamedTuple):
@@ -63,41 +70,118 @@ class Scores:
         self.mixture, self.derivatives = mixture, derivatives
         self.size = len(derivatives.at_bound)
         self._inverse = np.divide(1, mixture.p, out=np.zeros(mixture.p.shape), where=mixture.p > 0)
-        self.by_class = self._inverse.transpose(1, 0, 2)[:, derivatives.columns]
+        self.by_class = np.take(self._inverse.transpose(1, 0, 2), derivatives.columns, axis=1)
         self.by_class[0] *= -derivatives.jacobian.sum(axis=1)
         self.by_class[1:] *= derivatives.jacobian.transpose(1, 0, 2)
 
-    def of_rows(self, block: Block) -> np.ndarray:
-        """Return the gradient of each row's log-likelihood: rows x parameters."""
-        columns = self.derivatives.columns
-        scores = np.zeros((len(block.posterior), self.size))
+    def of_rows(self, block: Block, some: np.ndarray | None = None) -> np.ndarray:
+        """Return the gradient of each row's log-likelihood, in all parameters or in `some`."""
+        columns, population, by_class = self.derivatives.columns, self.derivatives.population, self.by_class
+        if some is not None:
+            own = some[some < len(columns)]
+            population = population[some[len(own) :] - len(columns)]
+            columns, by_class = columns[own], by_class[:, own]
+        scores = np.zeros((len(block.posterior), len(columns) + len(population)))
         answers = block.sample.answers[:, columns]
-        for score, slopes in enumerate(self.by_class):
+        for score, slopes in enumerate(by_class):
             scores[:, : len(columns)] += (block.posterior @ slopes.T) * (answers == score)
-        scores[:, len(columns) :] = block.posterior @ self.derivatives.population.T
+        scores[:, len(columns) :] = block.posterior @ population.T
         return scores
 
     def information(self, observed: bool, sandwich: bool, held: np.ndarray) -> Information:
-        """Return the `observed` information or the outer product, and what else is asked for."""
+        """Return the `observed` information or the outer product, and what else is asked for.
+
+        Only the lower triangles are summed, and in a large model each row goes the cheapest way.
+        """
         total, some = np.zeros((self.size, self.size)), np.zeros((len(held), len(held)))
         variance = np.zeros_like(total) if sandwich else None
-        for block in self.mixture.blocks(self.size):
-            rows = self.of_rows(block)
-            total += weighted_square(rows, block.sample.weights)
-            some += weighted_square(rows[:, held], block.sample.weights)
+        expand = observed and self._is_dense_and_smooth()
+        for block in self.mixture.blocks(min(self.size, _FEW_PARAMETERS * 2)):
+            weights = block.sample.weights
+            if len(held):
+                add_squares(some, self.of_rows(block, held), weights)
             if variance is not None:
-                variance += weighted_square(rows, block.sample.variances)
+                rest = self._add_sparse_rows(block, block.sample.variances, False, variance)
+                add_squares(variance, self.of_rows(rest), rest.sample.variances)
+            if expand:
+                self._add_by_expansion(block, total)
+                continue
+            rest = self._add_sparse_rows(block, weights, observed, total)
+            add_squares(total, self.of_rows(rest), rest.sample.weights)
             if observed:
-                self._take_item_pairs(block, total)
+                self._take_item_pairs(rest, total)
+        if expand:
+            self._add_within_columns(total)
         if observed:
             self._take_curvature(total)
+        for matrix in (total, some, variance):
+            if matrix is not None:
+                mirror(matrix)
         return Information(total, some, variance)
+
+    def _add_sparse_rows(self, block: Block, weights: np.ndarray, observed: bool, total: np.ndarray) -> Block:
+        """Add the rows with few answers, or one likely class, and return the others."""
+        if self.size <= _FEW_PARAMETERS:
+            return block
+        derivatives, (sample, chosen, posterior) = self.derivatives, block
+        starts = np.searchsorted(derivatives.columns, np.arange(len(self.mixture.p) + 1))
+        lengths = (sample.answers >= 0) @ np.diff(starts).astype(float)
+        n_classes = (posterior > NEGLIGIBLE).sum(axis=1) * observed
+        # In nanoseconds: scattered sums, beside BLAS.
+        costs = lengths**2 * (n_classes != 1) * (1 + n_classes / 20)
+        costs += (lengths + len(derivatives.population)) * len(derivatives.population)
+        dense = costs > (self.size**2 + n_classes * len(self.mixture.p) ** 2) / 40
+        if dense.all():
+            return block
+        add_rows(
+            sample.answers[~dense], weights[~dense], posterior[~dense], starts, self.by_class,
+            posterior[~dense] @ derivatives.population.T, observed, total,
+        )  # fmt: skip
+        rest = Sample(sample.answers[dense], sample.weights[dense], sample.variances[dense])
+        return Block(rest, chosen[dense], posterior[dense])
+
+    def _is_dense_and_smooth(self) -> bool:
+        """Return whether this is a long test of ability, most of which each examinee answered."""
+        sample = self.mixture.sample
+        if self.size <= _FEW_PARAMETERS or sample.counts[1].mean() < 0.15 * sample.size:
+            return False
+        return bool(self.derivatives.jacobian.any(axis=1).mean() > 0.9)
+
+    def _add_by_expansion(self, block: Block, total: np.ndarray) -> None:
+        """Subtract the posterior covariance of each row's gradient, and add the population's terms.
+
+        The covariance is a sum over the polynomials that are orthonormal under the posterior. Over
+        a narrow posterior a gradient is nearly linear, so that two or three suffice.
+        """
+        posterior, weights, n_item = block.posterior, block.sample.weights, len(self.derivatives.columns)
+        rows = self.of_rows(block)
+        total[n_item:] += (rows[:, n_item:].T * weights) @ rows
+        nodes = np.arange(posterior.shape[1]) - posterior.argmax(axis=1)[:, None]
+        polynomials, enough = [np.ones(posterior.shape)], 1e-6 * weights @ np.square(rows)
+        for _ in range(posterior.shape[1] - 1):
+            term = nodes * polynomials[-1]
+            for earlier in polynomials:
+                term -= (posterior * term * earlier).sum(axis=1, keepdims=True) * earlier
+            squares = (posterior * term**2).sum(axis=1, keepdims=True)
+            polynomials.append(term * (squares > 1e-12) / np.sqrt(squares + 1e-300))
+            rows = self.of_rows(block._replace(posterior=posterior * polynomials[-1]))
+            rows[:, n_item:] = 0
+            if (weights @ np.square(rows) <= enough + 1e-12).all():
+                return
+            add_squares(total, rows, weights, -1)
+
+    def _add_within_columns(self, total: np.ndarray) -> None:
+        """Add the posterior mean of the gradient's square, for the parameters of one column."""
+        for column, counts in enumerate(self.mixture.counts):
+            own = self.derivatives.of_column(column)
+            slopes = self.by_class[:, own]
+            total[own, own] += ((slopes * counts[:, None]) @ slopes.transpose(0, 2, 1)).sum(axis=0)
 
     def _take_item_pairs(self, block: Block, total: np.ndarray) -> None:
         """Subtract the likelihood's relative second derivatives in two columns' parameters."""
         columns, jacobian = self.derivatives.columns, self.derivatives.jacobian
-        for c in np.flatnonzero(block.posterior.max(axis=0) > 1e-10):
-            rows = np.flatnonzero(block.posterior[:, c] > 1e-10)
+        for c in np.flatnonzero(block.posterior.max(axis=0, initial=0) > NEGLIGIBLE):
+            rows = np.flatnonzero(block.posterior[:, c] > NEGLIGIBLE)
             weights = block.sample.weights[rows] * block.posterior[rows, c]
             moving = np.flatnonzero(jacobian[:, :, c].any(axis=1))
             own = columns[moving]
@@ -129,7 +213,6 @@ class Scores:
             total[first, second] -= np.einsum("kxc,kxc->k", derivatives.hessian, own)
         by_class = np.einsum("kxc,kxc->kc", derivatives.jacobian, residuals[columns])
         between = by_class @ derivatives.population.T
-        total[: len(columns), len(columns) :] -= between
         total[len(columns) :, : len(columns)] -= between.T
 
 
@@ -139,6 +222,13 @@ def mirror(matrix: np.ndarray) -> None:
         strip, corner = slice(start, start + 256), matrix[start : start + 256, start : start + 256]
         corner[:] = np.tril(corner) + np.tril(corner, -1).T
         matrix[strip, start + 256 :] = matrix[start + 256 :, strip].T
+
+
+def add_squares(total: np.ndarray, rows: np.ndarray, weights: np.ndarray, sign: int = 1) -> None:
+    """Add :func:`weighted_square` to the lower triangle of `total`, with no second matrix."""
+    if rows.size:
+        scaled = rows * np.sqrt(weights)[:, None]
+        scipy.linalg.blas.dsyrk(sign, scaled.T, 1.0, total.T, overwrite_c=True)
 
 
 def weighted_square(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-ADJUSTMENTS = ("bh", "by", "holm", "none")
+ADJUSTMENTS = ("by", "bh", "holm", "none")
 
 
 def two_sided(z: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from .information import mirror, sum_groups
 from .mixture import Derivatives, Mixture, Quantities, check_size, count_parameters
 
 METHODS = ("observed", "opg", "opg_items", "opg_by_item")
+_MOST_FOR_EIGENVALUES = 1000
 
 
 class Covariance(NamedTuple):
@@ -64,7 +65,8 @@ def find_covariance(
         information[columns < 0] = 0
     information[np.diag_indices(size)] += penalty
     if prior is not None:
-        information = _without_negative_part(information, prior) + prior
+        information = _without_negative_part(information, prior)
+        information += prior
     covariance = invert(information)
     if clusters is not None:
         variance = clusters.variance(mixtures, derivatives, [own.places for own in derivatives])
@@ -80,6 +82,12 @@ def find_covariance(
 
 def _without_negative_part(information: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """Away from its maximum a small sample's likelihood may curve upwards, which tells nothing."""
+    if len(prior) > _MOST_FOR_EIGENVALUES:  # they are spared if half of the prior outweighs it
+        trial = prior / 2
+        trial += information
+        trial[np.diag_indices(len(trial))] += 1e-9
+        if not scipy.linalg.lapack.dpotrf(trial.T, overwrite_a=True, clean=False)[1]:
+            return information
     unit = np.sqrt(np.maximum(np.diag(information), 0) + np.diag(prior) + 1e-12)
     scaled = information / np.outer(unit, unit)
     values, vectors = scipy.linalg.eigh(scaled, subset_by_value=(-np.inf, 0))

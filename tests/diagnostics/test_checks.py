@@ -1,4 +1,5 @@
 import itertools
+import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.special import expit, softmax
 
 import psycat
 from psycat.calibration import CalibrationWarning, compare_fits, fit_checks
-from psycat.diagnostics import mixture
+from psycat.diagnostics import information, mixture
 
 from ..calibration.helpers import (
     Q,
@@ -327,3 +328,25 @@ def test_a_summary_of_many_attributes_leaves_the_derivatives_alone():
         fit = psycat.calibrate(answers, bank.q, max_iter=10, n_starts=1, estimation="ml")
     assert "is left to model_fit()" in repr(fit.summary())
     assert "derivatives" not in vars(fit._view)
+
+
+@pytest.mark.parametrize(
+    ("model", "missing"), [("gdina", 0), ("llm", 0.7), ("grm", 0), ("2pl", 0.87), ("3pl", 0.3)]
+)
+def test_the_ways_for_large_models_give_the_same_information(model, missing, monkeypatch):
+    diagnostic = model in ("gdina", "llm")
+    bank = psycat.random_bank(n_items=100, model=model, rng=0, **{"n_attributes": 3} if diagnostic else {})
+    answers, _ = psycat.generate_responses(bank, 400, rng=0)
+    rng = np.random.default_rng(0)
+    options = {"q": bank.q, "model": model, "n_starts": 1} if diagnostic else {"irt": model}
+    with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
+        sparse = answers.mask(rng.random(answers.shape) < missing)
+        view = psycat.calibrate(sparse, weights=rng.uniform(1, 2, 400), tol=1, **options)._view
+    found = []
+    for few in (10**6, 50):
+        monkeypatch.setattr(information, "_FEW_PARAMETERS", few)
+        scores = information.Scores(view.mixtures[0], view.derivatives[0])
+        found.append(scores.information(True, True, np.arange(0, scores.size, 7)))
+    for plain, quick in zip(*found, strict=True):
+        scale = np.sqrt(np.outer(*[np.abs(np.diag(plain)) + 1] * 2))
+        np.testing.assert_allclose(quick / scale, plain / scale, atol=1e-4)

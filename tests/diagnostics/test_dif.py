@@ -121,7 +121,7 @@ def test_an_item_that_alone_links_the_groups_is_not_tested():
 
 def test_diagnostic_dif_agrees_with_gdina():
     folder = SAMPLES / "groups"
-    answers, q = pd.read_csv(folder / "responses.csv"), pd.read_csv(folder / "q.csv", index_col=0)
+    answers, q = pd.read_csv(folder / "responses.csv.gz"), pd.read_csv(folder / "q.csv", index_col=0)
     groups = answers.pop("group")
     fit = psycat.calibrate(answers, q, groups=groups)
     expected = pd.DataFrame(json.loads((folder / "GDINA.json").read_text())["wald"])
