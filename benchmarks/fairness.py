@@ -50,7 +50,10 @@ DESIGNS = {
 
 def show(name, values):
     values = np.array(values, float)
-    print(f"  {name:42} {values.mean():.3f} ± {values.std(ddof=1) / len(values) ** 0.5:.3f}", flush=True)
+    print(
+        f"  {name:42} {values.mean():.3f} ± {values.std(ddof=1) / len(values) ** 0.5:.3f}",
+        flush=True,
+    )
 
 
 def dif(arguments):
@@ -69,8 +72,12 @@ def dif(arguments):
             fit = psycat.calibrate(answers, groups=GROUPS, **options)
             for anchors in ("auto", "others"):
                 flags = fit.dif(anchors=anchors)["flagged"].to_numpy()
-                found.setdefault(f"anchors={anchors}: biased items flagged", []).append(flags[biased].mean())
-                found.setdefault(f"anchors={anchors}: fair items flagged", []).append(flags[~biased].mean())
+                found.setdefault(f"anchors={anchors}: biased items flagged", []).append(
+                    flags[biased].mean()
+                )
+                found.setdefault(f"anchors={anchors}: fair items flagged", []).append(
+                    flags[~biased].mean()
+                )
         for figure, values in found.items():
             show(figure, values)
 
@@ -85,8 +92,12 @@ def persons(arguments):
             p = []
             for _ in range(10):
                 bank = psycat.random_bank(n_items=n_items, model=model, rng=rng, **options)
-                p.append(psycat.person_fit(bank, psycat.generate_responses(bank, 5000, rng=rng)[0])["p"])
-            rates = ", ".join(f"{np.mean(np.array(p) < level):.4f} at {level}" for level in (0.05, 0.01))
+                p.append(
+                    psycat.person_fit(bank, psycat.generate_responses(bank, 5000, rng=rng)[0])["p"]
+                )
+            rates = ", ".join(
+                f"{np.mean(np.array(p) < level):.4f} at {level}" for level in (0.05, 0.01)
+            )
             print(f"{model} {options or ''} {n_items} items: {rates}", flush=True)
 
 
@@ -97,9 +108,13 @@ def plausible(arguments):
         bank = two_pl(rng).subset(range(10))
         theta = np.append(rng.normal(0, 1, N), rng.normal(0.8, 1.5**0.5, N))
         answers, _ = psycat.generate_responses(bank, theta=theta, rng=rng)
-        draws = psycat.plausible_values(bank, answers, groups=GROUPS, rng=rng)["theta"].to_numpy()[N:]
+        draws = psycat.plausible_values(bank, answers, groups=GROUPS, rng=rng)["theta"].to_numpy()[
+            N:
+        ]
         eap, means = psycat.score(bank, answers)["theta"].to_numpy()[N:], draws.mean(axis=0)
-        se = np.sqrt(draws.var(axis=0, ddof=1).mean() / N + 1.2 * means.var(ddof=1))  # Rubin's rules
+        se = np.sqrt(
+            draws.var(axis=0, ddof=1).mean() / N + 1.2 * means.var(ddof=1)
+        )  # Rubin's rules
         for figure, value in {
             "variance 1.5, by plausible values": draws.var(axis=0, ddof=1).mean(),
             "variance 1.5, by EAP": eap.var(ddof=1),
@@ -123,7 +138,11 @@ def clusters(arguments):
         dina = psycat.random_bank(3, 15, "dina", guess=0.2, slip=0.15, rng=rng)
         cases = {
             "2pl": (bank, {"theta": theta}, {"irt": "2pl"}),
-            "dina": (dina, {"alpha": 1 * (rng.random((N, 3)) < shares)}, {"q": dina.q, "model": "dina"}),
+            "dina": (
+                dina,
+                {"alpha": 1 * (rng.random((N, 3)) < shares)},
+                {"q": dina.q, "model": "dina"},
+            ),
         }
         for name, (truth, latent, options) in cases.items():
             answers, _ = psycat.generate_responses(truth, rng=rng, **latent)
@@ -171,7 +190,9 @@ def speed(arguments):
     peer = np.nan
     if arguments.rscript:
         command = [arguments.rscript, "-", str(fims)]
-        peer = float(subprocess.run(command, input=MIRT, capture_output=True, text=True, check=True).stdout)
+        peer = float(
+            subprocess.run(command, input=MIRT, capture_output=True, text=True, check=True).stdout
+        )
         print(f"fims, mirt's DIF: {peer:.2f} s")
     for options in ({"anchors": "others"}, {}, {"test": "wald"}):
 
@@ -187,11 +208,18 @@ def speed(arguments):
     for step in (8, 4, 2, 1):
 
         def whole(rows=slice(None, None, step)):
-            given = {"groups": people["group"][rows], "weights": people["weight"][rows], "n_jobs": 1}
+            given = {
+                "groups": people["group"][rows],
+                "weights": people["weight"][rows],
+                "n_jobs": 1,
+            }
             psycat.calibrate(answers[rows], irt="gpcm", **given).dif()
 
         seconds = best_time(lambda whole=whole: whole, 2)
-        print(f"survey_groups, {len(answers[::step]):,} examinees, fit and DIF: {seconds:.2f} s", flush=True)
+        print(
+            f"survey_groups, {len(answers[::step]):,} examinees, fit and DIF: {seconds:.2f} s",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -58,6 +58,7 @@ from .models.populations import HigherOrder as HigherOrder
 from .models.populations import Independent as Independent
 from .models.populations import MultivariateNormal as MultivariateNormal
 from .models.populations import Saturated as Saturated
+from .plot.technical_report import technical_report as technical_report
 from .scoring.posteriors import Posteriors as Posteriors
 from .scoring.score import score as score
 from .simulation.banks import random_bank as random_bank

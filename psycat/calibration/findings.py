@@ -76,7 +76,9 @@ class Findings:
         except ValueError as error:
             self.notes.append(f"{what} left out: {error}")
             return None
-        self.notes += [str(each.message) for each in caught if issubclass(each.category, UserWarning)]
+        self.notes += [
+            str(each.message) for each in caught if issubclass(each.category, UserWarning)
+        ]
         return result
 
 
@@ -91,15 +93,20 @@ def examine(
     bank, people, found = fit.bank, fit._examinees, Findings(fit, notes=list(fit.notes))
     if scale is not None and not bank.has_irt:
         raise ValueError("a scale needs a model of ability: calibrate with irt=")
-    fit._clusters(clusters, strata)  # a fault in these is the caller's, and no note
+    if clusters is not None or strata is not None:
+        fit._clusters(clusters, strata)  # a fault in these is the caller's, and no note
     if choices is not None:
         if not isinstance(choices, pd.DataFrame):
             raise ValueError("choices must be a DataFrame of examinees x items")
         answered = bank.items[bank.items.isin(choices.columns) | fit._used]
-        choices = choices.iloc[
-            examinee_rows(choices.index, people.labels, "choices"),
-            item_order(choices.columns, answered, "choices"),
-        ].set_axis(answered, axis=1).reindex(columns=bank.items)
+        choices = (
+            choices.iloc[
+                examinee_rows(choices.index, people.labels, "choices"),
+                item_order(choices.columns, answered, "choices"),
+            ]
+            .set_axis(answered, axis=1)
+            .reindex(columns=bank.items)
+        )
     codes = found.attempt("The analysis of items and persons is", people.matrix)
     plain = bank.with_categories(None)
     answers = None if codes is None else np.where(codes < 0, np.float32("nan"), codes)
@@ -120,7 +127,9 @@ def examine(
     return found
 
 
-def _person_fit(found: Findings, bank: ItemBank, answers: np.ndarray, latent: str) -> pd.DataFrame | None:
+def _person_fit(
+    found: Findings, bank: ItemBank, answers: np.ndarray, latent: str
+) -> pd.DataFrame | None:
     return found.attempt("Person fit is", lambda: person_fit(bank, answers, latent=latent))  # type: ignore[arg-type]
 
 
@@ -129,17 +138,23 @@ def _examine_model(
 ) -> ModelFindings:
     own, attempt = ModelFindings(fit, latent), found.attempt
     own.model_fit = attempt("The fit of the model is", fit.model_fit)
-    own.parameters = attempt("Standard errors are", lambda: fit.standard_errors(clusters=clusters, strata=strata))
-    own.population = attempt("Standard errors are", lambda: fit.population(clusters=clusters, strata=strata))
+    own.parameters = attempt(
+        "Standard errors are", lambda: fit.standard_errors(clusters=clusters, strata=strata)
+    )
+    own.population = attempt(
+        "Standard errors are", lambda: fit.population(clusters=clusters, strata=strata)
+    )
     own.item_fit = attempt("Item fit is", fit.item_fit)
     if own.item_fit is not None and "max_z_r" in own.item_fit:
         pairs = fit.pair_fit().eval("residual = r - expected_r")
         odd = (pairs["p_r"] < ALPHA) & (pairs["residual"].abs() > LEAST_RESIDUAL_CORRELATION)
         own.pairs = pairs[odd].sort_values("residual", key=abs, ascending=False)
     if fit._groups is not None:
-        own.dif = attempt("DIF is", lambda: fit.dif(min_effect=LEAST_DIF, clusters=clusters, strata=strata))
+        own.dif = attempt(
+            "DIF is", lambda: fit.dif(min_effect=LEAST_DIF, clusters=clusters, strata=strata)
+        )
     if isinstance(view := fit._of_bank._view, AbilityView):
-        own.reliability = view.reliability()
+        own.reliability = attempt("The reliability is", view.reliability)
     else:
         found.notes += attempt("Completeness is", lambda: fit.completeness().notes) or []
         own.q_changes = attempt("The check of the Q-matrix is", lambda: fit.validate_q().changes)
@@ -162,26 +177,36 @@ def _examine_scores(found: Findings, codes: np.ndarray, choices: pd.DataFrame | 
         codes = codes.copy()
         codes[:, fit._used] = ranks[np.arange(len(ranks)), codes[:, fit._used]]
         found.notes.append(
-            f"in means and totals, each option of the nominal item {name_some(fit._items[~fit._ordered], 3)} "
-            "counts as its rank by the ability of those who chose it"
+            f"item {name_some(fit._items[~fit._ordered], 3)} is nominal: in means and totals, an "
+            "option counts as its rank by the ability of those who chose it"
         )
     data, highest = Responses(codes, people.labels, bank.items), bank.n_categories - 1
     weights = sampling_weights(people.weights, people.labels) * (codes.max(axis=1) >= 0)
-    found.analysis = found.attempt("Item analysis is", lambda: classical.analyse(data, highest, weights, choices))
+    found.analysis = found.attempt(
+        "Item analysis is", lambda: classical.analyse(data, highest, weights, choices)
+    )
     if people.group is not None and people.groups is not None:
         given = codes, bank.items, highest, people.group, people.groups, 0, weights
-        found.mantel_haenszel = found.attempt("Mantel-Haenszel is", lambda: mantel.compare_groups(*given))
+        found.mantel_haenszel = found.attempt(
+            "Mantel-Haenszel is", lambda: mantel.compare_groups(*given)
+        )
 
 
 def _flags(found: Findings) -> dict[Label, list[str]]:
     """Return the findings by item. Each has a weight, by which the items are ordered."""
     flags: list[tuple[Label, float, str]] = [
         (item, 100, f"{standing}: {reason}".removesuffix(": "))
-        for item, standing, reason in found.fit.bank.standing.query("standing != 'in use'").itertuples()
+        for item, standing, reason in found.fit.bank.standing.query(
+            "standing != 'in use'"
+        ).itertuples()
     ]
     if found.analysis is not None:
         for item, text in found.analysis.items["flag"].items():
-            flags += [(item, 10 if "key" in part or "weaker" in part else 1, part) for part in text.split("; ") if part]
+            flags += [
+                (item, 10 if "key" in part or "weaker" in part else 1, part)
+                for part in text.split("; ")
+                if part
+            ]
     for own in found.models:
         which = "" if len(found.models) == 1 else f" under the model of {own.latent}"
         flags += [(item, weight, text + which) for item, weight, text in _model_flags(own)]
@@ -190,7 +215,9 @@ def _flags(found: Findings) -> dict[Label, list[str]]:
         for (item, harder), rows in large.groupby(["item", large["smd"] < 0], sort=False):
             side, groups = "harder" if harder else "easier", ", ".join(map(str, rows["group"]))
             flags.append((item, 3, f"large DIF by Mantel-Haenszel (class C): {side} for {groups}"))
-    table = pd.DataFrame(flags, columns=["item", "weight", "text"]).sort_values("weight", ascending=False, kind="stable")
+    table = pd.DataFrame(flags, columns=["item", "weight", "text"]).sort_values(
+        "weight", ascending=False, kind="stable"
+    )
     by_item = table.groupby("item", sort=False)
     order = by_item["weight"].sum().sort_values(ascending=False, kind="stable").index
     return {item: by_item.get_group(item)["text"].tolist() for item in order}
@@ -200,10 +227,14 @@ def _model_flags(own: ModelFindings) -> list[tuple[Label, float, str]]:
     flags: list[tuple[Label, float, str]] = []
     if own.dif is not None:
         for row in own.dif.query("flagged").itertuples():
-            text = f"DIF: harder for {row.harder_for} than for {row.easier_for}, by {row.effect:.0%} of its highest score"
-            flags.append((row.Index, 3 + row.effect, text))
+            text = f"DIF: harder for {row.harder_for} than for {row.easier_for}"
+            flags.append(
+                (row.Index, 3 + row.effect, f"{text}, by {row.effect:.0%} of its highest score")
+            )
     if (table := own.item_fit) is not None:
-        for item, rmsd in table["rmsd"][(table["rmsd"] > LEAST_RMSD) & (table["n"] >= FEWEST_FOR_RMSD)].items():
+        for item, rmsd in table["rmsd"][
+            (table["rmsd"] > LEAST_RMSD) & (table["n"] >= FEWEST_FOR_RMSD)
+        ].items():
             flags.append((item, 2, f"misfit: RMSD {rmsd:.2f}"))
         if "s_x2" in table:
             large = table["s_x2"] > table["df"] * (1 + table["n"] * LEAST_ITEM_RMSEA**2)
@@ -219,7 +250,9 @@ def _model_flags(own: ModelFindings) -> list[tuple[Label, float, str]]:
     if own.q_changes is not None:
         for row in own.q_changes[own.q_changes["fitted_pvaf"] < LOW_PVAF].itertuples():
             item = row.Index[0] if own.q_changes.index.nlevels > 1 else row.Index
-            flags.append((item, 2, f"the answers suggest the q-vector {row.suggested} for {row.fitted}"))
+            flags.append(
+                (item, 2, f"the answers suggest the q-vector {row.suggested} for {row.fitted}")
+            )
     return flags
 
 

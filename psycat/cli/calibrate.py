@@ -1,14 +1,15 @@
 """Estimate an item bank from a file of responses.
 
 Give --q for a diagnostic model, --irt for a model of ability, or both. A summary of the fit is
-printed.
+printed, and --report FILE.html writes the technical report.
 """
 
 import argparse
 import functools
+import warnings
 from typing import Any
 
-from . import _files
+from . import _calibration_report, _files
 
 # The options that go to psycat.calibrate as they are.
 _PASSED = (
@@ -16,6 +17,9 @@ _PASSED = (
     *("weighting", "guess_prior", "slip_prior", "estimation", "n_starts", "rng", "tol"),
     *("max_iter", "n_jobs"),
 )
+
+
+_BY_PERSON = ("weights", "groups", "clusters", "strata")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +30,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--report",
         metavar="FILE",
-        help="parameters with standard errors (.csv, .tsv or .tex); .xlsx adds the checks of fit",
+        help="the technical report (.html); or the parameters with standard errors (.csv, .tsv or "
+        ".tex), to which .xlsx adds the checks of fit",
     )
+    add("--title", help="the title of the technical report")
+    text = "the report's scale: the mean and the SD of the examinees' true scores"
+    add("--scale", nargs=2, type=float, metavar=("MEAN", "SD"), help=text)
+    text = "the lowest score of a level, on that scale or else as an ability; repeatable"
+    add("--cut", metavar="LEVEL=SCORE", action="append", help=text)
     _files.add_beside(add, "items", "facts to keep in the bank, such as content area and text")
     add = parser.add_argument_group("model").add_argument
     _files.add_q(add, "the Q-matrix, with a row for each item or each (item, step)")
@@ -55,6 +65,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--free", metavar="ITEM", action="append", help=text)
     add("--weights", metavar="COLUMN", help="the column of case weights")
     add("--weighting", metavar="KIND", help="sampling (the default) or frequency")
+    add("--clusters", metavar="COLUMN", help="the column of clusters, for the report's errors")
+    add("--strata", metavar="COLUMN", help="the column of strata, likewise")
     _files.add_beside(add, "persons", "a table by id that has those columns, if not the responses")
     add = parser.add_argument_group("estimation").add_argument
     add("--estimation", metavar="NAME", help="pooled (the default) or ml, for maximum likelihood")
@@ -70,7 +82,6 @@ def run(arguments: argparse.Namespace) -> None:
     """Read, calibrate and write."""
     from .. import io
     from ..calibration import calibrate
-    from ..io.write import table_format
 
     if not any(getattr(arguments, name) for name in ("q", "q_sheet", "irt", "models", "fixed")):
         raise ValueError("give --q for a diagnostic model, --irt for a model of ability, or both")
@@ -78,7 +89,7 @@ def run(arguments: argparse.Namespace) -> None:
     _files.check_outputs([arguments.out, arguments.report], (getattr(arguments, n) for n in inputs))
     if not arguments.out.lower().endswith(".json"):
         raise ValueError(f"--out names the bank, a .json file, not {arguments.out}; see --report")
-    report_format = arguments.report and table_format(arguments.report)
+    _calibration_report.check(arguments)
 
     options = {name: value for name in _PASSED if (value := getattr(arguments, name)) is not None}
     options |= {"q": _files.read_q(arguments), "levels": _files.read_levels(arguments)}
@@ -95,11 +106,14 @@ def run(arguments: argparse.Namespace) -> None:
     options |= _read_persons(arguments)
     facts = _files.read_beside(arguments, "items", io.read_items)
 
+    design = {name: options.pop(name, None) for name in ("clusters", "strata")}
     fit = calibrate(answers, **options)
     bank = fit.bank if facts is None else fit.bank.with_metadata(facts)
     bank.save(arguments.out)
     if arguments.report:
-        io.write_table(_report(fit, report_format == ".xlsx"), arguments.report)
+        _calibration_report.write(
+            fit, arguments, design, functools.partial(_read_choices, arguments)
+        )
     print(f"{fit.summary()}\n\nThe bank is in {arguments.out}")
 
 
@@ -117,9 +131,24 @@ def _read_answers(arguments: argparse.Namespace) -> tuple[Any, dict[str, Any] | 
             raise ValueError("--irt nominal calibrates the raw choices: list them in --choices")
         reading.key = reading.key_sheet = None
         key = {item: max(right, key=right.get) for item, right in points.items()}
+    return _files.read_answers(reading, also_ignore=_person_columns(arguments)), key
+
+
+def _person_columns(arguments: argparse.Namespace) -> list[str | None]:
     beside = arguments.persons or arguments.persons_sheet
-    columns = [] if beside else [arguments.weights, arguments.groups]
-    return _files.read_answers(reading, also_ignore=columns), key
+    return [] if beside else [getattr(arguments, name) for name in _BY_PERSON]
+
+
+def _read_choices(arguments: argparse.Namespace) -> Any:
+    """Return the raw choices that a key scored, or None."""
+    if _is_nominal(arguments) or not (arguments.key or arguments.key_sheet):
+        return None
+    if not arguments.choices:
+        warnings.warn("list the options in --choices, and the report analyses them", stacklevel=1)
+        return None
+    reading = argparse.Namespace(**vars(arguments) | {"key": None, "key_sheet": None})
+    choices = _files.read_answers(reading, also_ignore=_person_columns(arguments))
+    return choices if choices.ndim == 2 else choices.unstack()
 
 
 def _categories(arguments: argparse.Namespace, answers: Any, fixed: Any) -> dict[Any, Any] | None:
@@ -141,16 +170,14 @@ def _categories(arguments: argparse.Namespace, answers: Any, fixed: Any) -> dict
 
 
 def _read_persons(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Return the weights and groups, from the table of persons or else the responses' own."""
+    """Return the columns about examinees, from the table of persons or else the responses' own."""
     import pandas as pd
 
     from ..io import read_table
     from ..io.names import EXAMINEE, ROW_ID
     from ..io.responses import read_by_examinee
 
-    wanted = {
-        name: column for name in ("weights", "groups") if (column := getattr(arguments, name))
-    }
+    wanted = {name: column for name in _BY_PERSON if (column := getattr(arguments, name))}
     layout = _files.layout_options(arguments)
     read = functools.partial(read_table, names={"examinee": (*EXAMINEE, *ROW_ID)})
     if (table := _files.read_beside(arguments, "persons", read)) is None:
@@ -159,9 +186,10 @@ def _read_persons(arguments: argparse.Namespace) -> dict[str, Any]:
             for name, column in wanted.items()
         }
     if not wanted:
-        raise ValueError("--persons has no effect without --groups or --weights")
+        raise ValueError("--persons has no effect without --groups, --weights or --clusters")
     ids = table.ids(table.require("examinee", layout.get("examinee") or None), unique=True)
-    readers = {"weights": table.numbers, "groups": functools.partial(table.ids, allow_missing=True)}
+    readers = dict.fromkeys(_BY_PERSON, functools.partial(table.ids, allow_missing=True))
+    readers |= {"weights": functools.partial(table.numbers)}
     return {
         name: pd.Series(readers[name](table.require("column", column)), ids)
         for name, column in wanted.items()
@@ -180,24 +208,3 @@ def _read_models(path: str, encoding: str | None) -> dict[Any, str]:
         if len(set(items)) < len(items):
             raise ValueError(f"{path} gives a step of an item more than once")
     return dict(zip(items, table.ids(table.require("model")), strict=True))
-
-
-def _report(fit: Any, in_sheets: bool) -> Any:
-    import pandas as pd
-
-    parts = {"diagnostic": fit} if fit.bank.has_diagnosis else {}
-    parts |= {"irt": fit.irt} if fit.bank.has_irt else {}
-
-    def joined(method: str, axis: int = 0) -> pd.DataFrame:
-        tables = {name: getattr(part, method)() for name, part in parts.items()}
-        return pd.concat(tables, axis=axis, names=["part"])
-
-    if not in_sheets:
-        return joined("standard_errors")
-    return {
-        "items": fit.bank.to_frame(),
-        "parameters": joined("standard_errors"),
-        "population": joined("population"),
-        "model fit": joined("model_fit", axis=1),
-        "item fit": joined("item_fit"),
-    }

@@ -1,6 +1,5 @@
 """The gradient of each examinee's log-likelihood, and the information matrix."""
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -76,7 +75,11 @@ class Scores:
 
     def of_rows(self, block: Block, some: np.ndarray | None = None) -> np.ndarray:
         """Return the gradient of each row's log-likelihood, in all parameters or in `some`."""
-        columns, population, by_class = self.derivatives.columns, self.derivatives.population, self.by_class
+        columns, population, by_class = (
+            self.derivatives.columns,
+            self.derivatives.population,
+            self.by_class,
+        )
         if some is not None:
             own = some[some < len(columns)]
             population = population[some[len(own) :] - len(columns)]
@@ -119,7 +122,9 @@ class Scores:
                 mirror(matrix)
         return Information(total, some, variance)
 
-    def _add_sparse_rows(self, block: Block, weights: np.ndarray, observed: bool, total: np.ndarray) -> Block:
+    def _add_sparse_rows(
+        self, block: Block, weights: np.ndarray, observed: bool, total: np.ndarray
+    ) -> Block:
         """Add the rows with few answers, or one likely class, and return the others."""
         if self.size <= _FEW_PARAMETERS:
             return block
@@ -153,14 +158,19 @@ class Scores:
         The covariance is a sum over the polynomials that are orthonormal under the posterior. Over
         a narrow posterior a gradient is nearly linear, so that two or three suffice.
         """
-        posterior, weights, n_item = block.posterior, block.sample.weights, len(self.derivatives.columns)
+        posterior, weights, n_item = (
+            block.posterior,
+            block.sample.weights,
+            len(self.derivatives.columns),
+        )
         rows = self.of_rows(block)
         total[n_item:] += (rows[:, n_item:].T * weights) @ rows
+        posterior = posterior * (posterior > NEGLIGIBLE)
         nodes = np.arange(posterior.shape[1]) - posterior.argmax(axis=1)[:, None]
         polynomials, enough = [np.ones(posterior.shape)], 1e-6 * weights @ np.square(rows)
         for _ in range(posterior.shape[1] - 1):
             term = nodes * polynomials[-1]
-            for earlier in polynomials:
+            for earlier in polynomials * 2:  # once would leave rounding errors that grow
                 term -= (posterior * term * earlier).sum(axis=1, keepdims=True) * earlier
             squares = (posterior * term**2).sum(axis=1, keepdims=True)
             polynomials.append(term * (squares > 1e-12) / np.sqrt(squares + 1e-300))

@@ -35,7 +35,11 @@ def add_rows(
     total : parameters x parameters
     """
     n_item, n_classes = starts[-1], posterior.shape[1]
-    classes, places, firsts = np.empty(n_classes, np.int64), np.empty(len(total), np.int64), np.empty(n_item, np.int64)
+    classes, places, firsts = (
+        np.empty(n_classes, np.int64),
+        np.empty(len(total), np.int64),
+        np.empty(n_item, np.int64),
+    )
     table, means, line = np.empty((n_classes, n_item)), np.empty(len(total)), np.empty(len(total))
     for row in range(len(answers)):
         n_likely = 0

@@ -28,7 +28,9 @@ def image(draw: Callable[[Axes], object], size: tuple[float, float], fixed: bool
     with matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph|constrained_layout not applied")
         draw(ax)
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        figure.savefig(
+            text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        )
     svg = _NOT_XML.sub("\N{REPLACEMENT CHARACTER}", text.getvalue())
     return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
 
@@ -52,10 +54,15 @@ def precision(ax: Axes, bank: ItemBank, scale: ScoreScale | None) -> None:
     ax.legend(frameon=False, loc="lower right")
 
 
-def item_curve(ax: Axes, bank: ItemBank, item: int, observed: tuple[np.ndarray, np.ndarray] | None) -> None:
+def item_curve(
+    ax: Axes, bank: ItemBank, item: int, observed: tuple[np.ndarray, np.ndarray] | None
+) -> None:
     """Draw an item's probabilities as lines, and the `observed` abilities and shares as points."""
     theta = bank.theta_mean + bank.theta_sd * np.linspace(-3, 3, 41)
-    p, labels = bank.ability.take(np.array([item])).probabilities(theta)[0], bank.coding.categories(item)
+    p, labels = (
+        bank.ability.take(np.array([item])).probabilities(theta)[0],
+        bank.coding.categories(item),
+    )
     for place, score in enumerate(range(len(p) == 2, len(p))):
         look = series_style(place, linestyle="-", markersize=4)
         ax.plot(theta, p[score], color=look["color"])

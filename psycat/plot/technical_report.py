@@ -94,9 +94,15 @@ def technical_report(
     with atomic_path(path) as temporary:
         found = findings.examine(fit, choices, scale, clusters, strata)
         loader = jinja2.PackageLoader("psycat.plot")
-        pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+        pages = jinja2.Environment(
+            loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+        )
         page = pages.get_template("technical_report.html").render(
-            _context(found, scale), title=title, version=__version__, clustered=clusters is not None, limits=findings
+            _context(found, scale),
+            title=title,
+            version=__version__,
+            clustered=clusters is not None,
+            limits=findings,
         )
         temporary.write_text(page, encoding="utf-8", errors="replace")
     return Path(path)
@@ -140,7 +146,9 @@ def _estimates(table: pd.DataFrame | None) -> pd.DataFrame | None:
     if table is None or table.empty:
         return None
     errors = ["?" if np.isnan(se) else f"{se:.2f}" for se in table["se"]]
-    cells = pd.Series([f"{x:z.2f} ({se})" for x, se in zip(table["estimate"], errors, strict=True)], table.index)
+    cells = pd.Series(
+        [f"{x:z.2f} ({se})" for x, se in zip(table["estimate"], errors, strict=True)], table.index
+    )
     rows, names = table.index.droplevel("parameter").unique(), table.index.unique("parameter")
     if len(names) > 8:  # too many for a column each
         named = table.index.get_level_values("parameter") + " = " + cells
@@ -155,15 +163,20 @@ def _context(found: Findings, scale: ScoreScale | None) -> dict[str, Any]:
     mantel = found.mantel_haenszel
     return {
         "fit": fit,
-        "flags": [(str(item), fit.bank.position(item), texts) for item, texts in found.flags.items()],
+        "flags": [
+            (str(item), fit.bank.position(item), texts) for item, texts in found.flags.items()
+        ],
         "notes": [note[0].upper() + note[1:] for note in found.notes],
         "test": analysis and analysis.test,
-        "classical": by_item(analysis and analysis.items, "n mean sd difficulty item_rest alpha_without"),
+        "classical": by_item(
+            analysis and analysis.items, "n mean sd difficulty item_rest alpha_without"
+        ),
         "models": [_model_context(own, found, scale) for own in found.models],
         "groups": None if groups is None else _table(groups.rename(columns=_HEADINGS)),
         "reference": None if groups is None else str(groups.index[0]),
         "mantel": by_item(
-            None if mantel is None else mantel.swaplevel(), "n_focal statistic p odds_ratio delta delta_se smd ets_class"
+            None if mantel is None else mantel.swaplevel(),
+            "n_focal statistic p odds_ratio delta delta_se smd ets_class",
         ),
         "scale": scale,
         "cuts": cuts,
@@ -175,10 +188,15 @@ def _context(found: Findings, scale: ScoreScale | None) -> dict[str, Any]:
 
 def _model_context(own: ModelFindings, found: Findings, scale: ScoreScale | None) -> dict[str, Any]:
     fit, bank = own.fit, own.fit.bank
-    by_item, part = functools.partial(_table, flagged=found.flags), bank.ability if own.latent == "ability" else bank.diagnosis
+    by_item, part = (
+        functools.partial(_table, flagged=found.flags),
+        bank.ability if own.latent == "ability" else bank.diagnosis,
+    )
     population = own.population
     if population is not None:
-        population = population[~population.index.get_level_values("parameter").str.startswith("class ")]
+        population = population[
+            ~population.index.get_level_values("parameter").str.startswith("class ")
+        ]
     context = {
         "latent": own.latent,
         "fit": fit,
@@ -188,7 +206,9 @@ def _model_context(own: ModelFindings, found: Findings, scale: ScoreScale | None
         "parameters": by_item(_estimates(own.parameters)),
         "population": _table(population, "estimate se lower upper"),
         "item_fit": by_item(own.item_fit, "n observed expected rmsd s_x2 df p"),
-        "pairs": None if own.pairs is None else _table(own.pairs[:_MOST_PAIRS], "n r expected_r residual p_r"),
+        "pairs": None
+        if own.pairs is None
+        else _table(own.pairs[:_MOST_PAIRS], "n r expected_r residual p_r"),
         "n_pairs": None if own.pairs is None else len(own.pairs),
         "q_changes": _table(own.q_changes, "fitted fitted_pvaf suggested suggested_pvaf"),
         "persons": None if own.persons is None else own.persons["p"].dropna(),
@@ -199,7 +219,10 @@ def _model_context(own: ModelFindings, found: Findings, scale: ScoreScale | None
         context["dif_figure"] = report_figures.image(lambda ax: dif(tests, ax=ax), size)
     if own.latent == "attributes":
         if accuracy := found.attempt("The accuracy is", fit.accuracy):
-            context |= {"accuracy": accuracy.pattern, "attributes": _table(accuracy.attributes.to_frame())}
+            context |= {
+                "accuracy": accuracy.pattern,
+                "attributes": _table(accuracy.attributes.to_frame()),
+            }
     elif bank.in_use.any():
         draw = functools.partial(report_figures.precision, bank=bank, scale=scale)
         context["precision"] = report_figures.image(draw, (6.8, 3))
@@ -212,23 +235,31 @@ def _cards(found: Findings) -> list[dict[str, Any]]:
     items: list[Label] = [*found.flags, *bank.items.drop(list(found.flags))]
     items = items if len(items) <= MOST_ITEM_FIGURES else [*found.flags][:MOST_ITEM_FIGURES]
     last = found.models[-1].fit
-    curves = found.attempt("The observed curves are", lambda: findings.observed_curves(last)) if bank.has_irt else None
+    curves = (
+        found.attempt("The observed curves are", lambda: findings.observed_curves(last))
+        if bank.has_irt
+        else None
+    )
     for item in items:
         position, figures = bank.position(item), []
         if bank.has_diagnosis:
-            figures.append(report_figures.image(functools.partial(_probabilities, bank, item), (4.2, 2.3)))
+            figures.append(
+                report_figures.image(functools.partial(_probabilities, bank, item), (4.2, 2.3))
+            )
         if bank.has_irt:
             row = last._used[:position].sum()
             observed = (curves[0][row], curves[1][row]) if curves and last._used[position] else None
-            draw = functools.partial(report_figures.item_curve, bank=bank, item=position, observed=observed)
+            draw = functools.partial(
+                report_figures.item_curve, bank=bank, item=position, observed=observed
+            )
             figures.append(report_figures.image(draw, (4.2, 2.3), fixed=True))
         options = found.analysis and found.analysis.options
         if options is not None:
             options = options[options.index.get_level_values("item") == item].droplevel("item")
-        cards.append({
-            "label": str(item), "position": position, "figures": figures,
-            "flags": found.flags.get(item, []), "options": _table(options, "score n share option_rest"),
-        })  # fmt: skip
+        card = {"label": str(item), "position": position, "flags": found.flags.get(item, [])}
+        cards.append(
+            card | {"figures": figures, "options": _table(options, "score n share option_rest")}
+        )
     return cards
 
 

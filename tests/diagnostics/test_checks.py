@@ -302,7 +302,9 @@ def test_clustered_errors_match_the_sandwich(answers):
     fit = psycat.calibrate(answers, Q, weights=weights, tol=1e-8, estimation="ml")
     table, probabilities = diagnostic_twin(fit, None)
     point, rows = table["estimate"].to_numpy(), answers.to_numpy(int) @ 2 ** np.arange(6)[::-1]
-    bread = np.linalg.inv(hessian(lambda x: np.bincount(rows, weights, 64) @ np.log(probabilities(x)), point))
+    bread = np.linalg.inv(
+        hessian(lambda x: np.bincount(rows, weights, 64) @ np.log(probabilities(x)), point)
+    )
     scores = jacobian(lambda x: np.log(probabilities(x)), point)[rows] * weights[:, None]
     totals = pd.DataFrame(scores).groupby([strata, clusters]).sum()
     middle = sum(25 * np.cov(own.T) for _, own in totals.groupby(level=0))
@@ -335,7 +337,9 @@ def test_a_summary_of_many_attributes_leaves_the_derivatives_alone():
 )
 def test_the_ways_for_large_models_give_the_same_information(model, missing, monkeypatch):
     diagnostic = model in ("gdina", "llm")
-    bank = psycat.random_bank(n_items=100, model=model, rng=0, **{"n_attributes": 3} if diagnostic else {})
+    bank = psycat.random_bank(
+        n_items=100, model=model, rng=0, **{"n_attributes": 3} if diagnostic else {}
+    )
     answers, _ = psycat.generate_responses(bank, 400, rng=0)
     rng = np.random.default_rng(0)
     options = {"q": bank.q, "model": model, "n_starts": 1} if diagnostic else {"irt": model}

@@ -50,21 +50,27 @@ def test_statistics_and_effects_are_those_of_separate_fits(two):
     table = fit.dif(anchors=answers.columns[5:])
     assert table["p"].notna().tolist() == [True] * 5 + [False] * 7
     free, tied = (
-        psycat.calibrate(answers, irt="2pl", groups=groups, free=answers.columns[first:5], estimation="ml")
+        psycat.calibrate(
+            answers, irt="2pl", groups=groups, free=answers.columns[first:5], estimation="ml"
+        )
         for first in (0, 1)
     )
     assert table.at["i0", "statistic"] == pytest.approx(2 * (free.loglik - tied.loglik), abs=0.01)
     theta = np.linspace(-7, 7, 701)
     density = sum(stats.norm.pdf(theta, *row) for row in free.groups.iloc[:, 1:].to_numpy())
     first, second = (free.bank_for(group).curves(theta).loc[("i0", 1)] for group in "AB")
-    assert table.at["i0", "effect"] == pytest.approx(np.average(abs(first - second), weights=density), abs=1e-3)
+    assert table.at["i0", "effect"] == pytest.approx(
+        np.average(abs(first - second), weights=density), abs=1e-3
+    )
 
 
 def test_dif_does_not_depend_on_orders_labels_or_the_weights_unit(two):
     answers, groups, fit = two
     rows = np.random.default_rng(0).permutation(len(answers))
     renamed = np.where(groups == "A", "Z", "B")[rows]
-    other = psycat.calibrate(answers.iloc[rows, ::-1], irt="2pl", groups=renamed, weights=np.full(len(rows), 7.0))
+    other = psycat.calibrate(
+        answers.iloc[rows, ::-1], irt="2pl", groups=renamed, weights=np.full(len(rows), 7.0)
+    )
     columns = ["statistic", "df", "effect", "flagged", "anchor"]
     pd.testing.assert_frame_equal(other.dif()[columns][::-1], fit.dif()[columns], atol=0.01)
 
@@ -121,7 +127,10 @@ def test_an_item_that_alone_links_the_groups_is_not_tested():
 
 def test_diagnostic_dif_agrees_with_gdina():
     folder = SAMPLES / "groups"
-    answers, q = pd.read_csv(folder / "responses.csv.gz"), pd.read_csv(folder / "q.csv", index_col=0)
+    answers, q = (
+        pd.read_csv(folder / "responses.csv.gz"),
+        pd.read_csv(folder / "q.csv", index_col=0),
+    )
     groups = answers.pop("group")
     fit = psycat.calibrate(answers, q, groups=groups)
     expected = pd.DataFrame(json.loads((folder / "GDINA.json").read_text())["wald"])
@@ -135,7 +144,9 @@ def test_dif_agrees_with_mirt_and_r_on_fims(shared):
     folder = shared / "data" / "scores" / "fims"
     answers = pd.read_csv(folder / "responses.csv", index_col=0)
     groups = pd.read_csv(folder / "persons.csv", index_col=0)["country"]
-    expected = pd.DataFrame(json.loads((shared / "reference/mirt/fims_groups.json").read_text())["dif"])
+    expected = pd.DataFrame(
+        json.loads((shared / "reference/mirt/fims_groups.json").read_text())["dif"]
+    )
     table = psycat.calibrate(answers, irt="2pl", groups=groups).dif(anchors="others")
     np.testing.assert_allclose(table["statistic"], expected["lr"], atol=1)  # mirt stopped early
     converged = [77.88546, 57.822756, 17.542461]  # mirt with TOL=1e-7 and 121 nodes within ±10
@@ -174,7 +185,9 @@ def test_polytomous_items_are_tested_by_both_methods():
     assert "".join(classical["ets_class"]) == "AACAAA"
     assert classical.at[2, "smd"] < -0.25
     table = psycat.calibrate(answers, irt="grm", groups=groups).dif()
-    assert table.query("flagged")[["df", "harder_for"]].to_dict("index") == {2: {"df": 4, "harder_for": 2}}
+    assert table.query("flagged")[["df", "harder_for"]].to_dict("index") == {
+        2: {"df": 4, "harder_for": 2}
+    }
 
 
 @pytest.mark.parametrize("method", ["bh", "by"])
@@ -191,8 +204,15 @@ def test_weighted_and_clustered_tests_keep_their_level():
         answers, groups = booklet(seed, 300, 8, biased=0)
         weights = np.random.default_rng(seed).uniform(0.2, 3, 600) * np.where(groups == "A", 1, 6)
         weighted = psycat.calibrate(answers, irt="rasch", groups=groups, weights=weights)
-        tripled = psycat.calibrate(pd.concat([answers] * 3, ignore_index=True), irt="rasch", groups=np.tile(groups, 3))  # fmt: skip
+        tripled = psycat.calibrate(
+            pd.concat([answers] * 3, ignore_index=True), irt="rasch", groups=np.tile(groups, 3)
+        )
         clusters = np.tile(np.arange(600), 3)
-        p_values.append([weighted.dif(anchors="others")["p"], tripled.dif(anchors="others", clusters=clusters)["p"]])  # fmt: skip
+        p_values.append(
+            [
+                weighted.dif(anchors="others")["p"],
+                tripled.dif(anchors="others", clusters=clusters)["p"],
+            ]
+        )
     for found in np.swapaxes(p_values, 0, 1):
         assert stats.kstest(found.ravel(), "uniform").pvalue > 0.01

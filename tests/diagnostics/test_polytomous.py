@@ -66,7 +66,11 @@ class Staircase(psycat.ItemModel):
     latent = "attributes"
 
     def start(self, n_categories, n_attributes):
-        return {"low": -1.0, "rise": 1.0, "harder": 0.0} if n_categories > 2 else {"low": -1.0, "rise": 1.0}
+        return (
+            {"low": -1.0, "rise": 1.0, "harder": 0.0}
+            if n_categories > 2
+            else {"low": -1.0, "rise": 1.0}
+        )
 
     def probabilities(self, parameters, states):
         low, rise, *harder = parameters.T[:, :, None]
@@ -112,7 +116,9 @@ def c2(parts):
     moments = np.array([*shares, *(x * y for x, y in itertools.combinations(ROWS.T, 2))], float)
     residuals, slopes = [], []
     for counts, p, changes in parts:
-        root = np.linalg.cholesky(moments @ (np.diag(p) - np.outer(p, p)) @ moments.T / counts.sum())
+        root = np.linalg.cholesky(
+            moments @ (np.diag(p) - np.outer(p, p)) @ moments.T / counts.sum()
+        )
         residuals.append(np.linalg.solve(root, moments @ (counts / counts.sum() - p)))
         slopes.append(np.linalg.solve(root, moments @ changes))
     residuals, slopes = np.concatenate(residuals), np.vstack(slopes)
@@ -129,9 +135,16 @@ def test_margins_match_the_full_table(case):
     gaps = (answers.corr().to_numpy() - expected)[np.triu_indices(5, 1)]
     np.testing.assert_allclose(fit.pair_fit().eval("r - expected_r"), gaps, atol=1e-5)
     np.testing.assert_allclose(fit.item_fit()["expected"], p @ ROWS, atol=1e-5)
-    cut = np.array([min(range(1, m), key=lambda x: abs(p @ (c >= x) - 0.5)) for m, c in zip(SIZES, ROWS.T, strict=True)])  # fmt: skip
+    cut = np.array(
+        [
+            min(range(1, m), key=lambda x: abs(p @ (c >= x) - 0.5))
+            for m, c in zip(SIZES, ROWS.T, strict=True)
+        ]
+    )
     cells = pd.crosstab(answers["a"] >= cut[0], answers["c"] >= cut[2]).to_numpy().ravel()
-    assert fit.pair_fit().at[("a", "c"), "log_odds"] == pytest.approx(np.log(cells) @ [1, -1, -1, 1])
+    assert fit.pair_fit().at[("a", "c"), "log_odds"] == pytest.approx(
+        np.log(cells) @ [1, -1, -1, 1]
+    )
 
 
 def test_c2_matches_the_full_table():
@@ -144,11 +157,16 @@ def test_c2_matches_the_full_table():
 
 def test_c2_of_sequential_items_matches_the_full_table():
     def dina(x):
-        passed = [np.where(ALPHA @ q == q.sum(), 1 - x[2 * s + 1], x[2 * s]) for s, q in enumerate(Q.to_numpy())]  # fmt: skip
+        passed = [
+            np.where(ALPHA @ q == q.sum(), 1 - x[2 * s + 1], x[2 * s])
+            for s, q in enumerate(Q.to_numpy())
+        ]
         return from_steps(passed, [0.25] * 3)
 
     answers = draw(dina(np.full(18, 0.2)), 4000)
-    fit = psycat.calibrate(answers, Q, model="dina", sequential=True, distribution="uniform", estimation="ml")
+    fit = psycat.calibrate(
+        answers, Q, model="dina", sequential=True, distribution="uniform", estimation="ml"
+    )
     point = fit.standard_errors()["estimate"].to_numpy()
     expected = c2([(count(answers), dina(point), jacobian(dina, point))])
     assert tuple(fit.model_fit()[["m2", "df"]]) == pytest.approx(expected, rel=1e-3)
@@ -164,7 +182,9 @@ def test_s_x2_matches_the_full_table(case):
     assert expected.min() > 1
     df = len(expected) - len(p) - len(fit.standard_errors().loc["a"])
     statistic = ((observed - expected) ** 2 / expected).sum()
-    assert tuple(fit.item_fit().loc["a", ["s_x2", "df"]]) == pytest.approx((statistic, df), rel=1e-3)
+    assert tuple(fit.item_fit().loc["a", ["s_x2", "df"]]) == pytest.approx(
+        (statistic, df), rel=1e-3
+    )
 
 
 def test_two_groups_match_the_full_tables():
@@ -182,10 +202,14 @@ def test_two_groups_match_the_full_tables():
     point, counts = table["estimate"].to_numpy(), [count(part) for part in parts]
     curvature = hessian(lambda x: np.sum(counts * np.log(both(x))), point)
     np.testing.assert_allclose(table["se"], np.diag(np.linalg.inv(-curvature)) ** 0.5, rtol=5e-3)
-    expected = c2([(counts[g], both(point)[g], jacobian(lambda x, g=g: both(x)[g], point)) for g in (0, 1)])  # fmt: skip
+    expected = c2(
+        [(counts[g], both(point)[g], jacobian(lambda x, g=g: both(x)[g], point)) for g in (0, 1)]
+    )
     assert tuple(fit.model_fit()[["m2", "df"]]) == pytest.approx(expected, rel=1e-3)
     np.testing.assert_allclose(fit.item_fit("B")["observed"], parts[1].mean())
-    np.testing.assert_allclose(fit.item_fit()["expected"], np.mean(both(point), 0) @ ROWS, atol=1e-5)
+    np.testing.assert_allclose(
+        fit.item_fit()["expected"], np.mean(both(point), 0) @ ROWS, atol=1e-5
+    )
     assert fit.groups.loc["B"].tolist() == pytest.approx([3000, *point[-2:]])
     assert "Groups" in fit.summary().sections
 
@@ -198,7 +222,9 @@ def test_two_groups_match_the_full_tables():
 def test_a_users_polytomous_diagnostic_model_has_every_check():
     q = pd.DataFrame([[1, 0], [0, 1], [1, 1]] * 2, list("abcdef"), ["x", "y"])
     given = {"low": -1.0, "rise": 2.0, "harder": [0.5, 0.5, 0.5, np.nan, np.nan, np.nan]}
-    answers, _ = psycat.generate_responses(psycat.ItemBank.from_parameters(Staircase(), given, q), 3000, rng=0)
+    answers, _ = psycat.generate_responses(
+        psycat.ItemBank.from_parameters(Staircase(), given, q), 3000, rng=0
+    )
     options = {"sequential": True, "tol": 1e-8, "estimation": "ml"}
     fit = psycat.calibrate(answers, q, model=Staircase(), **options)
     table = pd.concat([fit.standard_errors(), fit.population().filter(like="class", axis=0)[:3]])
@@ -220,7 +246,9 @@ def test_a_users_polytomous_diagnostic_model_has_every_check():
     assert fit.likelihood_ratio_test(psycat.calibrate(answers, q, **options))["p"] > 0.001
     assert "Diagnostic model" in repr(fit.summary())
     assert check_completeness([[1, 1, 0], [0, 1, 1]], Staircase()).classes["101"] == "010"
-    halves = psycat.calibrate(answers, q, model=Staircase(), sequential=True, groups=np.arange(3000) % 2)
+    halves = psycat.calibrate(
+        answers, q, model=Staircase(), sequential=True, groups=np.arange(3000) % 2
+    )
     ratios, wald = halves.dif(), halves.dif("wald")
     assert ratios["df"].tolist() == [3, 3, 3, 2, 2, 2]
     np.testing.assert_allclose(wald["statistic"], ratios["statistic"], atol=0.3)
@@ -245,7 +273,9 @@ def test_levels_are_validated_and_classified_as_levels():
     answers, truth = psycat.generate_responses(bank, 4000, rng=0)
     wrong = q.copy()
     wrong.iloc[1] = [1, 0]
-    assert psycat.calibrate(answers, wrong, levels=3).validate_q().changes["suggested"].to_dict() == {1: "20"}
+    assert psycat.calibrate(answers, wrong, levels=3).validate_q().changes[
+        "suggested"
+    ].to_dict() == {1: "20"}
     fit = psycat.calibrate(answers, q, levels=3)
     right = psycat.score(fit.bank, answers)["alpha"].to_numpy() == truth.to_numpy()
     np.testing.assert_allclose(fit.accuracy().attributes, right.mean(axis=0), atol=0.015)
@@ -276,7 +306,8 @@ def test_the_fit_of_nominal_items_does_not_depend_on_their_options_labels():
     answers = draw(graded(GRADED), 3000)
     shuffled = answers.assign(c=np.array([2, 0, 3, 1])[answers["c"]])
     first, second = (
-        psycat.calibrate(y, irt="nominal", key={"a": 2}, tol=1e-8, estimation="ml") for y in (answers, shuffled)
+        psycat.calibrate(y, irt="nominal", key={"a": 2}, tol=1e-8, estimation="ml")
+        for y in (answers, shuffled)
     )
     pd.testing.assert_series_equal(first.model_fit(), second.model_fit(), rtol=1e-2)
     pd.testing.assert_frame_equal(first.item_fit(), second.item_fit(), atol=1e-2)

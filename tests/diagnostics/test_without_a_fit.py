@@ -10,7 +10,9 @@ import psycat
 
 from .test_polytomous import Ogive
 
-BANK = psycat.ItemBank.irt(a=np.linspace(0.8, 2, 20), b=np.linspace(-1.5, 1.5, 20)[np.arange(20) * 7 % 20])
+BANK = psycat.ItemBank.irt(
+    a=np.linspace(0.8, 2, 20), b=np.linspace(-1.5, 1.5, 20)[np.arange(20) * 7 % 20]
+)
 
 
 def alpha(table):
@@ -19,14 +21,22 @@ def alpha(table):
 
 
 def test_item_analysis_matches_the_textbook():
-    answers, _ = psycat.generate_responses(psycat.random_bank(n_items=6, model="grm", n_categories=3, rng=0), 300, rng=0)  # fmt: skip
+    answers, _ = psycat.generate_responses(
+        psycat.random_bank(n_items=6, model="grm", n_categories=3, rng=0), 300, rng=0
+    )
     found = psycat.item_analysis(answers, max_score=2)
     rests = {item: answers.drop(columns=item) for item in answers}
-    np.testing.assert_allclose(found.items["item_rest"], [answers[j].corr(r.sum(axis=1)) for j, r in rests.items()])
-    np.testing.assert_allclose(found.items["alpha_without"], [alpha(rest) for rest in rests.values()])
+    np.testing.assert_allclose(
+        found.items["item_rest"], [answers[j].corr(r.sum(axis=1)) for j, r in rests.items()]
+    )
+    np.testing.assert_allclose(
+        found.items["alpha_without"], [alpha(rest) for rest in rests.values()]
+    )
     np.testing.assert_allclose(found.items["difficulty"], answers.mean() / 2)
     assert found.test["alpha"] == pytest.approx(alpha(answers))
-    assert found.test["sem"] == pytest.approx(answers.sum(axis=1).std() * (1 - alpha(answers)) ** 0.5)
+    assert found.test["sem"] == pytest.approx(
+        answers.sum(axis=1).std() * (1 - alpha(answers)) ** 0.5
+    )
     counts = np.arange(300) % 3
     weighted = psycat.item_analysis(answers, max_score=2, weights=counts * 1e-9).items
     repeated = psycat.item_analysis(answers.loc[answers.index.repeat(counts)], max_score=2).items
@@ -40,13 +50,17 @@ def test_item_analysis_matches_the_textbook():
 def test_a_wrong_key_is_found_from_the_options():
     right, _ = psycat.generate_responses(BANK, 800, rng=0)
     wrong = np.random.default_rng(0).choice(list("BCD"), right.shape)
-    choices = pd.DataFrame(np.where(right == 1, "A", wrong)).mask(right.index.to_numpy()[:, None] % 20 == np.arange(20))  # fmt: skip
+    choices = pd.DataFrame(np.where(right == 1, "A", wrong)).mask(
+        right.index.to_numpy()[:, None] % 20 == np.arange(20)
+    )
     found = psycat.item_analysis(choices, key=["a"] * 19 + ["C"])
     assert found.items["flag"].tolist()[:19] == [""] * 19
     assert "prefer option A: check the key" in found.items.at[19, "flag"]
     assert found.options.loc[19, "score"].to_dict() == {"A": 0, "B": 0, "C": 1, "D": 0}
     assert found.options.loc[0, "n"].to_dict() == choices[0].value_counts().to_dict()
-    assert found.options.at[(0, "A"), "option_rest"] == pytest.approx(found.items.at[0, "item_rest"])
+    assert found.options.at[(0, "A"), "option_rest"] == pytest.approx(
+        found.items.at[0, "item_rest"]
+    )
     assert "20 items, 800 examinees" in repr(found)
     with pytest.raises(ValueError, match="no choice matches the key"):
         psycat.item_analysis(choices, key=[1] * 20)
@@ -79,7 +93,9 @@ def test_linking_undoes_a_change_of_scale(model):
 
 def test_linking_minimises_its_criterion_and_moves_scores_by_the_line():
     rng = np.random.default_rng(0)
-    new = psycat.ItemBank.irt(a=1.3 * BANK.a * rng.lognormal(0, 0.1, 20), b=BANK.b / 1.3 + rng.normal(0.4, 0.1, 20))  # fmt: skip
+    new = psycat.ItemBank.irt(
+        a=1.3 * BANK.a * rng.lognormal(0, 0.1, 20), b=BANK.b / 1.3 + rng.normal(0.4, 0.1, 20)
+    )
     theta = np.linspace(-5, 5, 101)
 
     def gaps(line):
@@ -87,10 +103,15 @@ def test_linking_minimises_its_criterion_and_moves_scores_by_the_line():
         gap = moved - expit(BANK.a.to_numpy() * (theta[:, None] - BANK.b.to_numpy()))
         return gap * np.exp(-(theta[:, None] ** 2) / 4)
 
-    criteria = {"stocking_lord": lambda x: (gaps(x).sum(1) ** 2).sum(), "haebara": lambda x: (gaps(x) ** 2).sum()}
+    criteria = {
+        "stocking_lord": lambda x: (gaps(x).sum(1) ** 2).sum(),
+        "haebara": lambda x: (gaps(x) ** 2).sum(),
+    }
     for method, criterion in criteria.items():
         linking = psycat.link(new, BANK, method=method)
-        np.testing.assert_allclose([linking.slope, linking.intercept], optimize.minimize(criterion, [1, 0]).x, atol=1e-4)  # fmt: skip
+        np.testing.assert_allclose(
+            [linking.slope, linking.intercept], optimize.minimize(criterion, [1, 0]).x, atol=1e-4
+        )
     answers = rng.integers(2, size=(5, 20))
     before, after = (psycat.score(bank, answers)["theta"] for bank in (new, linking.bank))
     np.testing.assert_allclose(after, linking.slope * before + linking.intercept, atol=1e-3)
@@ -144,19 +165,28 @@ def test_person_fit_keeps_its_level_and_finds_guessers(options):
 def test_plausible_values_recover_groups_and_regressions():
     rng, bank = np.random.default_rng(0), BANK.subset(range(6))
     groups, income = np.repeat(["a", "b"], 3000), rng.normal(size=6000)
-    theta = np.where(groups == "a", rng.normal(-0.5, 0.6, 6000), rng.normal(0.7, 1.2, 6000)) + 0.4 * income
+    theta = (
+        np.where(groups == "a", rng.normal(-0.5, 0.6, 6000), rng.normal(0.7, 1.2, 6000))
+        + 0.4 * income
+    )
     answers, _ = psycat.generate_responses(bank, theta=theta, rng=0)
     answers.iloc[0] = np.nan
-    draws = psycat.plausible_values(bank, answers, groups=groups, covariates=income, rng=0)["theta"].to_pandas()
+    draws = psycat.plausible_values(bank, answers, groups=groups, covariates=income, rng=0)[
+        "theta"
+    ].to_pandas()
     assert draws.iloc[0].isna().all()
     for statistic, tolerance in (("mean", 0.05), ("std", 0.06)):
         found = draws.groupby(groups).agg(statistic).mean(axis=1)
-        np.testing.assert_allclose(found, pd.Series(theta).groupby(groups).agg(statistic), atol=tolerance)
+        np.testing.assert_allclose(
+            found, pd.Series(theta).groupby(groups).agg(statistic), atol=tolerance
+        )
     assert np.polyfit(income[1:], draws[1:].mean(axis=1), 1)[0] == pytest.approx(0.4, abs=0.04)
 
     one = psycat.plausible_values(bank, answers[1:2], 1000, population="bank", rng=0)["theta"]
     scored = psycat.score(bank, answers[1:2])
-    assert (one.mean(), one.std()) == pytest.approx((scored["theta"].item(), scored["theta_se"].item()), abs=0.05)
+    assert (one.mean(), one.std()) == pytest.approx(
+        (scored["theta"].item(), scored["theta_se"].item()), abs=0.05
+    )
     with pytest.raises(ValueError, match="pass population='bank'"):
         psycat.plausible_values(bank, answers[:5])
     with pytest.raises(ValueError, match="covariate 0 of examinee 1 is 'a'"):
@@ -168,12 +198,18 @@ def test_plausible_patterns_recover_each_groups_masters():
     groups = np.repeat([0, 1], 3000)
     truth = np.random.default_rng(0).random((6000, 2)) < np.array([0.15, 0.8])[groups, None]
     answers, _ = psycat.generate_responses(bank, alpha=truth.astype(int), rng=0)
-    draws = psycat.plausible_values(bank, answers, groups=groups, rng=0)["alpha"].mean("draw").to_pandas()
+    draws = (
+        psycat.plausible_values(bank, answers, groups=groups, rng=0)["alpha"]
+        .mean("draw")
+        .to_pandas()
+    )
     np.testing.assert_allclose(draws.groupby(groups).mean(), [[0.15] * 2, [0.8] * 2], atol=0.03)
 
 
 def test_a_scale_states_accuracy_and_consistency_that_come_true():
-    scale = psycat.ScoreScale.standardised(BANK, 50, 10, cuts={"high": 60, "middle": 45}, limits=(30, 70))
+    scale = psycat.ScoreScale.standardised(
+        BANK, 50, 10, cuts={"high": 60, "middle": 45}, limits=(30, 70)
+    )
     first, theta = psycat.generate_responses(BANK, 10_000, rng=0)
     second, _ = psycat.generate_responses(BANK, theta=theta, rng=1)
     once, again = (scale.report(psycat.score(BANK, each)) for each in (first, second))

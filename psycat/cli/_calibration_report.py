@@ -1,0 +1,86 @@
+"""The report of ``psycat calibrate``: tables, or the technical report as a page."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+
+def _is_page(arguments: argparse.Namespace) -> bool:
+    return str(arguments.report).lower().endswith((".html", ".htm"))
+
+
+def check(arguments: argparse.Namespace) -> None:
+    """Refuse, before any work, options that would fail or have no effect."""
+    from ..io.write import table_format
+
+    def refuse(names: tuple[str, ...], unless: object, lacking: str) -> None:
+        for name in names:
+            if getattr(arguments, name) and not unless:
+                raise ValueError(f"--{name} has no effect without {lacking}")
+
+    refuse(("title", "scale", "cut"), _is_page(arguments), "--report FILE.html")
+    refuse(("scale", "cut"), arguments.irt or arguments.models or arguments.fixed, "--irt")
+    refuse(("clusters", "strata"), arguments.report, "--report")
+    _cuts(arguments)
+    if arguments.report and not _is_page(arguments):
+        table_format(arguments.report)
+
+
+def _cuts(arguments: argparse.Namespace) -> dict[str, float]:
+    pairs = [text.rpartition("=") for text in arguments.cut or ()]
+    try:
+        cuts = {level: float(score) for level, _, score in pairs if level}
+    except ValueError:
+        cuts = {}
+    if len(cuts) < len(pairs):
+        raise ValueError("--cut takes LEVEL=SCORE, such as --cut pass=450, once for each level")
+    return cuts
+
+
+def write(
+    fit: Any, arguments: argparse.Namespace, design: dict[str, Any], choices: Callable[[], Any]
+) -> None:
+    """Write the report; `design` has the clusters and strata, and `choices` reads raw ones."""
+    from ..diagnostics.scales import ScoreScale
+    from ..io.write import table_format, write_table
+
+    if not _is_page(arguments):
+        write_table(
+            _tables(fit, design, table_format(arguments.report) == ".xlsx"), arguments.report
+        )
+        return
+    from ..plot.technical_report import technical_report
+
+    scale, cuts = None, _cuts(arguments)
+    if arguments.scale:
+        mean, sd = arguments.scale
+        scale = ScoreScale.standardised(fit.bank, mean, sd, cuts=cuts, decimals=0 if sd >= 5 else 2)
+    elif cuts:
+        scale = ScoreScale(1, 0, cuts, decimals=None)
+    title = {"title": arguments.title} if arguments.title else {}
+    technical_report(fit, arguments.report, choices=choices(), scale=scale, **title, **design)
+
+
+def _tables(fit: Any, design: dict[str, Any], in_sheets: bool) -> Any:
+    import pandas as pd
+
+    parts = {"diagnostic": fit} if fit.bank.has_diagnosis else {}
+    parts |= {"irt": fit.irt} if fit.bank.has_irt else {}
+
+    def joined(method: str, axis: int = 0, **options: Any) -> pd.DataFrame:
+        tables = {name: getattr(part, method)(**options) for name, part in parts.items()}
+        depths = {table.index.nlevels for table in tables.values()}
+        if len(depths) > 1:  # only sequential items have steps
+            names = tables["diagnostic"].index.names
+            tables["irt"] = tables["irt"].reset_index().assign(step="").set_index(names)
+        return pd.concat(tables, axis=axis, names=["part"])
+
+    if not in_sheets:
+        return joined("standard_errors", **design)
+    return {
+        "items": fit.bank.to_frame(),
+        "parameters": joined("standard_errors", **design),
+        "population": joined("population", **design),
+        "model fit": joined("model_fit", axis=1),
+        "item fit": joined("item_fit"),
+    }
