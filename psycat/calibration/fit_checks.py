@@ -77,8 +77,9 @@ class FitChecks(FittedModel):
         pandas.DataFrame
             `n` answers; the `observed` and `expected` mean score and their `z`; `rmsd`, the
             gap between the observed and fitted probabilities over the classes; the largest
-            residual among the item's pairs, `max_z_r` and `max_z_log_odds`; and for complete data
-            `s_x2` with its `df` and `p`. Adaptive-test data give `n`, `observed` and `rmsd` only.
+            residual among the item's pairs, `max_z_r` and `max_z_log_odds`; and
+            `s_x2` with its `df` and `p`, if most examinees answered a whole test or booklet.
+            Adaptive-test data give `n`, `observed` and `rmsd` only.
             A nominal item's score is the rank of its option, by the ability of those who choose it.
         """
         margins = self._margins(group)
@@ -91,10 +92,10 @@ class FitChecks(FittedModel):
             for side in (margins.first, margins.second):
                 np.fmax.at(largest, side, np.abs(pairs[name].to_numpy()))
             table[f"max_{name}"] = largest
-        if all(map(item_fit.has_total_scores, margins.mixtures)):
+        if booklets := item_fit.split_into_booklets(margins.mixtures):
             derivatives = [self._view.derivatives[each] for each in self._chosen_groups(group)]
             sizes = count_by_item(self._view.mixtures[0], derivatives)
-            table = table.join(item_fit.s_x2(margins.mixtures, sizes))
+            table = table.join(item_fit.s_x2(booklets, sizes))
         return table.set_axis(self._items)
 
     def pair_fit(self, group: Label | None = None) -> pd.DataFrame:

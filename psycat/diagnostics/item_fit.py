@@ -6,7 +6,11 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from ..models.sample import Sample
 from .mixture import Mixture
+
+_SMALLEST_BOOKLET = 100
+_LEAST_KEPT = 0.8
 
 
 def rmsd(mixtures: Sequence[Mixture]) -> np.ndarray:
@@ -23,14 +27,33 @@ def rmsd(mixtures: Sequence[Mixture]) -> np.ndarray:
     return np.sqrt(squares / np.where(n > 1e-200, n, np.nan))
 
 
-def has_total_scores(mixture: Mixture) -> bool:
-    """Return whether everyone answered the same items, as S-X2 needs."""
-    shares = mixture.sample.counts[1] / mixture.sample.size
-    return bool(((shares == 0) | (shares > 1 - 1e-10)).all())
+def split_into_booklets(mixtures: Sequence[Mixture]) -> list[Mixture]:
+    """Return the sets of examinees who answered the same items, and so have total scores.
+
+    Small sets, as of those who omitted an item, are left out. There are none if that loses many.
+    """
+    booklets = []
+    for mixture in mixtures:
+        sample = mixture.sample
+        if sample.complete:
+            booklets.append(mixture)
+            continue
+        if not isinstance(sample, Sample):
+            return []
+        forms = pd.factorize(
+            np.array(list(map(bytes, np.packbits(sample.answers >= 0, axis=1))), object)
+        )[0]
+        sizes = np.bincount(forms, sample.weights)
+        for form in np.flatnonzero(sizes >= min(_SMALLEST_BOOKLET, sample.size / 2)):
+            rows = forms == form
+            own = Sample(sample.answers[rows], sample.weights[rows], sample.variances[rows])
+            booklets.append(Mixture(own, mixture.p, mixture.prior))
+    kept, whole = (sum(each.sample.size for each in some) for some in (booklets, mixtures))
+    return booklets if kept >= _LEAST_KEPT * whole else []
 
 
 def s_x2(mixtures: Sequence[Mixture], n_parameters: np.ndarray) -> pd.DataFrame:
-    """Return S-X2 (Orlando and Thissen 2000; Kang and Chen 2008), summed over the groups."""
+    """Return S-X2 (Orlando and Thissen 2000; Kang and Chen 2008), summed over some booklets."""
     statistic, df = np.zeros(len(n_parameters)), -n_parameters.astype(float)
     for mixture in mixtures:
         sample, answers = mixture.sample, mixture.answers

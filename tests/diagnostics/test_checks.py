@@ -354,3 +354,27 @@ def test_the_ways_for_large_models_give_the_same_information(model, missing, mon
     for plain, quick in zip(*found, strict=True):
         scale = np.sqrt(np.outer(*[np.abs(np.diag(plain)) + 1] * 2))
         np.testing.assert_allclose(quick / scale, plain / scale, atol=1e-4)
+
+
+def test_s_x2_is_summed_over_booklets_and_passes_over_a_few_omissions():
+    bank = psycat.ItemBank.irt(a=1.2, b=np.linspace(-1, 1, 10))
+    answers = draw(bank, 2000, missing=0.005)
+    answers.iloc[:1000, :2] = answers.iloc[1000:, 8:] = np.nan
+    whole = psycat.calibrate(answers, irt="2pl").item_fit()
+    assert whole["df"].tolist() == [5, 5, *[12] * 6, 5, 5]
+    assert whole["p"].min() > 0.005
+    assert "s_x2" not in psycat.calibrate(draw(bank, 500, missing=0.2), irt="2pl").item_fit()
+
+
+def test_unequal_booklets_are_named_as_the_cause_until_they_are_groups():
+    bank, booklet = psycat.ItemBank.irt(a=1.5, b=np.zeros(10)), np.repeat([0, 1], 600)
+    theta = np.random.default_rng(0).normal(booklet)
+    answers = psycat.generate_responses(bank, theta=theta, rng=0)[0].astype(float)
+    answers.iloc[:600, :2] = answers.iloc[600:, 8:] = np.nan
+    with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
+        together = psycat.calibrate(answers, irt="2pl")
+    with pytest.warns(
+        CalibrationWarning, match="answered item [0189], .* booklets given to unequal"
+    ):
+        together.model_fit()
+    assert psycat.calibrate(answers, irt="2pl", groups=booklet).model_fit()["p"] > 0.01
