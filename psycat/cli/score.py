@@ -20,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--digits", type=int, metavar="N", help="decimal places (default: all in a file, else 3)")
     _files.add_q(add, "the Q-matrix, if a table of parameters lacks it")
     add("--model", metavar="NAME", help="the item model, if a table of parameters lacks it")
+    add("--estimator", metavar="NAME", help="of ability: eap (the default), map, wle or ml")
     add("--n-jobs", type=int, metavar="N", help="threads (default: all cores)")
     _files.add_reading(parser)
 
@@ -44,13 +45,15 @@ def run(arguments: argparse.Namespace) -> None:
     answers = _files.read_answers(arguments, bank=bank)
     if answers.shape[1:] == (len(bank),) and unlabelled(answers.columns, bank.items):
         answers.columns = bank.items
-    table = io.score_table(score(bank, answers, posterior=False, n_jobs=arguments.n_jobs))
+    chosen = {"estimator": arguments.estimator} if arguments.estimator else {}
+    table = io.score_table(score(bank, answers, posterior=False, n_jobs=arguments.n_jobs, **chosen))
     if arguments.out:
         io.write_table(table, arguments.out, digits=arguments.digits)
         print(f"The results of {len(table):,} examinees are in {arguments.out}")
         return
-    shown = table.round(digits).reset_index()
-    shown = shown.head(_MOST_ROWS).astype(object).where(shown.notna(), "")
-    print(shown.to_string(index=False))
+    shown = table.head(_MOST_ROWS).round(digits).reset_index()
+    texts = shown.select_dtypes(exclude=float).astype(object)
+    shown[texts.columns] = texts.where(texts.notna(), "")
+    print(shown.to_string(index=False, na_rep=""))
     if len(table) > _MOST_ROWS:
         print(f"\n{len(table):,} examinees; --out writes them all")

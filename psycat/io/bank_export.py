@@ -29,7 +29,7 @@ def write_bank(bank: ItemBank, path: FilePath, layout: str) -> None:
     path : path
         As in `write_table`.
     layout : {"mirt", "catR", "GDINA"}
-        For mirt, ``itemtype`` and the slopes and intercepts that ``generate.mirt_object`` takes.
+        For mirt, ``itemtype`` and the slopes and intercepts under mirt's names.
         For catR, the matrix ``it`` of one model, with D = 1. For GDINA, the Q-matrix and each
         item's or step's ``catprob.parm``, in GDINA's order of patterns.
 

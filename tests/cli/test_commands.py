@@ -177,6 +177,11 @@ def test_score_takes_the_answers_that_the_bank_has(tmp_path, capsys):
         assert run(f"score {name} y.csv {' '.join(rest)}") == 0
         rows = [line.split() for line in capsys.readouterr().out.splitlines()]
         assert (rows[1][:3], rows[2]) == (["ann", "2", theta], ["absent", "0"])
+    assert run("score bank.json y.csv --estimator wle") == 0
+    assert (
+        f"{psycat.score(bank, [[2, 2]], estimator='wle')['theta'].item():.3f}"
+        in capsys.readouterr().out
+    )
     assert run("score bank.json y.csv --reverse U") == 1
     assert "already has the answers (1, 2, 3)" in capsys.readouterr().err
     (tmp_path / "y.csv").write_text("id,U,W\nann,3,9\n")
