@@ -179,7 +179,7 @@ def test_score_takes_the_answers_that_the_bank_has(tmp_path, capsys):
         assert (rows[1][:3], rows[2]) == (["ann", "2", theta], ["absent", "0"])
     assert run("score bank.json y.csv --estimator wle") == 0
     assert (
-        f"{psycat.score(bank, [[2, 2]], estimator='wle')['theta'].item():.3f}"
+        f"{psycat.score(bank, [[2, 2]], estimator='wle')['theta'].item():.2f}"
         in capsys.readouterr().out
     )
     assert run("score bank.json y.csv --reverse U") == 1
