@@ -54,7 +54,16 @@ def indices() -> Mapping[str, Index]:
 
 
 def methods() -> list[str]:
-    """Return the name of every built-in selection rule."""
+    """Return the name of every built-in selection rule.
+
+    ``help(psycat.rule(name))`` says which published index each is.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> "pwkl" in psycat.methods()
+    True
+    """
     return sorted(indices())
 
 
@@ -74,6 +83,7 @@ class Rule(Setting):
             raise ValueError(f"method {name!r} has no options, but got {', '.join(self.options)}")
         what = f"option of method {name!r}:"
         named = {check_choice(key, checks, what): value for key, value in self.options.items()}
+        self._set(__doc__=indices()[name].compute.__doc__)  # for help()
         self._set(method=name, options={key: checks[key](value) for key, value in named.items()})
 
     @functools.cached_property
@@ -194,6 +204,8 @@ def rule(method: Method, **options: Any) -> Rule:
     >>> import psycat
     >>> psycat.rule("dual_gini", weight=0.5)
     dual_gini(weight=0.5)
+    >>> psycat.rule("pwkl").__doc__.splitlines()[0]
+    'The posterior-weighted Kullback-Leibler index (PWKL; Cheng 2009).'
     """
     return as_rule(method, options)
 

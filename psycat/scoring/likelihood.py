@@ -12,6 +12,7 @@ from .ability_tables import AbilityTables
 from .nearest import Distances, weighted_ideals
 from .packing import Packing, pack_for
 from .pattern_tables import PatternTables
+from .quadrature import Quadrature
 
 NO_PATTERN = np.iinfo(np.uint64).max
 
@@ -144,7 +145,7 @@ class AbilityLikelihood:
         self._curves = allocate((packing.n, self.grid.nodes.shape[1], LANES))
         self._curves.fill(0)
         self._known: tuple[np.ndarray, np.ndarray] | None = None
-        self._ability = bank.ability
+        self._ability, self._quadrature = bank.ability, bank.derived(Quadrature)
 
     def add(self, items: np.ndarray, answers: np.ndarray) -> None:
         """Take in `answers`; see :mod:`psycat.scoring.posterior_kernels` for the arguments."""
@@ -195,6 +196,11 @@ class AbilityLikelihood:
             theta, se = self.packing.buffer("theta", 1), np.empty(self.packing.n)
             theta[-1] = 0  # the lanes that no examinee fills
             kernels.ability_estimates(self.grid, self._slope_sums, self._curves, theta.ravel(), se)
+            if self._quadrature.is_coarse:
+                nodes = self._quadrature.nodes
+                if len(narrow := np.flatnonzero(se < (nodes[1] - nodes[0]) / 1.2)):
+                    log_posterior = self.log_likelihood()[narrow] + self._quadrature.log_prior
+                    theta.ravel()[narrow], se[narrow] = self._quadrature.refine(log_posterior)
             if error := self._ability.scale_error:
                 se = error.widen(theta.ravel()[: len(se)], se, self._ability.sd)
             self._known = theta, se

@@ -13,12 +13,13 @@ import numpy as np
 
 from .._compiled.lanes import LANES
 from ..models.ability import Ability
-from ..models.ability_models import softplus
+from ..models.ability_models import softmax, softplus
 from ..models.bank import ItemBank
 from .packing import split
 
 FINEST_SPACING = 0.005  # enough for a step function
 MAX_NODES = 8192
+LARGE_BANK = 1024  # items; beyond it, only posteriors that turn out narrow get finer nodes
 TAIL = 18.0  # nats below the peak, beyond which the mass is ignored
 PART_NUMBERS = 1 << 15  # items x nodes at a time, so that NumPy's temporaries stay in the cache
 # A user's model may get a small probability as a difference, which leaves it no digits below this.
@@ -47,6 +48,8 @@ class Quadrature:
         The abilities beyond which no answers leave any mass.
     nodes, log_prior : numpy.ndarray
         The nodes, a multiple of LANES in number, and the log of their prior weights.
+    is_coarse : bool
+        Whether a long test's posterior may be too narrow for the nodes, and need :meth:`refine`.
     """
 
     def __init__(self, bank: ItemBank) -> None:
@@ -59,7 +62,12 @@ class Quadrature:
         spacing = self._logistic_spacing() if ability.is_logistic else 0.0
         if spacing * MAX_NODES < high - low:
             spacing = self._spacing()
+        self.is_coarse = False
         if spacing * MAX_NODES >= high - low:
+            if len(ability.a) > LARGE_BANK:  # else the tables would grow faster than the bank
+                steepest = np.abs(ability.a).max() if ability.is_logistic else self.survey[2]
+                smooth = self._at_least_finest(0.4 / max(steepest, 1e-9))
+                self.is_coarse, spacing = smooth > spacing, max(smooth, spacing)
             self.nodes, widths = _even(low, high, spacing), 1.0
         else:
             # A prior far wider than the items: the nodes spread out where no curve changes.
@@ -70,6 +78,29 @@ class Quadrature:
             angles = _even(*ends, step)
             self.nodes, widths = centre + scale * np.sinh(angles), np.cosh(angles)
         self.log_prior = np.log(widths) - 0.5 * ((self.nodes - ability.mean) / sd) ** 2
+
+    def refine(self, log_posterior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the means and deviations of narrow posteriors, given as examinees x nodes.
+
+        However narrow a posterior is, its logarithm is as smooth as one item's. So it is read
+        between the nodes, at 25 points within six standard deviations of its peak.
+        """
+        rows, last = np.arange(len(log_posterior))[:, None], len(self.nodes) - 1
+        peak = log_posterior.argmax(axis=1).clip(1, last - 1)[:, None]
+        below, top, above = (log_posterior[rows, peak + shift] for shift in (-1, 0, 1))
+        curvature = np.maximum(2 * top - below - above, 1.0)
+        places = peak + (above - below) / (2 * curvature) + np.linspace(-6, 6, 25) / curvature**0.5
+        first = (places.astype(np.int64) - 3).clip(0, last - 7)
+        gaps = [places - first - k for k in range(8)]
+        values = sum(
+            (log_posterior[rows, first + k] - top)
+            * math.prod(gap / (k - j) for j, gap in enumerate(gaps) if j != k)
+            for k in range(8)
+        )
+        masses = softmax(np.asarray(values))
+        theta = self.nodes[0] + places * (self.nodes[1] - self.nodes[0])
+        mean = (masses * theta).sum(axis=1)
+        return mean, np.sqrt((masses * (theta - mean[:, None]) ** 2).sum(axis=1))
 
     @cached_property
     def survey(self) -> tuple[float, float, float]:

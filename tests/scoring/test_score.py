@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import psycat
 from psycat import ItemBank
+from psycat.scoring.quadrature import Quadrature
 
 from ..cat.references import ecpe_bank, read
 from ..cat.twins import Twin, mixed_bank, polytomous_bank, some_answers
@@ -200,3 +201,21 @@ def test_the_nearest_ideal_score_of_sequential_items():
     found = psycat.score(psycat.nonparametric_bank(q), [[2, 1], [1, 0], [0, 1], [2, 0]])
     assert found["map_pattern"].values.tolist() == ["11", "10", "01", "10"]
     assert found["distance"].values.tolist() == [0, 0, 0, 1]
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("model", ["2pl", "3pl", "gpcm"])
+def test_a_large_bank_needs_no_more_nodes_and_is_as_right(model):
+    bank = psycat.random_bank(n_items=3000, model=model, rng=0)
+    assert bank.derived(Quadrature).is_coarse
+    y, _ = psycat.generate_responses(bank, theta=[-2.5, 0.1, 1, 3], rng=0)
+    for n_answers in (20, 150, 400, 3000):
+        found = psycat.score(bank, y.iloc[:, :n_answers])
+        part = bank.subset(bank.items[:n_answers])
+        for row, (theta, se) in enumerate(
+            zip(found["theta"].values, found["theta_se"].values, strict=True)
+        ):
+            wanted = Twin(part, y.iloc[row, :n_answers].to_dict()).eap(
+                theta + se * np.linspace(-12, 12, 61)
+            )
+            assert_allclose([theta, se], wanted, atol=1e-3 * se)

@@ -86,7 +86,10 @@ def _slope_quantiles(bank: ItemBank) -> np.ndarray:
 
 @index("theta_kl", needs=NEEDS)
 def theta_kl(block: Block) -> np.ndarray:
-    """Return the integral of the divergence from the estimate to the abilities near it."""
+    r"""Global information (Chang and Ying 1996), with :math:`\delta = 3 / \sqrt t` after t answers.
+
+    .. math:: \int_{\hat\theta - \delta}^{\hat\theta + \delta} KL(P(\hat\theta) \| P(x)) dx
+    """
     theta, out = block.theta(), block.values("theta_kl")
     if block.bank.ability.is_logistic:
         work = np.empty(block.n_items)
@@ -100,7 +103,12 @@ def theta_kl(block: Block) -> np.ndarray:
 
 @index("theta_gini", needs=NEEDS)
 def theta_gini(block: Block) -> np.ndarray:
-    """Return the expected drop in Gini impurity over a few abilities near the estimate."""
+    r"""The Gini index for ability (Luo, Wang, Cai and Tu 2020).
+
+    After t answers, take :math:`\lceil 2 \sqrt t \rceil + 1` abilities across
+    :math:`\hat\theta \pm 3 / \sqrt t`, with masses in proportion to the likelihood. The index is
+    their spacing times the expected drop in their Gini impurity.
+    """
     packing, theta, out = block.packing, block.theta(), block.values("theta_gini")
     half_width, n_nodes = _half_width(block), math.ceil(2 * math.sqrt(steps_taken(block))) + 1
     if not block.bank.ability.is_logistic:

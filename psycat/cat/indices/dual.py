@@ -56,7 +56,11 @@ def _ranked(block: Block, values: np.ndarray) -> np.ndarray:
 
 
 def _weighted_sum(
-    name: str, on_pattern: Compute, on_ability: Compute, scale: Callable[..., np.ndarray]
+    name: str,
+    on_pattern: Compute,
+    on_ability: Compute,
+    scale: Callable[..., np.ndarray],
+    title: str,
 ) -> None:
     uses_mode = on_pattern in (pattern.kl, pattern.pwkl)
     needs, checks = ((MODE,), {"ties": check_ties}) if uses_mode else ((), {})
@@ -67,18 +71,58 @@ def _weighted_sum(
         kernels.blend(_weight_now(block, weight), first, second, first)
         return first
 
+    first, second = (part.__name__ for part in (on_pattern, on_ability))
+    scaled = {_standardised: "standardised", _ranked: "ranked"}.get(scale)
+    compute.__doc__ = (
+        f"{title}.\n\nIt is w ``{first}`` + (1 - w) ``{second}``"
+        + (f", each first {scaled} over the items left" if scaled else "")
+        + ".\nThe option ``weight`` is w: a constant, a function of (t, L), or by default\n"
+        "1 - t / L after t of L items."
+    )
 
-_weighted_sum("dual_gini", pattern.gini, ability.theta_gini, _as_given)
-_weighted_sum("dim", pattern.kl, ability.theta_kl, _as_given)
-_weighted_sum("asi", pattern.pwkl, ability.theta_kl, _standardised)
-_weighted_sum("ari", pattern.pwkl, ability.theta_kl, _ranked)
-_weighted_sum("masi", pattern.mpwkl, ability.theta_kl, _standardised)
-_weighted_sum("mari", pattern.mpwkl, ability.theta_kl, _ranked)
+
+_weighted_sum(
+    "dual_gini",
+    pattern.gini,
+    ability.theta_gini,
+    _as_given,
+    "The dual Gini index (Luo, Wang, Cai and Tu 2020)",
+)
+_weighted_sum(
+    "dim", pattern.kl, ability.theta_kl, _as_given, "The dual information method (DIM; Cheng 2007)"
+)
+_weighted_sum(
+    "asi",
+    pattern.pwkl,
+    ability.theta_kl,
+    _standardised,
+    "Aggregate standardised information (ASI; Wang, Zheng and Chang 2014)",
+)
+_weighted_sum(
+    "ari",
+    pattern.pwkl,
+    ability.theta_kl,
+    _ranked,
+    "Aggregate ranked information (ARI; Wang, Zheng and Chang 2014)",
+)
+_weighted_sum(
+    "masi",
+    pattern.mpwkl,
+    ability.theta_kl,
+    _standardised,
+    "Modified ASI (Kang, Zhang and Chang 2017)",
+)
+_weighted_sum(
+    "mari", pattern.mpwkl, ability.theta_kl, _ranked, "Modified ARI (Kang, Zhang and Chang 2017)"
+)
 
 
 @index("ipa", needs=BOTH, pattern=as_rule)
 def ipa(block: Block, pattern: Rule | None = None) -> np.ndarray:
-    """Return the product of a `pattern` index, by default pwacdi, and theta_kl."""
+    """The information product approach (IPA; Zheng, He and Gao 2018): ``pwacdi`` x ``theta_kl``.
+
+    The option ``pattern`` puts another index in the place of ``pwacdi``.
+    """
     product = block.values("ipa")
     values = (pattern or as_rule("pwacdi")).values(block)
     return np.multiply(values, ability.theta_kl(block), out=product)
@@ -86,7 +130,10 @@ def ipa(block: Block, pattern: Rule | None = None) -> np.ndarray:
 
 @index("dwi", needs=BOTH)
 def dwi(block: Block) -> np.ndarray:
-    """Return fisher over the posterior's expected Shannon entropy after the answer."""
+    """Dapperness with information (DWI; Dai, Zhang and Li 2016).
+
+    It is ``fisher`` over the expected Shannon entropy of the patterns after the answer.
+    """
     now, out = block.packing.buffer("entropy", 1), ability.fisher(block)
     pattern_indices.shannon_entropy(block.patterns.posterior(), now)
     remaining = pattern.mutual_information(block)
@@ -97,7 +144,14 @@ def dwi(block: Block) -> np.ndarray:
 
 @index("dual_jsd", needs=(*BOTH, LENGTH, MODE), weight=check_weight, ties=check_ties)
 def dual_jsd(block: Block, weight: Weight = None, ties: str = "random") -> np.ndarray:
-    """Return how far the two models' predictions for each item diverge."""
+    r"""The dual Jensen-Shannon divergence index (Kang, Zhang and Chang 2017).
+
+    With :math:`f = p_{\hat c}`, :math:`g = P(\hat\theta)` and :math:`x = w f + (1 - w) g`,
+
+    .. math:: w KL(f \| x) + (1 - w) KL(g \| x)
+
+    The ``weight`` w is as in ``dual_gini``, and ``ties`` as in ``pwkl``.
+    """
     bank, theta, out = block.bank, block.theta(), block.values("dual_jsd")
     mode, share = block.patterns.point_moments(block.mode(ties)), _weight_now(block, weight)
     if bank.ability.is_logistic:

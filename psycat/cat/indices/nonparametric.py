@@ -39,9 +39,10 @@ class _Opening:
 
 @index("nps", needs=(Q_MATRIX,))
 def nps(block: Block) -> np.ndarray:
-    """Return 1 where the two nearest patterns differ in ideal response; at first, see below.
+    """Nonparametric selection (NPS; Chang, Chiu and Tsai 2019), which needs only a Q-matrix.
 
-    While some attribute has not been met, the items that test the next such attribute come first.
+    It first gives an item for each attribute, and then one on which the two patterns nearest to the
+    answers differ in their ideal response.
     """
     out, opening = block.values("nps"), block.bank.derived(_Opening)
     nearest = _separation(block, block.bank.derived(gate_ideals), out)
@@ -58,7 +59,11 @@ def nps(block: Block) -> np.ndarray:
 
 @index("gnps", needs=(Q_MATRIX, WEIGHTS))
 def gnps(block: Block) -> np.ndarray:
-    """Return the squared difference of the two nearest patterns' weighted ideal responses."""
+    """General nonparametric selection (GNPS; Chiu and Chang 2021).
+
+    It is the squared difference of the two nearest patterns' weighted ideal responses. The weights
+    have not been checked against the publication.
+    """
     out = block.values("gnps")
     _separation(block, block.bank.derived(weighted_ideals), out)
     return out

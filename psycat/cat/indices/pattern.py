@@ -1,13 +1,14 @@
 r"""Indices for the attribute pattern.
 
-With posterior :math:`\pi`, mode :math:`\hat c`, :math:`p_c` = P(right | pattern c) and
-:math:`m = \sum \pi_c p_c`, each is a formula in a few posterior means.
+With posterior :math:`\pi`, mode :math:`\hat c`, :math:`p_{xc}` = P(score x | pattern c) and
+:math:`m_x = \sum \pi_c p_{xc}`, each is a formula in a few posterior means.
 """
 
 from typing import Any
 
 import numpy as np
 
+from ..._util.threads import check_interrupt
 from ...models.bank import ItemBank
 from ...models.item_models import groups, subset_sums
 from ...scoring import lattice
@@ -23,13 +24,16 @@ NEEDS = (PATTERNS,)
 
 @index("random", needs=(DRAWS,))
 def random(block: Block) -> np.ndarray:
-    """Return uniform numbers."""
+    """Items drawn at random: the baseline of most comparisons."""
     return block.uniform("index", block.n_items)
 
 
 @index("gini", needs=NEEDS)
 def gini(block: Block) -> np.ndarray:
-    """Return the expected drop in the posterior's Gini impurity."""
+    r"""The Gini index (Luo, Wang, Cai and Tu 2020): the expected drop in the posterior's impurity.
+
+    .. math:: \sum_x \sum_c (\pi_c p_{xc})^2 / m_x - \sum_c \pi_c^2
+    """
     patterns, tables, out = block.patterns, block.patterns.tables, block.values("gini")
     others = patterns.moments(1, with_mode=False), patterns.moments(2, with_mode=False)
     arguments = tables.p, tables.p_squared, patterns.point_moments(patterns.mode()), *others, out
@@ -42,7 +46,13 @@ def gini(block: Block) -> np.ndarray:
 
 @index("mi", "she", "jsd", needs=NEEDS)
 def mutual_information(block: Block) -> np.ndarray:
-    """Return the expected drop in the posterior's Shannon entropy."""
+    r"""Mutual information (Wang 2013) between the answer and the pattern.
+
+    It ranks items as the Shannon entropy method does (SHE; Tatsuoka 2002), and equals the
+    Jensen-Shannon divergence index (JSD; Minchen and de la Torre 2016). With H the entropy,
+
+    .. math:: H(m) - \sum_c \pi_c H(p_c)
+    """
     return entropy_drop(block.patterns.tables, block.patterns.moments(), block.values("mi"))
 
 
@@ -57,7 +67,12 @@ def entropy_drop(tables: PatternTables, moments: np.ndarray, out: np.ndarray) ->
 
 @index("gdi", needs=NEEDS)
 def gdi(block: Block) -> np.ndarray:
-    """Return the posterior variance of p."""
+    r"""The G-DINA model discrimination index (GDI; Kaplan, de la Torre and Barrada 2015).
+
+    It is the posterior variance of the probability of a right answer or, in general,
+
+    .. math:: \tfrac12 \sum_x \sum_c \pi_c (p_{xc} - m_x)^2
+    """
     tables, moments, out = block.patterns.tables, block.patterns.moments(), block.values("gdi")
     if tables.by_score:
         by_score.variance(tables.p_and_squares, moments, out)
@@ -68,7 +83,10 @@ def gdi(block: Block) -> np.ndarray:
 
 @index("mpwkl", needs=NEEDS)
 def mpwkl(block: Block) -> np.ndarray:
-    """Return the mean divergence between two draws from the posterior."""
+    r"""The modified posterior-weighted Kullback-Leibler index (Kaplan et al. 2015).
+
+    .. math:: \sum_u \sum_v \pi_u \pi_v KL(p_u \| p_v)
+    """
     tables, moments, out = block.patterns.tables, block.patterns.moments(), block.values("mpwkl")
     if tables.by_score:
         return _divergence(tables, moments, moments, out)
@@ -90,7 +108,12 @@ def _divergence(
 
 @index("pwkl", needs=(*NEEDS, MODE), ties=check_ties)
 def pwkl(block: Block, ties: str = "random") -> np.ndarray:
-    """Return the posterior mean divergence from the mode."""
+    r"""The posterior-weighted Kullback-Leibler index (PWKL; Cheng 2009).
+
+    .. math:: \sum_c \pi_c KL(p_{\hat c} \| p_c)
+
+    Where patterns tie for the mode, it is drawn among them; ``ties="first"`` takes the first.
+    """
     patterns, mode = block.patterns, block.mode(ties)
     others = patterns.moments_of("pwkl moments", patterns.posterior(), skipped=mode)
     return _divergence(patterns.tables, patterns.point_moments(mode), others, block.values("pwkl"))
@@ -98,7 +121,10 @@ def pwkl(block: Block, ties: str = "random") -> np.ndarray:
 
 @index("kl", needs=(*NEEDS, MODE), ties=check_ties)
 def kl(block: Block, ties: str = "random") -> np.ndarray:
-    """Return the summed divergence from the mode to every pattern."""
+    r"""The Kullback-Leibler index (KL; Xu, Chang and Douglas 2003); ``ties`` as in ``pwkl``.
+
+    .. math:: \sum_c KL(p_{\hat c} \| p_c)
+    """
     patterns, counts = block.patterns, block.packing.buffer("kl moments", block.patterns.n_subsets)
     block.packing.cells(counts)[:] = block.bank.derived(_superset_counts)[:, None]
     source = patterns.point_moments(block.mode(ties))
@@ -114,7 +140,14 @@ def _superset_counts(bank: ItemBank) -> np.ndarray:
 
 @index("hkl", needs=(*NEEDS, MODE), ties=check_ties)
 def hkl(block: Block, ties: str = "random") -> np.ndarray:
-    """Return pwkl with each pattern weighted also by its nearness to the mode."""
+    r"""The hybrid Kullback-Leibler index (HKL; Cheng 2009); ``ties`` as in ``pwkl``.
+
+    With d the number of attributes in which two patterns differ,
+
+    .. math:: \sum_{c \ne \hat c} \pi_c KL(p_{\hat c} \| p_c) / \sqrt{d(\hat c, c)}
+
+    This definition has not been checked against the publication.
+    """
     patterns, mode, cells = block.patterns, block.mode(ties), block.packing.cells
     distance = np.bitwise_count(cells(mode) ^ patterns.tables.lattice.codes[:, None])
     nearness = np.append(0, np.arange(1, patterns.tables.patterns.n_attributes + 1) ** -0.5)
@@ -152,7 +185,11 @@ class _Neighbours:
 
 @index("pwacdi", needs=NEEDS)
 def pwacdi(block: Block) -> np.ndarray:
-    """Return the posterior-weighted divergence between patterns one attribute apart."""
+    r"""The posterior-weighted attribute-level discrimination index (Zheng and Chang 2016).
+
+    It is :math:`\sum \pi_u \pi_v KL(p_u \| p_v)` over the ordered pairs of patterns that differ in
+    one attribute, divided by the number of patterns.
+    """
     patterns, neighbours = block.patterns, block.bank.derived(_Neighbours)
     masses = block.packing.buffer("pwacdi moments", len(neighbours.pairs) * patterns.n_subsets)
     structure, posterior, work = patterns.tables.lattice, patterns.posterior(), patterns.work()
@@ -192,17 +229,20 @@ def _walsh(values: np.ndarray) -> np.ndarray:
 
 @index("pwcdi", needs=NEEDS)
 def pwcdi(block: Block) -> np.ndarray:
-    """Return the posterior-weighted divergence between all patterns, the near ones weighing more.
+    r"""The posterior-weighted cognitive diagnostic discrimination index (Zheng and Chang 2016).
 
-    kl(u, v) = -h(p_u) - p_u logit(p_v) - log(1 - p_v) is a sum over the subsets that v holds, and
-    each subset costs one convolution.
+    With d the number of attributes in which two patterns differ,
+
+    .. math:: \sum_{u \ne v} \pi_u \pi_v KL(p_u \| p_v) / d(u, v) \Big/ \sum_{u \ne v} 1 / d(u, v)
     """
+    # The divergence is a sum over the subsets that v holds, and each costs one convolution.
     patterns, distances = block.patterns, block.bank.derived(_Distances)
     tables, packing = patterns.tables, block.packing
     masses = packing.buffer("pwcdi moments", patterns.n_subsets)
     out = packing.buffer("pwcdi", len(tables.q))
     cube, needed = packing.spare_tile("cube", len(distances.spectrum)), tables.lattice.codes
     for subset, position in enumerate(tables.lattice.subsets):
+        check_interrupt()
         kernels.distance_moments(
             tables.lattice,
             distances.spectrum,
