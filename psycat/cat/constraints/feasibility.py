@@ -59,6 +59,8 @@ class FeasibilityCheck:
             planner.lower_needs(self._start, planner.everything)
         elif not planner.can_complete(self._start, planner.everything):
             raise ValueError(f"the constraints cannot be met: {planner.conflict(self._start)}")
+        elif blueprint.enemy_sets:
+            planner.check_first_step(self._start)
         if rate:
             with contextlib.suppress(ValueError) if blueprint.lenient else contextlib.nullcontext():
                 self._hold_rate(planner, rate, shortest, counted)

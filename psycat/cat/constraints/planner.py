@@ -9,7 +9,7 @@ from ..._util.threads import check_interrupt
 from . import feasibility_kernels
 from .blueprint import Blueprint, to_positions, to_words
 from .completion_kernels import ANY_ITEM, NEED, ROOM, UNDECIDED, Stack
-from .feasibility_kernels import FREE, N_PLANS, Memo
+from .feasibility_kernels import FREE, N_PLANS, PLANS, Memo
 from .plan_kernels import KINDS
 from .programs import Undecided, best_plan
 from .tiers import TIERS
@@ -27,6 +27,7 @@ class Planner:
     def __init__(self, blueprint: Blueprint, start: np.ndarray) -> None:
         self.blueprint, self.incidence = blueprint, blueprint.incidence
         self.everything = self.incidence.masks[0]
+        self.gave_up = False  # on any item so far
         n_quotas, n_words = self.incidence.masks.shape
         depth = min(start[NEED].sum(), start[ROOM, 0]) + 2
         self.stack = Stack(
@@ -112,18 +113,27 @@ class Planner:
                 self._settle(record, states[first], sets[first, FREE], item)
                 first += 1
 
+    def check_first_step(self, start: np.ndarray) -> None:
+        """Refuse constraints that are undecided at once: a test could get stuck on the way."""
+        sets = np.zeros((1, PLANS + N_PLANS, len(self.everything)), np.uint64)
+        sets[0, FREE] = self.everything
+        self.restrict(start[None].copy(), sets)
+        if self.gave_up:
+            raise Undecided
+
     def _settle(self, record: int, state: np.ndarray, free: np.ndarray, item: int) -> None:
         """Decide by integer programs what the search could not, from `item` on.
 
         Once some item is known to be in a plan, those still undecided after STEP_SECONDS are
         withheld: the test is then completed all the same.
         """
-        incidence, memo, start = self.incidence, self.memo, time.monotonic()
+        incidence, memo, start = self.incidence, self.memo, time.thread_time()
         while item >= 0:
             kernels, backtracks, _ = self._kernels()
-            has_plan, spent = (free & ~memo.uncertified).any(), time.monotonic() - start
+            has_plan, spent = (free & ~memo.uncertified).any(), time.thread_time() - start
             if has_plan and spent > STEP_SECONDS:
                 free &= ~memo.uncertified
+                self.gave_up = True
                 return
             try:  # any plan at all comes first, since one is known to exist
                 plan = None if has_plan else self.solve(state, free, ANY_ITEM, True)
@@ -133,7 +143,7 @@ class Planner:
             except Undecided:
                 if not has_plan:
                     raise
-                plan, for_all = None, False
+                plan, for_all, self.gave_up = None, False, True
             if plan is None:
                 kernels.reject(incidence, record, state, free, item, for_all, self.stack, memo)
             else:

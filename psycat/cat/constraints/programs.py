@@ -18,6 +18,12 @@ _SOLVED, _OUT_OF_TIME, _INFEASIBLE = 0, 1, 2
 class Undecided(ValueError):
     """The solver ran out of time."""
 
+    def __str__(self) -> str:
+        return (
+            "the constraints are so tight that it takes too long to find which tests meet them: "
+            "shorten the test, add items, or loosen the quotas or the enemies"
+        )
+
 
 def _interruptibly(solve: Callable[[], Any]) -> Any:
     """Return ``solve()``, which does not look for Ctrl-C, from a thread that can be left behind."""
@@ -72,10 +78,7 @@ def best_plan(
     if found.status == _OUT_OF_TIME and patient:
         found = _interruptibly(lambda: solve(MAX_SECONDS - QUICK_SECONDS))
     if found.status == _OUT_OF_TIME:
-        raise Undecided(
-            f"the constraints are so tight that {MAX_SECONDS:g} seconds did not show whether a "
-            "test can meet them: shorten the test, add items, or loosen the quotas or the enemies"
-        )
+        raise Undecided
     if found.status not in (_SOLVED, _INFEASIBLE):
         raise RuntimeError(f"the constraints could not be decided: {found.message}")
     return items[found.x > 0.5] if found.success else None

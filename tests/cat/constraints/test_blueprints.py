@@ -172,10 +172,12 @@ def test_what_cannot_be_decided_is_refused_and_can_be_interrupted(monkeypatch):
 
 @pytest.mark.compiled
 def test_items_that_take_too_long_to_decide_are_withheld(monkeypatch):
-    monkeypatch.setattr(planner, "STEP_SECONDS", 0)
-    monkeypatch.setattr(planner, "MAX_BACKTRACKS", 0)
     bank, constraints = many_enemies()
     test = AdaptiveTest(bank, length=56, constraints=constraints)
+    monkeypatch.setattr(planner, "STEP_SECONDS", 0)
+    monkeypatch.setattr(planner, "MAX_BACKTRACKS", 0)
+    with pytest.raises(ValueError, match="so tight"):
+        AdaptiveTest(bank, length=64, constraints=constraints)
     while (item := test.next_item()) is not None:
         test.answer(item, 1)
     assert len(test.answers) == 56
