@@ -40,6 +40,7 @@ _NAMES = {
     **_ENDS,
     **irt_parameters.NAMES,
 }
+_BY_ATTRIBUTE = re.compile(r"(effects?|r_star)\[(.+)\]")
 _PATTERN_NAME = re.compile(r"[px]?[_ (]?(\d+)\)?", re.IGNORECASE)
 
 
@@ -231,7 +232,10 @@ class _Columns:
         separator = ";" if any(";" in text for text in self.whole.distinct(column)[1]) else ","
         row, codes, labels = read_lists(self.whole, column, separator).explode()
         parts = label_keys(labels).to_series().str.extract(r"(.*?)(?:>=(\d+))?$")
-        (attribute, names), level = parts[0].factorize(), parts[1].fillna(1).to_numpy(int)
+        (attribute, names), level = (
+            parts[0].factorize(),
+            parts[1].astype(float).fillna(1).to_numpy(int),
+        )
         q = np.zeros((len(self.rows), len(names)), int)
         np.maximum.at(q, (row, attribute[codes]), level[codes])
         return pd.DataFrame(q, self.rows, names.tolist())
@@ -242,6 +246,8 @@ class _Columns:
             models = self.whole.convert(column, _check_models)
         else:
             models = np.full(len(q), model or ("gdina" if patterns else "dina"))
+        if any(_BY_ATTRIBUTE.fullmatch(str(name)) for name in self.left.columns):
+            return self._from_own_parameters(q, models, patterns)
         if patterns:
             self.left = self.left.without(patterns)
             if self.left.find("slip") is not None:  # the two ends repeat the probabilities
@@ -266,6 +272,27 @@ class _Columns:
             for row, table in zip(rows, split, strict=True):
                 tables[row] = table
         return ItemBank.gdina(q, tables, models=models, levels=levels)
+
+    def _from_own_parameters(self, q: pd.DataFrame, models: Any, patterns: Any) -> ItemBank:
+        """Read what `ItemBank.parameters` gives, in which an effect is named by its attribute."""
+        plain_names = {name for model in MODELS.values() for name in model.start(2, 1)}
+        rank = (q > 0).cumsum(axis=1).where(q > 0, 0).rename(columns=str)
+        parameters: dict[str, np.ndarray] = {}
+        for column in self.left.columns:
+            match = _BY_ATTRIBUTE.fullmatch(str(column))
+            if match is None and column not in plain_names and column not in patterns:
+                continue
+            values = self.whole.numbers(column, allow_missing=True)
+            self.left = self.left.without([column])
+            if match is None:
+                parameters[column] = values
+                continue
+            ranks = rank[match[2]].to_numpy() if match[2] in rank else np.zeros(len(q), int)
+            self.whole.check((ranks > 0) | np.isnan(values), column, "is not in the Q-matrix")
+            for k in np.unique(ranks[ranks > 0]):
+                own = parameters.setdefault(f"{match[1]}[{k}]", np.full(len(q), np.nan))
+                own[ranks == k] = values[ranks == k]
+        return ItemBank.from_parameters(models, parameters, q, levels=self.levels)
 
     def _probabilities(self, column: Any) -> np.ndarray:
         return _probabilities(self.whole, column, allow_missing=True)

@@ -171,7 +171,7 @@ def _parse(data: bytes, start: int, separator: str, width: int, sample: Rows) ->
             skip_blank_lines=False,
             skipinitialspace=True,
         )
-        return {i: np.ascontiguousarray(column.to_numpy()) for i, column in frame.items()}
+        return {i: np.ascontiguousarray(column, dtypes[i]) for i, column in frame.items()}
 
     # Bytes of a fixed width are read many times as fast as strings. The last one must stay unused.
     sizes = [_size(set(cells)) for cells in itertools.zip_longest(*sample, fillvalue="")]

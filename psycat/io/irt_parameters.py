@@ -27,12 +27,15 @@ NAMES = {
 }
 MODEL_NAMES = {name: name for name in ABILITY_MODELS} | {
     **dict.fromkeys(("gr", "graded", "gradedresponse"), "grm"),
-    **dict.fromkeys(("1plm", "2plm", "3plm", "drm"), "3pl"),  # irtQ gives them all a slope
+    **dict.fromkeys(("1plm", "2plm", "3plm", "drm"), "logistic"),  # irtQ gives them all a slope
     **{"1pl": "rasch", "gpc": "gpcm", "pc": "pcm", "nrm": "nominal"},
 }
 _LOGISTIC = ("rasch", "2pl", "3pl", "4pl", "logistic")
+_STEPS = ("b", "cb", "extrmt", "catgr")  # the last three in PROMIS's tables and R's ltm
 _NOT_A_SLOPE = re.compile("^s[ed]|se$|err|fit|msq|^p$|pvalue")
-_NUMBERED = re.compile(r"(?:a|ak|b|c|d|par|alpha|betaj|deltaj?)\d+|alphaj|bj|lambdaj")
+_NUMBERED = re.compile(
+    r"(?:a|ak|b|cb|extrmt|catgr|c|d|par|alpha|betaj|deltaj?)\d+|alphaj|bj|lambdaj"
+)
 
 Parameters = dict[str, np.ndarray]
 
@@ -91,6 +94,11 @@ def read_ability(
         agrees = np.isin(stated, ["", *_LOGISTIC]) | (stated == parameters["model"])
         if not (agrees | (parameters["model"] == "logistic") | (stated == "pcm")).all():
             table.fail(f"its columns are not those of {name_some(set(stated[~agrees]))} items")
+    for name, held in ABILITY_MODELS[model].held.items() if model in _LOGISTIC else ():
+        if (np.nan_to_num(parameters.get(name, held), nan=held) != held).any():
+            table.fail(f"under the model {model!r}, {name} is {held:g}, and here it is not")
+    if (lacking := np.isnan(parameters.get("c", 0.0)) & (stated == "3pl")).any():
+        table.fail(f"the 3PL item {name_some(items[lacking])} has no c")
     try:
         return as_bank(parameters, items, slope_scale), sheet.used
     except ValueError as error:
@@ -143,7 +151,8 @@ def _named(sheet: _Sheet, stated: np.ndarray) -> Parameters:
     if "a2" in sheet and not parameters:
         table.fail("the column a2 is the slope of a second ability, or of a nominal item's option")
     a = table.find("a") if "a" in sheet or not parameters else None
-    b, steps = table.find("b"), sheet.series("b")
+    stem = next((stem for stem in _STEPS if f"{stem}1" in sheet), "b")
+    b, steps = table.find("b"), sheet.series(stem)
     if b is None and "d" not in sheet and not steps.size and not parameters:
         table.require("b")
     if a is None:
@@ -155,12 +164,12 @@ def _named(sheet: _Sheet, stated: np.ndarray) -> Parameters:
     is_ordinal = np.isin(stated, ["grm", "gpcm", "pcm"]) & (n_steps > 0)
     if (unstated := (n_steps > 1) & ~is_ordinal).any():
         problem = 'could be a threshold or a step: give the model, "grm", "gpcm" or "pcm"'
-        table.check(~unstated, sheet.keys["b2"], problem)
+        table.check(~unstated, sheet.keys[f"{stem}2"], problem)
     if steps.size:
         both = np.isfinite(location) & (n_steps > 0)
         table.check(~both, b, "stands beside b1: keep only the thresholds themselves")
         location = np.where((n_steps == 1) & ~is_ordinal, steps[:, 0], location)
-    logistic = _logistic(sheet, slope, location, b is not None or "b1" in sheet)
+    logistic = _logistic(sheet, slope, location, b is not None or bool(steps.size))
     is_logistic = ~is_ordinal & ~is_nominal
     for column, values in ((a, slope), (b or sheet.keys.get("d"), logistic["b"])):
         if column is not None:

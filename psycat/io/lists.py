@@ -14,7 +14,7 @@ from .cells import spelling_key
 from .table import Table
 
 # As Python, JSON, R and PostgreSQL write a list.
-_BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|c?\((.*)\)", re.DOTALL)
+_BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\((.*,.*)\)", re.DOTALL)
 _LITERALS = re.compile(r"""(?:\s*(?:\d+(?:\.\d*)?L?|'[^']*'|"[^"]*")\s*(?:,|\s|$))*""")
 
 
@@ -60,7 +60,7 @@ def _split(text: str, sign: str, bracketed: bool) -> list[str]:
         if _LITERALS.fullmatch(inner):
             literals = re.findall(r"""'([^']*)'|"([^"]*)"|(\d+(?:\.\d*[1-9])?)(?:\.0*)?""", inner)
             return [name for parts in literals if (name := "".join(parts).strip())]
-        if bracketed:
+        if bracketed and not text.startswith("("):
             return [name.strip() for name in next(csv.reader([inner], skipinitialspace=True))]
     return [part.strip() for part in text.split(sign) if part.strip()]
 

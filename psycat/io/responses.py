@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._util.checks import check_choice, name_some
-from .._util.labels import label_key, locate
+from .._util.labels import check_unique, label_key, locate
 from .._util.types import Label, Labels
 from . import exports, matrix, names
 from .key import KeySource, read_key
@@ -22,6 +22,7 @@ _NAMES = {
     "correct": (*names.SCORE, *names.CHOICE),
     "response": (*names.CHOICE, *names.SCORE),
 }
+_LEVELS = ("examinee", "item")
 _ATTEMPTS = ". If these are attempts, keep the first or the last"
 _REMARKS = (*_EXAMINEE, *names.REMARKS)
 # A long table stays long past this many cells, unless it fills more than this share of them.
@@ -134,6 +135,7 @@ def read_responses(
     which = None if keep is None else check_choice(keep, ("first", "last"), "attempt to keep")
     table = _open(path, where, sheet=sheet, header=header, encoding=encoding)
     wanted = None if items is None else matrix.as_list(items)
+    check_unique(pd.Index(wanted or []), "among the items to read, this one")
     ignored = matrix.as_list(ignore)
     raw = key is not None or (choices is not None and not _are_scores(choices))
     if (quiz := exports.as_quiz(table, raw, max_score is not None, examinee)) is not None:
@@ -152,13 +154,15 @@ def read_responses(
         missing=missing,
         also_missing=() if quiz is None else quiz.missing,
     )
-    role = "response" if key is not None or _keeps_text(scales.common) else "correct"
+    role = "response" if raw else "correct"
     if (columns := _long_columns(table.without(ignored), examinee, item, response, role)) is None:
         if header is None:
             _check_header(table, scales)
-        ignored += [table.require("column", name) for name in where or ()]
+        filters = [table.require("column", name) for name in where or ()]
+        ids = table.find("examinee", examinee)
+        ignored += [column for column in filters if column != ids]
         answers = _read_wide(table, examinee, scales, wanted, ignored, which)
-        return answers.stack().rename("response").dropna() if sparse else answers
+        return _as_series(answers) if sparse else answers
     return _read_long(table, columns, scales, wanted, which, sparse)
 
 
@@ -294,6 +298,14 @@ def _read_wide(
     return _with_choices(pd.DataFrame(values, labels, items, copy=False), rules.values(), scales)
 
 
+def _as_series(answers: pd.DataFrame) -> pd.Series:
+    """Return the answers given, and one NaN for an examinee who gave none."""
+    kept = answers.notna().to_numpy(copy=True)
+    kept[:, 0] |= ~kept.any(axis=1)
+    index = pd.MultiIndex([answers.index, answers.columns], kept.nonzero(), names=_LEVELS)
+    return pd.Series(answers.to_numpy()[kept], index, name="response")
+
+
 def _one_attempt(table: Table, examinee: Any, keep: str | None) -> Table:
     if examinee is None:
         if keep is not None:
@@ -307,6 +319,8 @@ def _find_examinee(table: Table, among: Sequence[Any], scales: Scales) -> Any:
     column = matrix.find_labels(table, "examinee", among, (*_REMARKS, *names.BACKGROUND))
     guessed = column is not None and column not in table.find_all("examinee")
     if guessed and _is_declared(scales) and scales.common.admits(table.distinct(column)[1][:200]):
+        if _keeps_text(scales.common):
+            return None
         table.fail(
             f"the column {column!r} could hold ids or answers: name the examinee's column, or "
             "pass examinee=False"
@@ -338,9 +352,7 @@ def _read_long(
         table, row, column, items = table.take(kept), row[kept], column[kept], items[chosen]
     rules = scales.rules(table, items)
     values = _read_by_rule(table, columns.response, rules, column)
-    index = pd.MultiIndex(
-        [examinees, items], [row, column], names=["examinee", "item"], verify_integrity=False
-    )
+    index = pd.MultiIndex([examinees, items], [row, column], names=_LEVELS, verify_integrity=False)
     if keep is not None:
         rows = matrix.one_of_each_pair(index, values, keep)
         table, index, values = table.take(rows), index[rows], values[rows]

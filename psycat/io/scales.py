@@ -159,7 +159,14 @@ class Scales:
             if lacking := [item for item in keys if item not in declared]:
                 hint = zeros_hint(lacking, self.key) or ". Ignore a column that is not an item"
                 table.fail(f"the key lacks {name_some(lacking)}{hint}")
-        return [self._rule(key) if key in self._own else self.common for key in keys]
+        for name, option in (("max_score", self._high), ("choices", self._choices)):
+            if option.named and option.named.keys().isdisjoint(keys):
+                table.fail(f"{name} names {name_some(option.named)}, not {name_some(items)}")
+        rules = [self._rule(key) if key in self._own else self.common for key in keys]
+        scaled = self._partial_credit or self._low.common or self._low.named
+        if scaled and not any(isinstance(rule.kind, Scale) for rule in rules):
+            table.fail("min_score and partial_credit are for scores, and all items are choices")
+        return rules
 
     def labelled(self, values: np.ndarray) -> np.ndarray:
         """Return the choices for which `values` stand, of items whose `Nominal.is_text`."""

@@ -119,6 +119,8 @@ def read_log(
     rows = plain_rows(table, chosen)
     table, separator = rows.table, rows.separator if skill_separator is None else skill_separator
     log = _convert(table, rows.columns, time_unit, pass_mark, separator)
+    if skill_separator is not None and skills is None and log["skill"].isna().all():
+        table.fail("a skill_separator is for a column of skills, and there is none")
     if skills is not None:
         listed = read_table(skills, NAMES, what="the skills")
         log["skill"] = _skills_of(log["item"], listed, skill_separator)

@@ -113,6 +113,7 @@ def test_attributes_may_be_named_like_parameters():
         ("item,model,a,b1,b3\nE1,grm,1,0,1\n", None, "the column b2 is missing"),
         ("item,a1,ak0,ak1,ak2,d0,d1\nE1,1,0,1,2,0,1\n", None, "more or fewer weights"),
         ("item,b,area\nE1,0,sums\nE2,0,Sums\n", None, "'Sums' is nearly 'sums'"),
+        ("item,model,a,b,c\nE1,3PL,1,0,\n", None, "3PL item 'E1' has no c"),
         ("item,b,standing\nE1,0,gone\n", None, "'gone' is none of 'in use'"),
         ("item,skills,g,s,max_score\nE1,x,.1,.1,2\n", None, "not the highest score"),
         ("ID,PAR1,PAR2\nE1,1,0\n", None, "need a column MODEL"),

@@ -57,6 +57,8 @@ def test_the_model_may_be_an_argument():
     table = GPCM.parameters().drop(columns="model")
     assert read_bank(table, model="GPCM") == GPCM
     assert read_bank(table, model="grm").parameters()["model"].tolist() == ["grm"] * 2
+    with pytest.raises(ValueError, match="under the model 'rasch', a is 1"):
+        read_bank(LOGISTIC.subset("x").to_frame(), model="rasch")
     scaled = read_bank(PCM.parameters(), slope_scale=1.702)
     assert_same_curves(scaled, ItemBank.gpcm(1.702, STEPS, items=PCM.items))
 
@@ -74,6 +76,7 @@ def test_tables_of_mirt(name):
         (",alphaj,betaj1,betaj2\ng1,2,-1,.5\ng2,.5,.25,NA\n", GRM),
         (",alphaj,bj,c1,c2\ng1,2,0,1,-.5\ng2,.5,1,.75,NA\n", GRM),
         (",alphaj,deltaj1,deltaj2\np1,2,-1,.5\np2,.5,.25,NA\n", GPCM),
+        ("item,model,a,cb1,cb2\ng1,GR,2,-1,.5\ng2,GR,.5,.25,NA\n", GRM),
         (",deltaj1,deltaj2\nr1,-1,.5\nr2,.25,NA\n", PCM),
         (",lambdaj,delta1,delta2\nr1,1,-2,-.5\nr2,0,.25,NA\n", PCM),
         (",alpha1,c1,alpha2,c2\nn1,-1,.5,2.5,1\n", NOMINAL),
@@ -153,6 +156,15 @@ def test_gdina_has_its_own_order_of_patterns(tmp_path):
     assert read_bank(path) == SEQUENTIAL
     write_bank(LEVELS, path, "GDINA")
     assert read_bank(path, levels=3, model="dina") == LEVELS
+
+
+def test_the_models_own_parameters_come_back():
+    q = pd.DataFrame([[0, 1, 1], [1, 0, 1]], columns=["add", "take", "carry"])
+    parts = [getattr(ItemBank, name)(q, guess=0.2, slip=0.1) for name in ("dina", "gdina", "llm")]
+    bank = ItemBank.concat([*parts, ItemBank.rrum(q, 0.9, [[0.2, 0.3, 0.4], [0.5, 0.6, 0.7]])])
+    back = read_bank(bank.parameters(), bank.q)
+    np.testing.assert_allclose(back.probabilities(), bank.probabilities())
+    assert back.models.tolist() == bank.models.tolist()
 
 
 def test_steps_and_levels():

@@ -84,7 +84,7 @@ def test_lists_of_words(saved):
         read_q(path)
     assert read_q(path, separator=";").columns.tolist() == ["add", "take", "carry"]
     assert read_q(path, separator=False).columns.tolist() == ["add;take", "add;carry"]
-    names = ["Mean, median", "Mean", "Area (square)", "1_2", "[Rule: a; {b, c}]"]
+    names = ["Mean, median", "Mean", "Area (square)", "1_2", "(1)", "(x,y)", "[Rule: a; {b, c}]"]
     path = saved("item,skill\n" + "".join(f'E{j},"{name}"\n' for j, name in enumerate(names)))
     assert read_q(path).columns.tolist() == names
     frame = pd.DataFrame({"item": ["E1", "E2"], "skills": [["add", "take"], ("add",)]})

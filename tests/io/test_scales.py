@@ -43,6 +43,7 @@ def read(request, saved):
         (RATINGS, {"choices": range(1, 6)}, [[1, 5], [4, 2]]),
         (RATINGS, {"key": {"E1": {4: 2, 1: 1}, "E2": 5}}, [[1, 1], [2, 0]]),
         (RATINGS, {"key": {"E1": 4}, "max_score": {"E2": 5}}, [[0, 5], [1, 2]]),
+        (RATINGS, {"choices": range(1, 6), "items": ["E2"]}, [[5], [2]]),
         (LETTERS, {"choices": "ABC"}, [["B", "A"], ["C", nan]]),
         (
             [["id", "E1", "E2"], ["a", "agree", "TRUE"], ["b", "disagree", 0]],
@@ -68,6 +69,9 @@ def test_scales(read, rows, options, expected):
         (SCORES, {"max_score": 9, "missing": 9}, "both a missing code and a valid answer"),
         (SCORES, {"max_score": 2, "reverse": "E9"}, "no item 'E9' to reverse"),
         (SCORES, {"max_score": 2.5}, "max_score must be a whole number"),
+        (SCORES, {"max_score": {"e9": 2}}, "max_score names 'e9', not 'E1'"),
+        (SCORES, {"items": ["E3", "E3"]}, "appears more than once"),
+        (LETTERS, {"choices": "ABC", "partial_credit": True}, "all items are choices"),
         (RATINGS, {"min_score": 1}, "max_score must be a whole number from 2"),
         (RATINGS, {"choices": range(1, 5)}, "'5' is none of"),
         (RATINGS, {"choices": range(1, 6), "max_score": 5}, "not both"),
@@ -121,6 +125,11 @@ def test_one_wave_of_a_warehouse_table(saved):
         read_responses(path, where={"wave": 3})
 
 
+def test_a_filter_keeps_the_ids(saved):
+    path = saved("id,form,E1\na,1,1\nb,2,0\n")
+    assert read_responses(path, where={"id": "b", "form": 2}).to_dict() == {"E1": {"b": 0}}
+
+
 def test_a_large_and_empty_table_stays_long(saved, monkeypatch):
     rows = [f"s{i},E{i},{i % 2}\n" for i in range(12)]
     path = saved("student,item,correct\n" + "".join(rows) + "s1,E1,\ns1,E1,1\nabsent,E1,\n")
@@ -129,7 +138,9 @@ def test_a_large_and_empty_table_stays_long(saved, monkeypatch):
     long = read_responses(path)
     assert (long.index.names, len(long)) == (["examinee", "item"], 13)
     pd.testing.assert_frame_equal(long.unstack().reindex_like(wide), wide)
-    pd.testing.assert_series_equal(read_responses(wide, sparse=True), long.dropna())
+    again = read_responses(wide, sparse=True)
+    assert again.dropna().to_dict() == long.dropna().to_dict()
+    assert again.index[-1][0] == "absent"
     pd.testing.assert_frame_equal(read_responses(path, sparse=False), wide)
     with pytest.raises(ValueError, match="line 14: 's1' and 'E1' have another value on line 3"):
         read_responses(saved("student,item,correct\n" + "".join(rows) + "s1,E1,0\n"), sparse=True)
