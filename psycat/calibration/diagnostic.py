@@ -1,7 +1,6 @@
 """Marginal maximum likelihood for diagnostic models."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Self
 
@@ -15,7 +14,7 @@ from ..models.patterns import to_alpha
 from ..models.population_fitting import LEAST_MASS, PatternFamily, SaturatedFamily
 from ..models.populations import Population, Saturated
 from ..models.sample import BaseSample
-from .diagnostic_items import MOST_CONSTRAINED_GROUPS, DiagnosticItems
+from .diagnostic_items import DiagnosticItems
 from .em import Control, Expectation, LatentModel, Run, Stage
 from .expectation import Expectations
 
@@ -64,12 +63,6 @@ class DiagnosticModel(LatentModel[Diagnosis]):
             reached = sum(sample.counts[1] for sample in self.samples) > 0
             free_steps = free_steps & (reached | np.isin(part.models, list(part.own)))
         self.items = self.shared = DiagnosticItems(part, free_steps, monotone)
-        for design in itertools.compress(self.items.designs, monotone & free_steps):
-            if design.n_effects > MOST_CONSTRAINED_GROUPS:
-                raise ValueError(
-                    f"an item requires {design.k} attributes, and the limit for monotone G-DINA by "
-                    "maximum likelihood is 8: give such items an additive model"
-                )
         self.classes, class_of = self.shared.find_classes()
         self.distribution = distribution
         self.population = distribution.family(ItemBank(pd.RangeIndex(len(free)), part), class_of)
@@ -78,7 +71,7 @@ class DiagnosticModel(LatentModel[Diagnosis]):
 
     def _arrange_items(self) -> None:
         free = self.shared.free[ranges(self.part.first_step, self.item_of)]
-        self.items = DiagnosticItems(self.part.take(self.item_of), free, self.shared.monotone)
+        self.items = type(self.shared)(self.part.take(self.item_of), free, self.shared.monotone)
 
     def _take_rows(self, model: Self, items: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return items[model.latent_groups(rows)]

@@ -7,7 +7,6 @@ probabilities are a design matrix times the step's *effects*.
 """
 
 import functools
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +23,7 @@ from .squarem_kernels import proportions
 FLOOR = 1e-4
 # The model whose latent groups hold any table, and so those of a user's own model.
 SATURATED = "gdina"
-MOST_CONSTRAINED_GROUPS = 256
-_SWEEPS = 30
+_MOST_CONSTRAINED_GROUPS = 256
 
 
 class ItemDesign:
@@ -120,32 +118,6 @@ class _LinkedBatch(NamedTuple):
         )
 
 
-class _WideBatch(NamedTuple):
-    """Monotone G-DINA steps that are too wide for the exact M-step, and have no empty group.
-
-    Pairs that are out of order are pooled, an attribute at a time, by Dykstra's algorithm.
-    """
-
-    design: ItemDesign
-    firsts: np.ndarray
-
-    def first_effects(self) -> np.ndarray:
-        return np.empty(0)
-
-    def maximise(self, counts: np.ndarray, effects: np.ndarray, p: np.ndarray) -> None:
-        groups, edges = self.firsts[:, None] + np.arange(self.design.n_effects), self.design.edges
-        pairs = [groups[:, edges[edges[:, 2] == k, :2].T] for k in range(self.design.k)]
-        sizes, moved = counts.sum(axis=1), [0.0] * len(pairs)
-        for _, (k, both) in itertools.product(range(_SWEEPS), enumerate(pairs)):
-            lower, upper = both[:, 0], both[:, 1]
-            excess = (p[lower] - p[upper]) / (1 / sizes[lower] + 1 / sizes[upper])
-            step = np.maximum(excess, -moved[k])  # right answers that the lower hands to the upper
-            p[lower], p[upper] = p[lower] - step / sizes[lower], p[upper] + step / sizes[upper]
-            moved[k] += step
-        for both in pairs * (1 + self.design.k):  # what little is left
-            p[both[:, 1]] = p[both].max(axis=1)
-
-
 class OwnBatch(NamedTuple):
     """Items of a user's model, whose parameters give all their steps together.
 
@@ -195,8 +167,6 @@ class DiagnosticItems:
     free : ndarray, optional
         Whether each step is estimated; the others keep their tables.
     monotone : bool
-    widest : int
-        The most latent groups for which the monotone M-step is exact.
 
     Attributes
     ----------
@@ -217,11 +187,7 @@ class DiagnosticItems:
     """
 
     def __init__(
-        self,
-        part: Diagnosis,
-        free: np.ndarray | None = None,
-        monotone: bool = False,
-        widest: int = MOST_CONSTRAINED_GROUPS,
+        self, part: Diagnosis, free: np.ndarray | None = None, monotone: bool = False
     ) -> None:
         self.part, self.q, self.patterns, self.monotone = part, part.q, part.patterns, monotone
         self.cell_starts, n_steps = part.starts, len(part.q)
@@ -250,10 +216,7 @@ class DiagnosticItems:
             values = part.tables[self.cells + self.cell_starts[self.owners]][held]
             self.lower[held] = self.upper[held] = np.clip(values, 1e-10, 1 - 1e-10)
         self.own_batches = self._find_own_batches() if part.own else []
-        self._batches: list[_LinkedBatch | _WideBatch | OwnBatch] = [
-            *self._find_linked(widest),
-            *self.own_batches,
-        ]
+        self._batches: list[_LinkedBatch | OwnBatch] = [*self._find_linked(), *self.own_batches]
 
     def _design(self, model: str, q_code: int) -> ItemDesign:
         stand_ins = None
@@ -263,16 +226,24 @@ class DiagnosticItems:
             stand_ins = tuple(reduce_codes(least, row[0]).tolist())
         return get_design(model, q_code.bit_count(), stand_ins)
 
-    def _find_linked(self, widest: int) -> list[_LinkedBatch | _WideBatch]:
+    def is_linked(self, design: ItemDesign) -> bool:
+        """Return whether the design's M-step is that of its generalised linear model."""
+        return design.additive or self.monotone
+
+    def _find_linked(self) -> list[_LinkedBatch]:
         firsts: dict[ItemDesign, list[int]] = {}
         wanted = (self.free & ~self.own).tolist()
         for design, first, free in zip(self.designs, self.starts.tolist(), wanted, strict=False):
-            if free and (design.additive or self.monotone):
+            if free and self.is_linked(design):
                 firsts.setdefault(design, []).append(first)
+        for design in firsts:
+            if design.n_effects > _MOST_CONSTRAINED_GROUPS:
+                raise ValueError(
+                    f"an item requires {design.k} attributes, and the limit for monotone G-DINA by "
+                    "maximum likelihood is 8: give such items an additive model"
+                )
         return [
-            _WideBatch(design, np.array(places))
-            if design.n_effects > widest
-            else _LinkedBatch(design, design.constraints(self.monotone), np.array(places))
+            _LinkedBatch(design, design.constraints(self.monotone), np.array(places))
             for design, places in firsts.items()
         ]
 

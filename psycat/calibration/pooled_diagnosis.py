@@ -16,10 +16,10 @@ from ..models.item_models import ranges
 from ..models.population_fitting import LEAST_MASS
 from ..models.sample import ANSWERED
 from .diagnostic import DiagnosticModel
-from .diagnostic_items import DiagnosticItems
 from .em import Control, Expectation, LatentModel, Run, Stage, run_em
 from .item_prior import ItemPrior
 from .leave_one_out import LeaveOneOut, Membership
+from .ordered_items import OrderedItems
 from .pattern_prior import PatternPrior
 
 # With more answers than this to the average latent group, one examinee's share no longer matters.
@@ -27,7 +27,6 @@ _FEW_ANSWERS = 40
 # The most numbers that the leave-one-out E-step keeps, and the most products that it takes.
 _MOST_NUMBERS, _MOST_PRODUCTS = 2e7, 5e9
 _PLAIN_STEPS, _DAMPED_STEPS = 2, 100  # of that E-step: in a round, and until it is fully damped
-_WIDEST = 64  # latent groups, beyond which the exact monotone M-step is slow
 _DIGITS = 4  # of the counts that a bank keeps
 
 
@@ -49,9 +48,7 @@ class PooledDiagnosis(DiagnosticModel):
 
     def __init__(self, model: DiagnosticModel, earlier: Tally | None = None) -> None:
         vars(self).update(vars(model))  # which shares the sums of the E-step
-        self.items = self.shared = DiagnosticItems(
-            self.part, self.free[self.part.item_of_step], True, _WIDEST
-        )
+        self.items = self.shared = OrderedItems(self.part, self.free[self.part.item_of_step], True)
         if self.freed.any():
             self._arrange_items()
         self.item_prior = ItemPrior(self.items)

@@ -9,7 +9,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..diagnostics.mixture import Block, Derivatives, Examinees, Mixture
+from ..diagnostics.mixture import (
+    Block,
+    Derivatives,
+    Examinees,
+    Mixture,
+    check_size,
+    count_parameters,
+)
 from ..models.bank import ItemBank
 from .assembly import Assembly
 from .diagnostic import DiagnosticModel
@@ -53,7 +60,9 @@ class _PooledView(View):
         return [dataclasses.replace(own, at_bound=np.zeros_like(own.at_bound)) for own in found]
 
     def _no_information(self) -> np.ndarray:
-        return np.zeros((1 + max(own.places.max(initial=-1) for own in self.derivatives),) * 2)
+        size = count_parameters(own.places for own in self.derivatives)
+        check_size(size * size, "standard errors")
+        return np.zeros((size, size))
 
 
 class _PooledAbilityView(_PooledView, AbilityView):

@@ -17,11 +17,11 @@ from ..models.patterns import Hierarchy, Levels
 from ..models.qmatrix import check_q, step_starts
 from ..models.responses import check_any_responses
 from .diagnostic import DiagnosticModel
-from .diagnostic_items import DiagnosticItems
 from .em import Control
 from .fitted import CalibrationWarning
 from .inputs import describe_examinees, to_samples
 from .item_prior import ItemPrior
+from .ordered_items import OrderedItems
 from .pattern_prior import PatternPrior
 from .pooled_diagnosis import PooledDiagnosis, fit_pooled_diagnosis
 from .screening import MISKEY_Z, MISKEYED
@@ -67,7 +67,7 @@ def prior_bank(
     flat = np.full(table_starts(q.clip(upper=1).to_numpy())[-1], 0.5)
     part = check_diagnosis(q, flat, model, None, hierarchy, levels)
     name_models(set(part.models.tolist()), MODELS, "attributes")  # which refuses ideal responses
-    items = DiagnosticItems(part, monotone=True)
+    items = OrderedItems(part, monotone=True)
     added = ItemPrior(items).learn(np.zeros((len(items.owners), 2)))
     p = items.maximise(added, items.held, items.first_effects())
     (prior,) = PatternPrior(part.patterns, 1).learn(np.zeros((1, len(part.patterns))))

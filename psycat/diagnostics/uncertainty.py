@@ -90,6 +90,8 @@ def _without_negative_part(information: np.ndarray, prior: np.ndarray) -> np.nda
             return information
     unit = np.sqrt(np.maximum(np.diag(information), 0) + np.diag(prior) + 1e-12)
     scaled = information / np.outer(unit, unit)
+    if not scipy.linalg.lapack.dpotrf(scaled + 1e-9 * np.eye(len(unit)))[1]:  # there is none
+        return information
     values, vectors = scipy.linalg.eigh(scaled, subset_by_value=(-np.inf, 0))
     vectors *= unit[:, None]
     return np.asarray(information - vectors * values @ vectors.T)

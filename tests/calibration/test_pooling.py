@@ -12,6 +12,7 @@ import psycat
 from psycat.calibration import CalibrationWarning, fitting, item_prior
 from psycat.calibration.diagnostic_items import DiagnosticItems
 from psycat.calibration.leave_one_out import LeaveOneOut, Membership
+from psycat.calibration.ordered_items import OrderedItems
 from psycat.models.sample import Sample
 
 from .helpers import Q, calibrate_ml, draw, make_bank
@@ -276,15 +277,20 @@ def test_other_distributions(true, small, distribution):
 
 
 def test_items_of_many_attributes_are_monotone_too():
-    q = np.vstack([np.eye(7, dtype=int)] * 2 + [np.ones(7, int)])
+    q = np.vstack([np.eye(9, dtype=int)] * 2 + [np.ones(9, int)])
     bank = psycat.ItemBank.acdm(q, guess=0.1, slip=0.1)
     assert is_monotone(psycat.calibrate(draw(bank, 200), q).bank)
 
-    part = psycat.ItemBank.gdina([[1, 1, 1]], guess=0.2, slip=0.2).diagnosis
-    counts = np.random.default_rng(0).uniform(1, 9, (8, 2))
-    exact, wide = (DiagnosticItems(part, monotone=True, widest=widest) for widest in (8, 4))
-    found = [items.maximise(counts, part.tables, items.first_effects()) for items in (exact, wide)]
-    assert found[1] == pytest.approx(found[0], abs=1e-3)
+
+@pytest.mark.parametrize("hierarchy", [None, [("A1", "A2"), ("A4", "A3")]])
+def test_pooling_pairs_solves_the_quadratic_programme(hierarchy):
+    q, rng = [[1, 1, 1, 1], [1, 0, 1, 1], [0, 1, 0, 0]], np.random.default_rng(0)
+    part = psycat.ItemBank.gdina(q, guess=0.2, slip=0.2, hierarchy=hierarchy).diagnosis
+    exact, ordered = (kind(part, monotone=True) for kind in (DiagnosticItems, OrderedItems))
+    effects = ordered.first_effects()
+    for counts in rng.uniform(1, 9, (5, len(exact.held), 2)):
+        best = exact.maximise(counts, exact.held, exact.first_effects())
+        assert ordered.maximise(counts, exact.held, effects) == pytest.approx(best, abs=1e-4)
 
 
 @pytest.mark.parametrize("free", [False, ["I1", "I9"]])
