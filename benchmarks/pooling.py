@@ -23,6 +23,7 @@ from .timing import best_times
 calibrate = partial(psycat.calibrate, n_jobs=1, progress=False)
 simulate = partial(psycat.simulate, n_jobs=1, progress=False)
 POPULATION, NEW_EXAMINEES = "mv-0.5", 2000
+MODELS = ("gdina", "dina", "dino", "acdm", "llm", "rrum")
 CHAIN = [("A1", "A2"), ("A2", "A3"), ("A1", "A4")]
 DESIGNS = {
     "usual": {},
@@ -177,13 +178,18 @@ def real(seed, n_samples=8):
                 order = np.random.default_rng([seed + number, n]).permutation(len(answers))
                 inside, outside = answers[order[:n]], answers[order[n:]]
                 figures["trial"].append(mean_loglik(outside, *first_trial(inside, q)))
-                for model, estimation in itertools.product(
-                    ("gdina", "dina", "dino", "acdm", "llm", "rrum"), ("pooled", "ml")
-                ):
-                    bank = calibrate(inside, q, model=model, estimation=estimation).bank
+                for model, estimation in itertools.product(MODELS, ("pooled", "ml")):
+                    try:
+                        bank = calibrate(inside, q, model=model, estimation=estimation).bank
+                    except ValueError:  # for maximum likelihood, no item has answers enough
+                        figures[f"{model} {estimation}"].append(np.nan)
+                        continue
                     p = bank.probabilities().to_numpy()
                     figures[f"{model} {estimation}"].append(mean_loglik(outside, p, bank.prior))
             figures["over the trial"] = np.subtract(figures["gdina pooled"], figures["trial"])
+            for model in MODELS:
+                gains = np.subtract(figures[f"{model} pooled"], figures[f"{model} ml"])
+                figures[f"{model} gain"] = gains
             report(f"{name}, {n}", figures, 2)
 
 

@@ -15,7 +15,7 @@ from ..models.patterns import Patterns
 # of one term each; and those of the two terms that all attributes, and all pairs, have in common.
 _SDS, _SDS_WEIGHT, _COMMON_SDS = (0.35, 0.2, 0.2), 1.0, (0.7, 0.5)
 _ASSOCIATION = 0.3  # the common pairs' term before any answer
-# The Dirichlet's weight is log-normal, around this many examinees for each pattern.
+# The Dirichlet's weight is log-normal, around this many examinees for each class.
 _WEIGHT, _LOG_WEIGHT_SD, _SCORES = 6.0, 1.5, np.linspace(-4, 4, 17)
 _MOST_NUMBERS = 1 << 22  # patterns x pairs, beyond which the pairs share one term
 
@@ -24,13 +24,16 @@ class PatternPrior:
     """The prior of each group's distribution, which :meth:`learn` adapts to the examinees.
 
     With several groups, the log-linear model of each starts from the distribution of them all.
+    `class_of` gives each pattern's class: the answers tell nothing of the shares within one.
     """
 
-    def __init__(self, patterns: Patterns, n_groups: int) -> None:
+    def __init__(self, patterns: Patterns, class_of: np.ndarray, n_groups: int) -> None:
         terms, kinds = _terms(patterns)
         self._offset = _ASSOCIATION * terms[:, -1].astype(float)
-        self._all = _LogLinear(terms, kinds)
-        self._groups = [_LogLinear(terms, kinds) for _ in range(n_groups * (n_groups > 1))]
+        self._all = _LogLinear(terms, kinds, class_of)
+        self._groups = [
+            _LogLinear(terms, kinds, class_of) for _ in range(n_groups * (n_groups > 1))
+        ]
 
     def learn(self, counts: np.ndarray) -> np.ndarray:
         """Take a step for the prior, and return what it adds to `counts`, groups x patterns."""
@@ -45,7 +48,8 @@ class PatternPrior:
 class _LogLinear:
     """One distribution's model, with the `terms` and `kinds` of :func:`_terms`."""
 
-    def __init__(self, terms: np.ndarray, kinds: np.ndarray) -> None:
+    def __init__(self, terms: np.ndarray, kinds: np.ndarray, class_of: np.ndarray) -> None:
+        self.class_of = class_of
         self.terms, self.kinds, self.coefficients = terms, kinds, np.zeros(len(kinds))
         self.variances = np.array([*_SDS, *_COMMON_SDS]) ** 2
 
@@ -60,7 +64,11 @@ class _LogLinear:
         density = self._density(offset).astype(terms.dtype)
         gaps = terms - density @ terms
         gradient = counts.astype(terms.dtype) @ gaps - precisions * self.coefficients
-        gaps *= np.sqrt(density)[:, None]
+        gaps *= density[:, None]
+        gaps, sizes = gaps[np.argsort(self.class_of)], np.bincount(self.class_of)
+        if sizes.max() > 1:
+            gaps = np.add.reduceat(gaps, sizes.cumsum() - sizes)
+        gaps /= np.sqrt(np.bincount(self.class_of, density))[:, None]
         covariance = np.linalg.inv(size * (gaps.T @ gaps) + np.diag(precisions))
         step = covariance @ gradient
         self.coefficients += step / max(np.abs(terms @ step.astype(terms.dtype)).max() / 3, 1)
@@ -69,14 +77,15 @@ class _LogLinear:
         determined = np.bincount(self.kinds, 1 - np.diag(covariance) * precisions)[:3]
         self.variances[:3] = squares / (determined + _SDS_WEIGHT)
         density = self._density(offset)
-        return np.asarray(_weight(counts, density) * density)
+        by_class = np.bincount(self.class_of, counts), np.bincount(self.class_of, density)
+        return np.asarray(_weight(*by_class) * density)
 
 
 def _weight(counts: np.ndarray, density: np.ndarray) -> float:
     """Return the weight that gives the posterior mean of the share that `density` is owed."""
     gammaln, size, seen = scipy.special.gammaln, counts.sum(), counts > 0.01
     weights = _WEIGHT * len(counts) * np.exp(_LOG_WEIGHT_SD * _SCORES)
-    # The patterns that next to nobody has are taken as one.
+    # The classes that next to nobody has are taken as one.
     shapes = weights[:, None] * np.append(density[seen], density[~seen].sum() + 1e-12)
     logs = (gammaln(shapes + np.append(counts[seen], counts[~seen].sum())) - gammaln(shapes)).sum(1)
     logs += gammaln(weights) - gammaln(weights + size) - _SCORES**2 / 2

@@ -52,7 +52,9 @@ class PooledDiagnosis(DiagnosticModel):
         if self.freed.any():
             self._arrange_items()
         self.item_prior = ItemPrior(self.items)
-        self.pattern_prior = PatternPrior(self.part.patterns, len(self.samples))
+        self.pattern_prior = PatternPrior(
+            self.part.patterns, self.population.class_of, len(self.samples)
+        )
         self.efficiency = find_efficiency(model)
         self.earlier_answers = np.zeros((len(self.items.owners), 2))
         self.earlier_examinees = np.zeros(len(self.part.patterns))

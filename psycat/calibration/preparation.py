@@ -219,7 +219,7 @@ def _screen_items(
                 f"item {name_some(items[faulty])}, which {reason}, cannot be estimated: it is on "
                 "trial, and so neither offered nor scored, until calibrate(fixed=bank) estimates it"
             )
-    if not used.any():
+    if not (used & (~free | ((counts > 0).sum(axis=1) > 1))).any():
         raise ValueError("no item can be estimated: each needs at least two different answers")
     if not request.pooled:
         notes += screening.note_empty_categories(counts, coding, used & free, items)

@@ -70,7 +70,8 @@ def prior_bank(
     items = OrderedItems(part, monotone=True)
     added = ItemPrior(items).learn(np.zeros((len(items.owners), 2)))
     p = items.maximise(added, items.held, items.first_effects())
-    (prior,) = PatternPrior(part.patterns, 1).learn(np.zeros((1, len(part.patterns))))
+    each = np.arange(len(part.patterns))
+    (prior,) = PatternPrior(part.patterns, each, 1).learn(np.zeros((1, len(each))))
     tally = Tally(np.zeros((len(flat), 2)))
     part = dataclasses.replace(
         part, tables=p[items.group_of], prior=prior / prior.sum(), tally=tally
