@@ -100,7 +100,8 @@ def compare(
 
     rows, first = {}, None
     for name, design in designs.items():
-        run = run_tests(design, examinees, False, None if further else False, n_jobs, progress)
+        posterior, labelled = None if further else False, unknown or bool(further)
+        run = run_tests(design, examinees, False, posterior, n_jobs, progress, labelled)
         row = evaluate(run, truth, se=True, exposure_limits=limits).to_dict()
         outcomes = examinee_outcomes(run, truth)
         # Each examinee's part in a metric; their spread gives the error of a difference.

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -122,7 +123,7 @@ class Examinees:
         if not says or bank.is_nonparametric:
             return self
         others = copy.copy(self)
-        others.bank, others.population = bank, Prior()
+        others.bank, others.generating_model = bank, None
         return others
 
     def answers(self, rows: slice, out: np.ndarray | None = None) -> np.ndarray:
@@ -152,8 +153,9 @@ class Examinees:
             known["true_theta"] = whole_bank_abilities(self.bank, answers)
         return known
 
+    @cached_property
     def generating_model(self) -> GeneratingModel | None:
-        """Return the diagnostic model and the population behind the answers, if they are known."""
+        """The diagnostic model and the population behind the answers, if they are known."""
         if self.codes is None or self._responses is not None or self.respond is not None:
             return None
         if isinstance(self.population, Prior):

@@ -34,8 +34,14 @@ def run_tests(
     posterior: bool | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    labelled: bool = True,
 ) -> xr.Dataset:
-    """Give the test of `design` to `examinees`; the rest is as in :func:`simulate`."""
+    """Give the test of `design` to `examinees`; the rest is as in :func:`simulate`.
+
+    Labels take a tenth of a small run's time, and a plain :func:`evaluate` needs none.
+    """
+    import xarray as xr
+
     # Once it has freed a large array, glibc stops handing smaller ones back to the system. Else
     # every temporary of a user's index is paged in afresh, which takes five times as long.
     np.empty(24 << 20, np.uint8)
@@ -51,7 +57,11 @@ def run_tests(
     with progress_bar(progress, str(design.method), "examinees", total=examinees.n) as bar:
         for count in finished:
             bar.update(count)
-    dataset = to_dataset(design.bank, run.arrays(), examinees.labels)
+    if labelled:
+        dataset = to_dataset(design.bank, run.arrays(), examinees.labels)
+    else:
+        variables = {k: (("examinee", *VARIABLES[k].dims), v) for k, v in run.arrays().items()}
+        dataset = xr.Dataset(variables | {"in_use": (("item",), design.bank.in_use)})
     dataset.attrs["method"] = str(design.method)
     if design.cut:
         dataset.attrs["cut"] = design.cut.cut
@@ -72,7 +82,7 @@ class _Run:
         )
         self.size, self.workers = design.block_size, 1
         self._counts = Counts(np.zeros(len(design.bank), np.int64), examinees.n)
-        self._generating = examinees.generating_model()
+        self._generating = examinees.generating_model
         self._result = Collector(examinees.n)
         # Without a length, the number of steps is known only when every test has ended.
         self._ragged: list[tuple[slice, str, np.ndarray]] = []

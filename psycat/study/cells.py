@@ -75,9 +75,10 @@ def _run_cell(sample: Sample, settings: Settings) -> dict[str, float]:
             run_tests(design, examinees.resample(_WARM_UP_EXAMINEES, 0), False, False, 1, False)
         _warm.add(kind)
     start = time.thread_time()
-    own_metrics = any(map(callable, (settings["metrics"] or {}).values()))
-    run = run_tests(design, examinees, False, None if own_metrics else False, 1, False)
+    metrics = settings["metrics"] or {}
+    posterior = None if any(map(callable, metrics.values())) else False
+    run = run_tests(design, examinees, False, posterior, 1, False, labelled=bool(metrics))
     figures = {"seconds": (time.thread_time() - start) / examinees.n, **sample.figures}
     usual = evaluate(run, se=True, exposure_limits=settings["exposure_limits"])
-    further = measure(settings["metrics"] or {}, run, sample.bank, strict=False)
+    further = measure(metrics, run, sample.bank, strict=False)
     return {str(name): float(value) for name, value in usual.items()} | figures | further
