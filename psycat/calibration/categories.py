@@ -1,5 +1,6 @@
 """Finding the categories of the items to be calibrated, without taking a code for a score."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Mapping
@@ -88,9 +89,12 @@ def find_keys(key: ByLabel, items: pd.Index, coding: Coding) -> np.ndarray:
 
 def _distinct_answers(responses: pd.DataFrame | pd.Series, items: pd.Index) -> list[list[Any]]:
     if isinstance(responses, pd.DataFrame):
-        columns = [np.asarray(column.array) for _, column in responses.items()]
-        found = [pd.factorize(columns[place])[1] for place in locate(items, responses.columns)]
-        return [values[: 10 * MAX_CATEGORIES].tolist() for values in found]
+        if responses.size < 1 << 22 and responses.dtypes.nunique() == 1:
+            columns = list(responses.to_numpy().T)  # one copy costs less than taking each out
+        else:
+            columns = [np.asarray(column.array) for _, column in responses.items()]
+        found = [pd.unique(columns[place]) for place in locate(items, responses.columns)]
+        return [values[pd.notna(values)][: 10 * MAX_CATEGORIES].tolist() for values in found]
     kinds, values = pd.factorize(np.asarray(responses.array))
     pairs = pd.unique((responses.index.codes[1] * np.int64(len(values)) + kinds)[kinds >= 0])
     by_level: dict[int, list[Any]] = {}
@@ -99,9 +103,9 @@ def _distinct_answers(responses: pd.DataFrame | pd.Series, items: pd.Index) -> l
     return [by_level.get(level, []) for level in locate(items, responses.index.levels[1])]
 
 
-def _in_order(answers: list[Any]) -> Scale:
+def _in_order(answers: frozenset[Any]) -> Scale:
     """Return the different answers in rising order, as numbers if all are."""
-    distinct = {category_key(answer): answer for answer in answers}
+    distinct = {category_key(answer): answer for answer in sorted(answers, key=str)}
     try:
         numbers = sorted({float(key) for key in distinct})
     except ValueError:
@@ -119,11 +123,14 @@ def _gap(scale: Scale) -> Any:
 def _read_scales(
     responses: pd.DataFrame | pd.Series, items: pd.Index, unordered: np.ndarray, notes: list[str]
 ) -> list[Scale]:
-    scales = [_in_order(answers) for answers in _distinct_answers(responses, items)]
+    in_order = functools.cache(_in_order)  # most items have the same answers
+    scales = [in_order(frozenset(answers)) for answers in _distinct_answers(responses, items)]
     numeric = np.array([not (scale and isinstance(scale[0], str)) for scale in scales])
     # An option that nobody chose is no gap, if other items have it.
     options = tuple(sorted(set().union(*itertools.compress(scales, numeric & unordered))))
-    for item, scale, is_number, nominal in zip(items, scales, numeric, unordered, strict=True):
+    kinds = list(zip(scales, numeric.tolist(), unordered.tolist(), strict=True))
+    for scale, is_number, nominal in dict.fromkeys(kinds):
+        item = items[kinds.index((scale, is_number, nominal))]
         has = f"item {plain(item)!r} has the answers {name_some(scale, 12)}"
         if len(scale) > MAX_CATEGORIES:
             raise ValueError(f"{has}, and the limit is {MAX_CATEGORIES} categories")

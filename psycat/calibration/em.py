@@ -81,11 +81,14 @@ class Stage(ABC):
     ----------
     max_steps : int
         The steps after which the states are reviewed.
+    n_cycles : int
+        So many cycles in a row must gain little, since on a flat ridge one may by chance.
     alive : ndarray or slice
         The parameters of each population that take part. The others are zero.
     """
 
     max_steps: int
+    n_cycles = 3
     alive: np.ndarray | slice = slice(None)
 
     @abstractmethod
@@ -217,7 +220,7 @@ def _run_stage(model: LatentModel[Any], stage: Stage, run: Run, control: Control
     upper = np.concatenate([model.items.upper, *[model.population.upper[stage.alive]] * n_groups])
     max_steps = min(stage.max_steps, control.max_steps - run.n_steps)
     point, objective, n_steps, converged = accelerate(
-        step, start, lower, upper, control.tol, max_steps
+        step, start, lower, upper, control.tol, max_steps, stage.n_cycles
     )
     items, populations = point[:n_items], np.zeros(run.populations.shape)
     populations[:, stage.alive] = point[n_items:].reshape(n_groups, -1)

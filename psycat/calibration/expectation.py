@@ -67,7 +67,7 @@ class Expectations:
             return functools.partial(self._subsets.expect, codes, by_subsets, n_jobs)
         size = 1 << (len(classes) - 1).bit_length()
         if size not in self._sums:
-            self._sums[size] = SharedSums(self.sample, size)
+            self._sums[size] = SharedSums(self.sample, 4_000_000 // size)
         table = Table(self._sums[size], len(classes), self._needs_logs)
         groups = self.items.groups_at(self.items.patterns.alpha[classes]).T.copy()
 

@@ -30,6 +30,7 @@ from .rough_ability import RoughStatistics, rough_statistics
 from .shared_sums import SharedSums
 
 _MOST_NODES = 1216
+_CACHED, _STRIPPED = 200_000, 8_000_000  # numbers in a table of shared sums
 _PROBES = np.linspace(-1, 1, 25)
 # Interpolation pays where it replaces this many nodes by one.
 _SAVING = 2.5
@@ -151,7 +152,8 @@ class IRTModel(LatentModel[Ability]):
         # A user's curves need not be smooth, and sums of slopes cost little on any nodes.
         if self.part.own or self.items.sufficient or n_nodes < _SAVING * n_supports:
             n_supports = 0
-        size = 1 << (n_nodes - 1).bit_length()
+        # The table should stay in the cache, unless it is read in strips.
+        size = (_STRIPPED if n_supports else _CACHED) >> (n_nodes - 1).bit_length()
         if size not in self._sums:
             n_levels = 1 if self.items.sufficient else self.items.n_categories
             self._sums[size] = [SharedSums(sample, size, n_levels) for sample in self.samples]
@@ -232,6 +234,8 @@ class _Quadrature(Stage):
         self.model, self.e_step, self.fine_enough = model, e_step, True
         # Nodes that have grown too far apart are noticed early, before they can slow EM down.
         self.max_steps = 30 + 2 * run.n_steps
+        if e_step.n_supports:  # abilities are then all but known, which leaves EM no flat ridge
+            self.n_cycles = 1
 
     def expect(self, items: np.ndarray, populations: np.ndarray) -> Expectation:
         return self.e_step(items, populations)

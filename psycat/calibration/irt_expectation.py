@@ -13,6 +13,9 @@ from .em import Expectation
 from .irt_items import IRTItems
 from .shared_sums import InterpolatedTable, SharedSums, Table
 
+# Most nodes are below this share of a row's peak, and need not be counted.
+_NO_MASS = 1e-13
+
 
 class EStep:
     """A function from the items' parameters and the groups' moments to their :class:`Expectation`.
@@ -46,7 +49,7 @@ class EStep:
             self.tables: list[Table] = [InterpolatedTable(own, interpolation) for own in sums]
         else:
             self._grid = np.arange(n_nodes) / (n_nodes - 1)
-            self.tables = [Table(own, n_nodes) for own in sums]
+            self.tables = [Table(own, n_nodes, floor=_NO_MASS) for own in sums]
         self._rows = list(copies) if items.n_rows > copies.shape[1] else [slice(None)] * len(sums)
         if items.sufficient:
             self._numbers = self._add(

@@ -14,7 +14,7 @@ _NO_SLOPES = np.empty(0)
 _NO_NODES = np.empty((0, 0, LANES))
 _SLAB_WORK = 8e7
 _MOST_SLABS = 32
-_INTERPOLATED_ROWS = 1024
+_INTERPOLATED_ROWS = 4096
 
 
 def cut_slabs(n_rows: int, work: float, overhead: float) -> list[slice]:
@@ -33,16 +33,16 @@ class SharedSums:
     Parameters
     ----------
     sample : BaseSample
-    n_classes : int
-        Roughly how many classes there will be, which sets how much sharing pays.
+    most_nodes : int
+        The most shared sums. Each saves additions, and takes room in the cache.
     n_levels : int
         The most categories of any item. With 1, only whether an item was answered counts.
     """
 
-    def __init__(self, sample: BaseSample, n_classes: int, n_levels: int = 2) -> None:
+    def __init__(self, sample: BaseSample, most_nodes: int, n_levels: int = 2) -> None:
         self.weights = sample.weights
         self.n_leaves = sample.n_items * n_levels
-        self.starts, self.terms, self.pairs = sample.terms(n_levels, 4_000_000 // n_classes)
+        self.starts, self.terms, self.pairs = sample.terms(n_levels, most_nodes)
         self.n_nodes = self.n_leaves + 2 + len(self.pairs)
 
 
@@ -55,6 +55,8 @@ class Table:
     n_classes : int
     logs : bool
         Whether the table holds logarithms.
+    floor : float
+        If so, the share of a posterior's peak below which classes need not be counted.
 
     Attributes
     ----------
@@ -63,8 +65,12 @@ class Table:
         each class, and the node after the last of those with the prior. Spare lanes are left alone.
     """
 
-    def __init__(self, sums: SharedSums, n_classes: int, logs: bool = True) -> None:
-        self.sums, self.logs = sums, logs
+    _SLAB_PASSES = 3  # what one more slab costs, in passes over the table
+
+    def __init__(
+        self, sums: SharedSums, n_classes: int, logs: bool = True, floor: float = 0.0
+    ) -> None:
+        self.sums, self.logs, self.floor = sums, logs, floor
         self.values = allocate((-(-n_classes // LANES), sums.n_nodes, LANES))
         self.values[:, : sums.n_leaves + 2] = 0.0 if logs else 1.0
         self.values[-1, sums.n_leaves + 1, (n_classes - 1) % LANES + 1 :] = -1e300 if logs else 0.0
@@ -73,7 +79,7 @@ class Table:
         self._packed_out = np.ones((4, *self._packed_weights.shape[1:]))
         self._out = self._packed_out.reshape(4, -1)
         work = (2 * len(sums.terms) + 10 * len(sums.weights)) * len(self.values) * LANES
-        self._slabs = cut_slabs(len(sums.weights), work, 3 * self.values.size)
+        self._slabs = cut_slabs(len(sums.weights), work, self._SLAB_PASSES * self.values.size)
         self._room = self._new_room() if len(self._slabs) == 1 else None
 
     def _new_room(self) -> tuple[np.ndarray, np.ndarray]:
@@ -106,7 +112,7 @@ class Table:
         counts.fill(0)
         table_kernels.expect(
             rows.start, rows.stop, sums.starts, sums.terms, sums.weights, row_slopes, self._out,
-            self.values, self.logs, nodes, work, counts,
+            self.values, self.logs, self.floor, nodes, work, counts,
         )  # fmt: skip
         return counts
 
@@ -142,6 +148,8 @@ class InterpolatedTable(Table):
     then give any smooth function of ability the same total as the fine quadrature would.
     """
 
+    _SLAB_PASSES = 10  # it outgrows the cache
+
     def __init__(self, sums: SharedSums, interpolation: np.ndarray) -> None:
         super().__init__(sums, len(interpolation))
         self._interpolation = interpolation
@@ -158,13 +166,18 @@ class InterpolatedTable(Table):
             work, starts = room[: own.stop - first], sums.starts[first : own.stop + 1]
             table_kernels.gather(starts, sums.terms, self.values, work)
             matrix = work.reshape(len(work), -1)
-            posterior = matrix @ self._interpolation
-            peaks = posterior.max(axis=1, keepdims=True)
-            posterior -= peaks
-            np.exp(np.maximum(posterior, table_kernels.NEGLIGIBLE, out=posterior), out=posterior)
-            totals = posterior.sum(axis=1)
-            self._out[:2, own] = totals, peaks[:, 0]
-            np.matmul(posterior, self._interpolation.T, out=matrix)
-            matrix *= (sums.weights[own] / totals)[:, None]
+            for start in range(0, len(matrix), 256):  # few enough to stay in the cache
+                self._to_posteriors(matrix[start : start + 256], first + start)
             table_kernels.scatter(starts, sums.terms, work, counts)
         return counts
+
+    def _to_posteriors(self, matrix: np.ndarray, first: int) -> None:
+        """Turn the log-likelihoods of the rows from `first` into their weighted posteriors."""
+        rows, posterior = slice(first, first + len(matrix)), matrix @ self._interpolation
+        peaks = posterior.max(axis=1, keepdims=True)
+        posterior -= peaks
+        np.exp(np.maximum(posterior, table_kernels.NEGLIGIBLE, out=posterior), out=posterior)
+        totals = posterior.sum(axis=1)
+        self._out[:2, rows] = totals, peaks[:, 0]
+        np.matmul(posterior, self._interpolation.T, out=matrix)
+        matrix *= (self.sums.weights[rows] / totals)[:, None]

@@ -11,13 +11,18 @@ Step = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 # An extrapolation may lose this much log-likelihood: on a curved ridge, the next ones win it back.
 _SLACK = 1.0
-_CONVERGED_CYCLES = 3
 
 
 def accelerate(
-    step: Step, start: np.ndarray, lower: np.ndarray, upper: np.ndarray, tol: float, max_steps: int
+    step: Step,
+    start: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    tol: float,
+    max_steps: int,
+    n_cycles: int,
 ) -> tuple[np.ndarray, float, int, bool]:
-    """Take EM steps until three cycles in a row each gain less than `tol`.
+    """Take EM steps until `n_cycles` cycles in a row each gain less than `tol`.
 
     Returns the last point, its log-likelihood, the number of steps and whether they converged.
     `start` need not satisfy the model's constraints, but the point returned does. At least two
@@ -46,6 +51,6 @@ def accelerate(
         else:
             point, loglik, once = once, once_loglik, twice
         n_converged = n_converged + 1 if abs(loglik - before) < tol else 0
-        if n_converged == _CONVERGED_CYCLES:
+        if n_converged == n_cycles:
             return point, loglik, n_steps, True
     return point, loglik, n_steps, False

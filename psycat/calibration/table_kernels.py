@@ -15,8 +15,6 @@ from .._compiled.lanes import LANES, fma, lane_kernel, load, max_of_lanes, store
 # Posteriors are held above this on the log scale: subnormal numbers are slow.
 NEGLIGIBLE = -200.0
 LEAST_PRIOR = 1e-40
-# Most of the nodes of ability are below this share of a row's peak, and are not counted.
-_NO_MASS = 1e-13
 # So many terms of each row at a time, so that their part of a large table stays in the cache.
 _STRIP = np.uint64(16)
 
@@ -86,6 +84,7 @@ def expect(
     out: np.ndarray,
     table: np.ndarray,
     logs: bool,
+    floor: float,
     nodes: np.ndarray,
     work: np.ndarray,
     counts: np.ndarray,
@@ -95,7 +94,8 @@ def expect(
     Row ``i`` is the sum of ``terms[starts[i]:starts[i + 1]]``, plus ``slopes[i] * nodes`` if there
     are slopes. ``out[:, i]`` gets its likelihood, as a factor and the logarithm of another; its
     weight over the first; and its weighted posterior mean of `nodes`. Rows go as many at a time
-    as `work` holds, so that one vector of the table stays in the cache.
+    as `work` holds, so that one vector of the table stays in the cache. A vector of a posterior
+    that is all below `floor`, as a share of its peak, is not counted.
     """
     n_vectors, sloped, one = len(table), len(slopes) > 0, np.uint64(1)
     for first in range(begin, end, len(work)):
@@ -135,7 +135,7 @@ def expect(
         for v in range(n_vectors):
             for slot in range(size):
                 row = np.uint64(first + slot)
-                if sloped and max_of_lanes(load(work, slot, v)) < _NO_MASS:
+                if floor and max_of_lanes(load(work, slot, v)) < floor:
                     continue
                 value = load(work, slot, v) * out[2, row]
                 for term in range(starts[row], starts[row + one]):

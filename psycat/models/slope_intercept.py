@@ -321,7 +321,8 @@ class Asymptotes(SlopeIntercept):
 
     def _parts(self, parameters: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return the logistic curve, its complement, and the chances of wrong and right."""
-        odds = np.exp(np.clip(parameters[:, :1] + parameters[:, 1:2] * nodes, -300, 300))
+        odds = parameters[:, :2] @ _powers(nodes)[:, :2].T
+        np.exp(np.clip(odds, -300, 300, out=odds), out=odds)
         below, guess = 1 / (1 + odds), parameters[:, 2:3]
         above = np.multiply(odds, below, out=odds)
         if not self.has_upper:
@@ -349,11 +350,21 @@ class Asymptotes(SlopeIntercept):
         """Return the gradient and the Fisher information, with those of the priors."""
         above, below, wrong, right = self._parts(parameters, states)
         ends, (first, second) = parameters[:, 2:], self._shapes - 1
+        residuals = counts[:, 1] / right - counts[:, 0] / wrong
+        weights = np.divide(counts[:, 0] + counts[:, 1], right * wrong, out=right)
         rise = ((ends[:, 1:] if self.has_upper else 1) - ends[:, :1]) * above * below
-        jacobian = np.stack([rise, rise * states, below, above][: len(self.free)], axis=1)
-        gradient = (jacobian @ (counts[:, 1] / right - counts[:, 0] / wrong)[:, :, None])[:, :, 0]
-        weights = (counts[:, 0] + counts[:, 1]) / (right * wrong)
-        information = (jacobian * weights[:, None]) @ jacobian.transpose(0, 2, 1)
+        # The probability's derivatives are `rise` times 1 and theta, and then each asymptote's.
+        powers, size = _powers(states), len(self.free)
+        gradient, information = np.empty((len(rise), size)), np.empty((len(rise), size, size))
+        gradient[:, :2] = (residuals * rise) @ powers[:, :2]
+        weighted = weights * rise
+        information[:, :2, :2] = ((weighted * rise) @ powers)[:, [[0, 1], [1, 2]]]
+        by_asymptote = list(enumerate((below, above)[: size - 2], 2))
+        for row, own in by_asymptote:
+            gradient[:, row] = np.einsum("ij,ij->i", residuals, own)
+            information[:, row, :2] = information[:, :2, row] = (weighted * own) @ powers[:, :2]
+            for column, other in by_asymptote:
+                information[:, row, column] = np.einsum("ij,ij,ij->i", weights, own, other)
         gradient[:, 2:] += first / ends - second / (1 - ends)
         each = np.arange(len(self.free))
         information[:, each, each] += self.prior_information(parameters)
