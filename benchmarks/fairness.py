@@ -1,20 +1,21 @@
 """Error rates of the checks of groups and persons by simulation, and the speed of the DIF tests.
 
 python -m benchmarks.fairness dif|persons|plausible|clusters [--replications N] [--seed S]
-python -m benchmarks.fairness speed --data FOLDER [--rscript PATH]
+python -m benchmarks.fairness speed [--rscript PATH]
 """
 
 import argparse
 import subprocess
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
 import psycat
+
+from .timing import SHARED
 
 N, N_ITEMS, N_BIASED, SHIFT = 1000, 30, 9, 0.6
 GROUPS = np.repeat(["reference", "target"], N)
@@ -184,7 +185,7 @@ def best_time(call, times=5):
 
 def speed(arguments):
     """The times include the maximum-likelihood fit only where they say so."""
-    fims, survey = (Path(arguments.data) / name for name in ("fims", "survey_groups"))
+    fims, survey = (SHARED / "data" / "scores" / name for name in ("fims", "survey_groups"))
     answers = pd.read_csv(fims / "responses.csv", index_col=0)
     groups = pd.read_csv(fims / "persons.csv", index_col=0)["country"]
     peer = np.nan
@@ -229,7 +230,6 @@ if __name__ == "__main__":
     parser.add_argument("--replications", type=int, default=400)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--designs", nargs="*", choices=DESIGNS)
-    parser.add_argument("--data", help="the folder that holds fims and survey_groups")
     parser.add_argument("--rscript", help="Rscript, with mirt installed")
     warnings.simplefilter("ignore", psycat.calibration.CalibrationWarning)
     arguments = parser.parse_args()

@@ -129,3 +129,61 @@ def _(n):
 def _(n):
     responses, q = written(answers, n, form()), written(getattr, form(), "q")
     return command("calibrate", responses, "--q", q, "--irt", "2pl", "--out", new_path(".json"))
+
+
+def _halves(n):
+    return [row % 2 for row in range(n)]
+
+
+@cache
+def _in_groups(n):
+    return calibrate(answers(n, form()), irt="2pl", groups=_halves(n), estimation="ml")
+
+
+@by_rows("fit.dif, plot.dif")
+def _(n):
+    fit = deepcopy(_in_groups(n))
+    return lambda: drawing(psycat.plot.dif, fit.dif())()
+
+
+@by_rows("fit.standard_errors, clustered")
+def _(n):
+    clusters = [row // 20 for row in range(n)]
+    return partial(deepcopy(_in_groups(n)).standard_errors, clusters=clusters)
+
+
+@by_rows("technical_report")
+def _(n):
+    return partial(psycat.technical_report, deepcopy(_in_groups(n)), new_path(".html"))
+
+
+@by_rows("item_analysis")
+def _(n):
+    return partial(psycat.item_analysis, answers(n, form()))
+
+
+@by_rows("mantel_haenszel")
+def _(n):
+    return partial(psycat.mantel_haenszel, answers(n, form()), _halves(n))
+
+
+for name in ["person_fit", "plausible_values"]:
+    for latent in ["attributes", "ability"]:
+        by_rows(f"{name}, {latent}")(
+            lambda n, s=name, latent=latent: partial(
+                getattr(psycat, s), form(), answers(n, form()), latent=latent
+            )
+        )
+
+
+@by_rows("ScoreScale")
+def _(n):
+    scale = psycat.ScoreScale.standardised(form(), cuts={"pass": 480})
+    responses = answers(n, form())
+    scores = psycat.score(form(), responses)
+    return lambda: (scale.report(scores), scale.accuracy(form(), responses))
+
+
+@by_items("link", usual=300)
+def _(n):
+    return partial(psycat.link, bank(n).with_irt(bank(n).a, bank(n).b + 0.5), bank(n))

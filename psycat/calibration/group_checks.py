@@ -1,7 +1,6 @@
 """A calibration's groups, and the items that work differently in them."""
 
 import warnings
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -48,11 +47,11 @@ class GroupChecks(StandardErrors):
 
     def dif(
         self,
-        test: Literal["lr", "wald"] = "lr",
+        test: str = "lr",
         *,
-        anchors: Literal["auto", "others"] | Labels = "auto",
+        anchors: str | Labels = "auto",
         alpha: float = 0.05,
-        adjust: Literal["by", "bh", "holm", "none"] = "by",
+        adjust: str = "by",
         min_effect: float = 0.0,
         information: str | None = None,
         clusters: ByLabel | None = None,

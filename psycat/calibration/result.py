@@ -19,7 +19,7 @@ from .group_checks import GroupChecks
 from .identification import Completeness, describe_completeness
 from .summary import Summary, describe_fit
 from .validation import QValidation, validate
-from .views import DiagnosticView
+from .views import AbilityView, DiagnosticView
 
 __all__ = ["Calibration", "CalibrationWarning", "compare_fits"]
 
@@ -196,7 +196,7 @@ class Calibration(GroupChecks, FitChecks):
             patterns = view.items.patterns
             by_level = accuracy.attributes.iloc[patterns.owner].set_axis(patterns.attributes)
             sections["Attributes"] = pd.concat([view.attributes(), by_level], axis=1)
-        else:
+        elif isinstance(view, AbilityView):
             names, (mean, sd) = dict.fromkeys(view.model.part.models), view.moments()
             sections[", ".join(name.upper() for name in names).replace("RASCH", "Rasch model")] = (
                 lines

@@ -197,7 +197,8 @@ def compare_items(
     """
     met, item_of = groups_met(fit.mixtures), fit.mixtures[0].item_of
     sizes = count_by_item(fit.mixtures[0], fit.derivatives[:1])
-    found = Tested(*np.full((3, len(studied)), np.nan), np.full(met.T.shape, np.nan))
+    statistic, df, effect = np.full((3, len(studied)), np.nan)
+    found = Tested(statistic, df, effect, np.full(met.T.shape, np.nan))
     known = covariance_of(fit) if covariance_of and (studied & fit.freed).any() else None
     for item in np.flatnonzero(studied).tolist():
         groups, toggled = (

@@ -53,7 +53,7 @@ def split_into_booklets(mixtures: Sequence[Mixture]) -> list[Mixture]:
 
 
 def s_x2(mixtures: Sequence[Mixture], n_parameters: np.ndarray) -> pd.DataFrame:
-    """Return S-X2 (Orlando and Thissen 2000; Kang and Chen 2008), summed over some booklets."""
+    """Return S-X2 (Orlando and Thissen 2000; Kang and Chen 2007), summed over some booklets."""
     statistic, df = np.zeros(len(n_parameters)), -n_parameters.astype(float)
     for mixture in mixtures:
         sample, answers = mixture.sample, mixture.answers

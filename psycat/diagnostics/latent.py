@@ -38,10 +38,11 @@ class Scored(NamedTuple):
     nodes: np.ndarray | None
 
 
-def choose_latent(bank: ItemBank, latent: str | None) -> str:
+def choose_latent(bank: ItemBank, latent: str | None) -> Latent:
     """Return the model that is asked for; by default the diagnostic one, if there is one."""
     default = "attributes" if check_bank(bank).has_diagnosis else "ability"
-    return check_choice(latent or default, ("attributes", "ability"), "latent")
+    chosen = check_choice(latent or default, ("attributes", "ability"), "latent")
+    return "ability" if chosen == "ability" else "attributes"
 
 
 def as_mixture(bank: ItemBank, responses: Answers, latent: str, what: str) -> Scored:

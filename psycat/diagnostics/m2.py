@@ -24,8 +24,9 @@ def count_moments(margins: Margins) -> int:
 def _single_moments(margins: Margins) -> tuple[np.ndarray, np.ndarray]:
     """Return the item and the score of each share."""
     (mixture,) = margins.mixtures
-    possible = (mixture.p[:, :, 0] > 0) & mixture.observed.any(axis=1)[:, None]
-    return np.nonzero(possible & (possible.cumsum(axis=1) > 1))
+    possible = (mixture.p[:, :, 0] > 0) & mixture.observed.any(axis=1, keepdims=True)
+    items, scores = np.nonzero(possible & (possible.cumsum(axis=1) > 1))
+    return items, scores
 
 
 def m2(

@@ -166,7 +166,7 @@ def _test_items(
     """Test each row of `answers`, items x examinees, on the total of the `matching` items."""
     means = np.array([weights @ x.clip(0) / (weights @ (x >= 0) + 1e-300) for x in answers])
     surplus, possible = np.zeros((2, len(weights)))
-    for item in np.flatnonzero(matching):
+    for item in np.flatnonzero(matching).tolist():
         surplus += np.where(answers[item] >= 0, answers[item] - means[item], 0)
         possible += (answers[item] >= 0) * highest[item]
     rows = []

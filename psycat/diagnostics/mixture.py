@@ -294,8 +294,10 @@ class Examinees(NamedTuple):
     def count_by_group(self) -> np.ndarray:
         """Return the number in each group who have an answer and a weight."""
         answers, group = self.answers, np.zeros(len(self.labels), int)
-        dense = isinstance(answers, np.ndarray)
-        counted = answers.max(axis=1) >= 0 if dense else np.diff(answers.starts) > 0
+        if isinstance(answers, np.ndarray):
+            counted = answers.max(axis=1) >= 0
+        else:
+            counted = np.diff(answers.starts) > 0
         counted &= True if self.weights is None else self.weights > 0
         return np.bincount((group if self.group is None else self.group)[counted])
 

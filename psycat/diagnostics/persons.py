@@ -74,7 +74,7 @@ def person_fit(bank: ItemBank, responses: Answers, *, latent: Latent | None = No
     with np.errstate(divide="ignore", invalid="ignore"):
         lz, lz_star, normal = _by_pattern(mixture) if nodes is None else _by_ability(mixture)
     table = pd.DataFrame({"lz": lz, "lz_star": lz_star, "p": scipy.special.ndtr(normal)}, examinees)
-    n_answered = (mixture.sample.answers >= 0).sum(axis=1)
+    n_answered = (mixture.answers >= 0).sum(axis=1)
     table.iloc[n_answered < 2] = np.nan
     table.insert(0, "n_answered", n_answered)
     return table
@@ -101,7 +101,7 @@ def _by_ability(mixture: Mixture) -> np.ndarray:
         modes, sums = posterior.argmax(axis=1), np.empty((9, len(chosen)))
         for node in np.unique(modes):
             rows = modes == node
-            sums[:2, rows] = np.tensordot([w[..., node], s[..., node]], chosen[rows], [(1, 2)] * 2)
+            sums[:2, rows] = [np.tensordot(chosen[rows], each[..., node]) for each in (w, s)]
             sums[2:, rows] = moments[..., node] @ chosen[rows].sum(axis=1).T
         total, score, ww, ws, ss, www, wws, wss, sss = sums
         c = np.where(ss > 0, ws / ss, 0)

@@ -104,7 +104,7 @@ def plausible_values(
     if covariates is not None and latent != "ability":
         raise ValueError("covariates are for a model of ability; for attributes, use groups")
     mixture, examinees, _, nodes = as_mixture(bank, responses, latent, "plausible values")
-    answered = mixture.sample.answers.max(axis=1) >= 0
+    answered = mixture.answers.max(axis=1) >= 0
     group, labels = np.zeros(len(examinees), int), None
     if groups is not None:
         group, labels = check_groups(groups, examinees)

@@ -20,7 +20,7 @@ from .latent import as_mixture
 if TYPE_CHECKING:
     import xarray as xr
 
-_RETESTS = 20_000  # a Monte Carlo error of 0.003 at most
+_RETESTS = 20_000  # a Monte Carlo error of 0.004 at most
 
 
 class CutScoreAccuracy(NamedTuple):
@@ -190,7 +190,7 @@ class ScoreScale:
             check_bank(bank), responses, "ability", "accuracy"
         )
         assert nodes is not None
-        answers, generator = mixture.sample.answers, np.random.default_rng(rng)
+        answers, generator = mixture.answers, np.random.default_rng(rng)
         alone = ItemBank(bank.items[items], None, bank.ability.take(items))
 
         def assign(codes: np.ndarray) -> np.ndarray:

@@ -64,10 +64,10 @@ def item_curve(
         bank.coding.categories(item),
     )
     for place, score in enumerate(range(len(p) == 2, len(p))):
-        look = series_style(place, linestyle="-", markersize=4)
+        look = series_style(place, linestyle="", markersize=4)
         ax.plot(theta, p[score], color=look["color"])
         x, shares = observed if observed else (np.empty(0), np.empty((len(p), 0)))
-        ax.plot(x, shares[score], label=literal(labels[score]), **look | {"linestyle": ""})
+        ax.plot(x, shares[score], label=literal(labels[score]), **look)
     if len(p) > 2:
         ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(0.98, 1), handletextpad=0)
     ax.set(xlim=theta[[0, -1]], ylim=(-0.02, 1.02), yticks=[0, 0.5, 1])

@@ -253,7 +253,7 @@ def _cards(found: Findings) -> list[dict[str, Any]]:
                 report_figures.item_curve, bank=bank, item=position, observed=observed
             )
             figures.append(report_figures.image(draw, (4.2, 2.3), fixed=True))
-        options = found.analysis and found.analysis.options
+        options = None if found.analysis is None else found.analysis.options
         if options is not None:
             options = options[options.index.get_level_values("item") == item].droplevel("item")
         card = {"label": str(item), "position": position, "flags": found.flags.get(item, [])}
