@@ -71,7 +71,7 @@ def item_probabilities(bank: ItemBank, item: Label, *, ax: Axes | None = None) -
         side_legend(ax, "Score")
     every = -(-len(table) // 32)
     ax.set_xticks(positions[::every], table.index[::every], rotation=90 * (len(table) > 8))
-    ax.set_xlabel(literal(f"Mastery of {table.index.name}"))
+    ax.set_xlabel(literal(f"Mastery of {table.index.name}".replace(">=", " ≥ ")))
     steps = slice(*bank.diagnosis.first_step[row : row + 2])
     ax.set_title(_item_title(bank.items[row], bank.diagnosis.models[steps]))
     ax.grid(False, axis="x")
