@@ -1,6 +1,7 @@
 """Pooled estimation beside maximum likelihood: accuracy, honesty and speed from small samples.
 
-Run ``python -m benchmarks.pooling [classroom] [designs] [real] [certainty] [term] [speed]``.
+Run ``python -m benchmarks.pooling [classroom] [designs] [real] [certainty] [intervals] [term]
+[speed]``.
 The priors were chosen on seeds below 1,000; ``--seed`` is where the reported ones start.
 """
 
@@ -198,7 +199,7 @@ def covered(table, truth):
 
 
 def certainty(seed, n_banks=48):
-    """Whether intervals cover, whether accuracy() comes true, and whether the bank is monotone."""
+    """Whether intervals of ability cover, whether accuracy() comes true, and whether the bank is monotone."""
     cases = [("2pl", n, 15) for n in (30, 50, 200)] + [("2pl", 50, 60)]
     for model, n, length in cases + [(model, 50, 15) for model in ("rasch", "3pl", "grm", "gpcm")]:
         figures, steps = defaultdict(list), model in ("grm", "gpcm")
@@ -218,10 +219,6 @@ def certainty(seed, n_banks=48):
                     100 * np.mean(abs(errors) <= 1.96 * run["theta_se"].data)
                 )
                 figures[f"{estimation} RMSE x 100"].append(100 * np.sqrt(np.mean(errors**2)))
-                if estimation == "pooled" and number < n_banks // 3:
-                    table = fit.standard_errors()
-                    truth = bank.parameters().stack().reindex(table.index)
-                    figures["item intervals"].append(covered(table, truth))
         report(f"{model} from {n}, {length} items, percent covered", figures)
 
     for design, n in itertools.product(("usual", "uneven", "dina", "25 items"), (30, 100, 1000)):
@@ -252,6 +249,20 @@ def certainty(seed, n_banks=48):
             change = psycat.score(bank, answers.assign(**{item: 1}))["alpha"].to_numpy() - before
             losers |= (change.min(axis=1) < 0) & (change.max(axis=1) <= 0)
         print(f"fraction, {estimation}: {losers.sum()} would only lose by one more right answer")
+
+
+def intervals(seed, n_banks=40):
+    """How often the 95% intervals of IRT items' parameters cover."""
+    for model, n in itertools.product(("2pl", "3pl", "grm"), (50, 500)):
+        figures = defaultdict(list)
+        for number in range(n_banks):
+            rng, steps = np.random.default_rng([seed + number, n]), model == "grm"
+            bank = psycat.random_bank(n_items=30, model=model, n_categories=2 + 2 * steps, rng=rng)
+            answers, _ = psycat.generate_responses(bank, n, rng=rng)
+            fit = calibrate(answers, irt=model, categories=[0, 1, 2, 3] if steps else None)
+            for name, table in fit.standard_errors().groupby("parameter"):
+                figures[name].append(covered(table, bank.parameters()[name].to_numpy()))
+        report(f"{model} from {n}", figures)
 
 
 def term(seed, n_banks=20):
@@ -303,7 +314,10 @@ def speed(_):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (classroom, designs, real, certainty, term, speed)}
+    parts = {
+        part.__name__: part
+        for part in (classroom, designs, real, certainty, intervals, term, speed)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seed", type=int, default=5000)

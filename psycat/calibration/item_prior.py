@@ -98,9 +98,8 @@ class ItemPrior:
         # No beta prior gives a posterior that is wider than the likelihood, as a mixture can.
         least = ((counts + _LEAST_PRIOR) / shares).max(axis=1)
         added = np.maximum(mean * (1 - mean) / variance - 1, least)[:, None] * shares - counts
-        for (
-            batch
-        ) in items.own_batches:  # its M-step counts scores: who passes a step takes the next
+        # A user's model counts scores, so those who pass a step must be those who take the next.
+        for batch in items.own_batches:
             for before, groups in itertools.pairwise(batch.groups.transpose(1, 0, 2)):
                 added[groups] *= (added[before, 1] / added[groups].sum(axis=-1))[..., None]
         return added
@@ -111,11 +110,8 @@ class ItemPrior:
         answered = np.add.reduceat(counts.sum(axis=1), items.starts[:-1]) > 0
         weights, odd = np.empty(factors.shape), np.empty(len(answered))
         ends = np.empty((len(answered), len(_LOW)), np.float32)
-        shares, rises, log_prior = (
-            np.zeros(len(_SHAPES)),
-            np.zeros(self.rises.shape),
-            self.ends.log_prior(),
-        )
+        shares, rises = np.zeros(len(_SHAPES)), np.zeros(self.rises.shape)
+        log_prior = self.ends.log_prior()
         on_grid = np.tensordot(self.rises, _rises_on_grid(), 1).astype(np.float32)
         for design, steps in self._blocks():
             groups = items.starts[steps] + np.arange(len(design.cells))[:, None]

@@ -22,7 +22,7 @@ from .leave_one_out import LeaveOneOut, Membership
 from .ordered_items import OrderedItems
 from .pattern_prior import PatternPrior
 
-# With more answers than this to the average latent group, one examinee's share no longer matters.
+# With more answers than this to the average effect, one examinee's share no longer matters.
 _FEW_ANSWERS = 40
 # The most numbers that the leave-one-out E-step keeps, and the most products that it takes.
 _MOST_NUMBERS, _MOST_PRODUCTS = 2e7, 5e9
@@ -232,28 +232,21 @@ def fit_pooled_diagnosis(model: PooledDiagnosis, control: Control) -> Run:
     """Return the posterior means, starting from the bank that the priors alone give."""
     run = model.start()
     nobody = np.zeros((len(run.items), 2)), np.zeros((len(model.samples), len(model.classes)))
-    run, small = (
-        model.learn(run._replace(expectation=Expectation(np.nan, *nobody))),
-        model.is_small(),
-    )
-    moved = float(model.items.free.any())
+    run = model.learn(run._replace(expectation=Expectation(np.nan, *nobody)))
+    small, free = model.is_small(), model.items.free[model.items.owners]
+    moved = float(free.any())
     while run.n_steps + 2 <= control.max_steps:
         before = run
         if small:
             run = model.leave_one_out(run, control)
         else:
             # There is no use in solving finely while the priors still move.
-            most, tol = (
-                min(control.max_steps, 12 + 2 * run.n_steps),
-                max(control.tol, min(moved, 1)),
-            )
-            run = run_em(
-                model, run._replace(converged=False), control._replace(tol=tol, max_steps=most)
-            )
+            most = min(control.max_steps, 12 + 2 * run.n_steps)
+            rough = control._replace(tol=max(control.tol, min(moved, 1)), max_steps=most)
+            run = run_em(model, run._replace(converged=False), rough)
         run = model.learn(run)
         # The mean square of the round's move, in posterior standard deviations.
         squares = (run.items - before.items) ** 2 / (run.items * (1 - run.items))
-        free = model.items.free[model.items.owners]
         moved = (squares * model.strengths(run))[free].sum() / max(free.sum(), 1)
         if run.converged and moved * model.efficiency < control.tol * (2 if small else 10):
             break

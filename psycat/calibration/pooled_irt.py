@@ -292,6 +292,7 @@ class PooledIRT(IRTModel):
         starts, information = np.append(0, sizes.cumsum()), np.zeros((sizes.sum(),) * 2)
         for place, batch, penalty in self._estimated():
             own = penalty.precision[:, batch.free][:, :, batch.free]
+            own = own * (1 - 2 / (_DEGREES + own.shape[1] + 2))  # the t's, not the normal's
             stacked, places = own.reshape(-1, own.shape[1]), ranges(starts, batch.rows)
             centre = own.sum(axis=0) + self._priors[place].centre_precision() / self.efficiency
             together = stacked @ np.linalg.solve(centre, stacked.T)

@@ -137,8 +137,9 @@ class _LeftOutMixture(Mixture):
         """Yield the sample in blocks."""
         for block in super().blocks(max(width, len(self.membership.part_of))):
             step = LeaveOneOut(block.sample, self.membership)
+            p, strengths, class_sizes = self.estimate
             for damping in _LEFT_OUT_DAMPING:
-                step.expect(*self.estimate, damping=damping)
+                step.expect(p, strengths, class_sizes, damping)
             posterior = step.posterior.astype(float)
             yield block._replace(posterior=posterior / posterior.sum(axis=1, keepdims=True))
 
