@@ -1,7 +1,7 @@
 """Pooled estimation beside maximum likelihood: accuracy, honesty and speed from small samples.
 
-Run ``python -m benchmarks.pooling [classroom] [designs] [real] [certainty] [intervals] [term]
-[speed]``.
+Run ``python -m benchmarks.pooling``, followed by any of classroom, designs, real, abilities,
+accuracy, intervals, term and speed.
 The priors were chosen on seeds below 1,000; ``--seed`` is where the reported ones start.
 """
 
@@ -198,8 +198,8 @@ def covered(table, truth):
     return 100 * np.mean((table["lower"] <= truth) & (truth <= table["upper"]))
 
 
-def certainty(seed, n_banks=48):
-    """Whether intervals of ability cover, whether accuracy() comes true, and whether the bank is monotone."""
+def abilities(seed, n_banks=48):
+    """How often the 95% intervals of ability cover after an adaptive test."""
     cases = [("2pl", n, 15) for n in (30, 50, 200)] + [("2pl", 50, 60)]
     for model, n, length in cases + [(model, 50, 15) for model in ("rasch", "3pl", "grm", "gpcm")]:
         figures, steps = defaultdict(list), model in ("grm", "gpcm")
@@ -221,9 +221,12 @@ def certainty(seed, n_banks=48):
                 figures[f"{estimation} RMSE x 100"].append(100 * np.sqrt(np.mean(errors**2)))
         report(f"{model} from {n}, {length} items, percent covered", figures)
 
+
+def accuracy(seed, n_banks=16):
+    """Whether accuracy() and the items' intervals come true, and the bank is monotone."""
     for design, n in itertools.product(("usual", "uneven", "dina", "25 items"), (30, 100, 1000)):
         figures = defaultdict(list)
-        for number in range(n_banks // 3):
+        for number in range(n_banks):
             world = World(design, seed + number)
             answers = world.sample(n)
             for estimation in ("ml", "pooled"):
@@ -314,10 +317,8 @@ def speed(_):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {
-        part.__name__: part
-        for part in (classroom, designs, real, certainty, intervals, term, speed)
-    }
+    every = classroom, designs, real, abilities, accuracy, intervals, term, speed
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seed", type=int, default=5000)

@@ -63,9 +63,8 @@ class StandardErrors(FittedModel):
         if self._groups is not None and (groups >= 0).any():
             index["group"] = np.array([*self._groups, "all"], object)[groups]
         index["parameter"] = [name for own in quantities for name in own.names]
-        return with_intervals(
-            quantities, variances, level, pd.MultiIndex.from_frame(index), covariance.df
-        )
+        labels, pooled = pd.MultiIndex.from_frame(index), self.estimation == "pooled"
+        return with_intervals(quantities, variances, level, labels, covariance.df, pooled)
 
     def population(
         self,
@@ -88,7 +87,8 @@ class StandardErrors(FittedModel):
             own = derivatives.places[len(derivatives.columns) :]
             variances = np.diag(covariance.of(quantities.gradients, own))
             index = pd.Index(quantities.names, name="parameter")
-            tables.append(with_intervals([quantities], [variances], level, index, covariance.df))
+            given = level, index, covariance.df, self.estimation == "pooled"
+            tables.append(with_intervals([quantities], [variances], *given))
         if self._groups is None:
             return tables[0]
         return pd.concat(tables, keys=self._groups, names=["group"])

@@ -143,11 +143,13 @@ def with_intervals(
     level: float,
     index: pd.Index,
     df: float,
+    posterior: bool = False,
 ) -> pd.DataFrame:
     """Return estimates with standard errors and Wald intervals.
 
     A probability, unless it is all but 0 or 1, has Wilson's interval for the sample size that its
-    standard error implies, which keeps its coverage near the ends.
+    standard error implies, which keeps its coverage near the ends. If the estimates are the means
+    of a `posterior`, it has the quantiles of the beta distribution with that mean and variance.
     """
     values = np.concatenate([[], *(each.values for each in quantities)])
     bounded = np.concatenate([[], *(each.are_probabilities for each in quantities)]) > 0
@@ -159,5 +161,9 @@ def with_intervals(
     pull = reach[inside] ** 2 / (p * (1 - p))
     half = np.sqrt(pull * p * (1 - p) + pull**2 / 4)
     lower[inside], upper[inside] = (p + pull / 2 + np.array([-half, half])) / (1 + pull)
+    if posterior:
+        size = np.maximum(scipy.special.ndtri((1 + level) / 2) ** 2 / (pull + 1e-12) - 1, 1)
+        tails = np.array([[1 - level], [1 + level]]) / 2
+        lower[inside], upper[inside] = scipy.special.betaincinv(p * size, (1 - p) * size, tails)
     lower[bounded], upper[bounded] = np.clip([lower[bounded], upper[bounded]], 0, 1)
     return pd.DataFrame({"estimate": values, "se": se, "lower": lower, "upper": upper}, index)
