@@ -1,5 +1,6 @@
 """Scoring, selection, live tests and simulation."""
 
+import itertools
 from copy import copy
 from functools import cache, partial
 
@@ -175,6 +176,35 @@ def _(n):
     return lambda: (test.skip(test.undo()), str(test.explain()), str(test.report()))
 
 
+@by_items("live test, kept in an opened record")
+def _(n):
+    record, students = psycat.ExposureRecord.open(new_path(".db"), bank(n)), itertools.count()
+
+    def serve():
+        student = next(students)
+        for _ in range(LENGTH):
+            with AdaptiveTest.open(record, student, length=LENGTH) as test:
+                test.omit(test.next_item())
+
+    return serve
+
+
+@by_items("live test, items on trial")
+def _(n):
+    source = bank(n).with_standing(bank(n).items[::10], "on trial")
+    return partial(sit, source, record=psycat.ExposureRecord(source), trial=[11, 15])
+
+
+@by_rows("response_table", usual=300)
+def _(n):
+    return partial(psycat.response_table, [sit(bank())] * n)
+
+
+@by_rows("write_reports", usual=100)
+def _(n):
+    return partial(psycat.write_reports, [sit(bank())] * n, "reports")
+
+
 @by_items("ExposureRecord, save, load")
 def _(n):
     record = psycat.ExposureRecord(bank(n))
@@ -182,9 +212,11 @@ def _(n):
     return each(partial(record.save, "record.json"), load)
 
 
-for name in sorted(set(psycat.methods()) - ALIASES - {"nps", "gnps", "shadow", "mpi"}):
+for name in sorted(
+    set(psycat.methods()) - ALIASES - {"nps", "gnps", "shadow", "mpi", "whole_test"}
+):
     by_rows(f"simulate, {name}", usual=500)(lambda n, m=name: simulating(bank(), n, m))
-for name in ["shadow", "mpi"]:
+for name in ["shadow", "mpi", "whole_test"]:
     by_rows(f"simulate, {name}", usual=200)(
         lambda n, m=name: simulating(bank(), n, m, constraints=QUOTAS)
     )

@@ -11,6 +11,8 @@ FIRST_CALLS = {
     "first import": "psycat.ItemBank",
     "first select": BANK + "psycat.select(bank, {'I1': 1})",
     "first simulate": BANK + "psycat.simulate(bank, 100, length=10)",
+    "first constrained test": BANK
+    + "psycat.simulate(bank, 1, length=20, constraints=psycat.Constraints({'attribute': 2}))",
     "first calibrate": BANK + "psycat.calibrate(psycat.generate_responses(bank, 500)[0], bank.q)",
     "first peer.grade": "psycat.peer.grade(psycat.peer.simulate_class(30, rng=0)[0])",
     "first kt.LogisticKT": "psycat.kt.LogisticKT().fit(psycat.kt.random_log(50, rng=0))",

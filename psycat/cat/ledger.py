@@ -208,6 +208,8 @@ class Database(Ledger):
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise ValueError(f"{self.path} is damaged: {error}") from None
+            if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL):
+                raise OSError(f"{self.path}: {error}") from None
             raise
 
     def _read(self) -> tuple[int, int | None]:
@@ -289,9 +291,11 @@ def _close_before_fork() -> None:
         database.lock.acquire()
         _held.append(database)
         database.close()
+    _registry.acquire()
 
 
 def _release_after_fork() -> None:
+    _registry.release()
     while _held:
         _held.pop().lock.release()
 

@@ -29,6 +29,7 @@ from .rules import Method
 from .session import Turn
 
 LOG_COLUMNS = ["item", "event", "choice", "response", "seconds", "on_trial", "scored"]
+USUAL_SKIPS = 2  # more items than this seldom fail to display
 SEEDS_KEPT = 1024  # with each bank, to notice one that is given to every examinee
 
 
@@ -267,10 +268,15 @@ class AdaptiveTest(StoredTest):
 
     @property
     def notes(self) -> list[str]:
-        """What changes to the bank have done to this test, and any quota that it has missed."""
+        """What qualifies the results: changes to the bank, many skips, and any quota missed."""
         with self._lock:
             notes, ended = self._changes(), self._end_reason is not None
             given = [turn.position for turn in self._answered()]
+        if (n_skipped := len(self.skipped)) > USUAL_SKIPS:
+            notes.append(
+                f"{n_skipped} items were skipped and not scored. If the examinee chose which, the "
+                "results are too high."
+            )
         if self._head.strain and not ended:
             notes.append(f"The test goes on as near to its design as it can: {self._head.strain}.")
         if ended and self._design.feasibility:

@@ -87,7 +87,7 @@ class Report:
     omitted : list
         The items that the examinee saw and did not answer.
     notes : list of str
-        What changes to the bank have done to the answers, and any quota that the test missed.
+        What qualifies the results; see :attr:`AdaptiveTest.notes`.
     points : tuple
         The sum of the scores and the highest possible sum; empty if the scores have no order.
     cut : float or None

@@ -69,6 +69,14 @@ def test_an_omission_counts_and_a_failed_display_does_not():
     assert (np.isnan(row[broken]), row.count(), row.sum()) == (True, 6, 0)
 
 
+def test_many_skips_are_noted():
+    test = AdaptiveTest(BANK, length=6)
+    for _ in range(3):
+        assert not test.notes
+        test.skip(test.next_item())
+    assert "3 items were skipped" in repr(test.report())
+
+
 def test_response_times_are_measured_across_a_pause_or_given(monkeypatch):
     monkeypatch.setattr("time.time", lambda: 100.0)
     test = AdaptiveTest(BANK)

@@ -209,7 +209,11 @@ def test_other_databases_are_refused(tmp_path, monkeypatch):
     first.close()
     second.close()
     file = Path(tmp_path / "uses.db")
-    file.write_bytes(file.read_bytes()[:5000])
+    content = file.read_bytes()
+    file.unlink()
+    with pytest.raises(OSError, match="unable to open"):  # and does not start again from nothing
+        first.begin()
+    file.write_bytes(content[:5000])
     with pytest.raises(ValueError, match="damaged"):
         ExposureRecord.open(file, BANK)
 
