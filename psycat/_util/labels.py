@@ -24,6 +24,8 @@ def label_key(label: Any) -> str:
 
 def label_keys(labels: Iterable[Any]) -> pd.Index:
     """Return the key of each label."""
+    if isinstance(labels, pd.Index) and labels.dtype in (np.int64, np.int32):
+        return pd.Index(list(map(str, labels.tolist())), dtype=object)
     values = labels.tolist() if isinstance(labels, pd.Index | pd.Series | np.ndarray) else labels
     return pd.Index([label_key(label) for label in values], dtype=object)
 

@@ -36,7 +36,7 @@ def as_text(value: Any) -> str:
     if type(value) is str:
         return value
     limit = 2.0**24 if isinstance(value, np.float32) else 1e15
-    if isinstance(value, float | np.floating) and abs(value) >= limit:
+    if isinstance(value, float | np.floating) and abs(float(value)) >= limit:
         return f"{value:.16E}"
     return value.decode() if isinstance(value, bytes) else label_key(value)
 

@@ -134,7 +134,7 @@ def _items(table: Table, export: Export, raw: bool) -> list[tuple[str, int, floa
     for position, name in enumerate(table.columns[: -1 if follows else None]):
         if match := re.fullmatch(pattern, str(name), re.IGNORECASE):
             most = table.columns[position + 1] if follows else match.groupdict().get("most")
-            number = float(most.replace(",", ".")) if _is_mark(most) else None
+            number = float(str(most).replace(",", ".")) if _is_mark(most) else None
             items.append((f"Q{match['item']}", position + follows, number))
     if follows and items:
         headed = {position for position, name in enumerate(table.columns) if _is_mark(name)}

@@ -112,12 +112,14 @@ def as_bank(parameters: Parameters, items: pd.Index, slope_scale: float = 1.0) -
         is_pcm = frame["model"] == "pcm"
         frame.loc[is_pcm, ["model", "a"]] = "gpcm", 1.0
         frame[frame.filter(regex=r"^a\d*$").columns] *= slope_scale
-    is_logistic = frame["model"] == "logistic"
+    is_logistic = parameters["model"] == "logistic"
     banks = []
-    if len(rows := frame[is_logistic]):
-        asymptotes = rows.reindex(columns=["c", "d"]).fillna({"c": 0.0, "d": 1.0})
-        banks.append(ItemBank.irt(rows["a"], rows["b"], *asymptotes.T.to_numpy(), items=rows.index))
-    if len(rows := frame[~is_logistic].dropna(axis="columns", how="all")):
+    if is_logistic.any():
+        a, b, c, d = frame.reindex(columns=[*"abcd"]).to_numpy(float)[is_logistic].T
+        asymptotes = np.nan_to_num(c), np.nan_to_num(d, nan=1.0)
+        banks.append(ItemBank.irt(a, b, *asymptotes, items=items[is_logistic]))
+    if not is_logistic.all():
+        rows = frame[~is_logistic].dropna(axis="columns", how="all")
         banks.append(ItemBank.from_parameters(rows["model"].to_numpy(), rows, items=rows.index))
     return banks[0] if len(banks) == 1 else ItemBank.concat(banks).subset(items)
 

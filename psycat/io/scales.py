@@ -113,7 +113,7 @@ class _Option:
         self.named = {label_key(item): own for item, own in value.items()} if by_item else {}
         self.common: Any = None if by_item else value
         if pd.api.types.is_iterator(self.common):
-            self.common = list(self.common)
+            self.common = list(value)
 
     def get(self, item: str | None, default: Any = None) -> Any:
         value = self.named.get(item, self.common)  # type: ignore[arg-type]

@@ -47,17 +47,18 @@ def score_table(result: "xr.Dataset | Mapping[Any, Any]") -> pd.DataFrame:
     data: Any = result if hasattr(result, "data_vars") else _join_reports(result)
     if "examinee" not in data.dims:
         data = data.expand_dims("examinee")
-    if "mastery" in data:
+    by_attribute = {name: data[name].to_numpy() for name in _BY_ATTRIBUTE if name in data}
+    if "mastery" in by_attribute:
         from ..scoring.posterior_kernels import TIE  # Numba, which reading files does not need
 
-        data = data.assign(mastered=(data["mastery"] > 0.5 + TIE).astype(np.int8))
+        by_attribute["mastered"] = (by_attribute["mastery"] > 0.5 + TIE).view(np.int8)
     single = [name for name, values in data.items() if values.dims == ("examinee",)]
     single.sort(key=lambda name: name != "n_answered")
     columns = {name: data[name].to_numpy() for name in single}
     estimates = [name for name in ("map_pattern", "n_modes") if name in columns]
-    for name in (name for name in _BY_ATTRIBUTE if name in data):
+    for name in (name for name in _BY_ATTRIBUTE if name in by_attribute):
         labels = [f"{name}_{attribute}" for attribute in data.indexes["attribute"]]
-        columns |= dict(zip(labels, data[name].to_numpy().T, strict=True))
+        columns |= dict(zip(labels, by_attribute[name].T, strict=True))
         estimates += labels if name != "true_alpha" else []
     if "level_probability" in data:
         by_level = data["level_probability"].stack(pair=["attribute", "level"])
@@ -65,7 +66,7 @@ def score_table(result: "xr.Dataset | Mapping[Any, Any]") -> pd.DataFrame:
             if values.any():  # another attribute may have more levels
                 columns[f"probability_{attribute}={level}"] = values.to_numpy()
     table = pd.DataFrame(columns, data.indexes["examinee"])
-    if "alpha" in data and (unscored := (data["alpha"].to_numpy() < 0).all(axis=1)).any():
+    if "alpha" in data and (unscored := (by_attribute["alpha"] < 0).all(axis=1)).any():
         whole = [name for name in estimates if table[name].dtype.kind != "f"]
         table[whole] = table[whole].convert_dtypes().mask(np.tile(unscored[:, None], len(whole)))
     return table

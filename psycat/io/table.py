@@ -258,16 +258,15 @@ class Table:
         if not columns:
             return self
         kept = [i for i, name in enumerate(self.columns) if name not in columns]
-        return self.rearranged([(self.columns[i], i) for i in kept])
+        table = self.rearranged([(self.columns[i], i) for i in kept])
+        table._distinct = self._distinct
+        return table
 
     def rearranged(self, columns: Iterable[tuple[Any, int | np.ndarray]]) -> "Table":
         """Return a table of the same rows. Each column has a name, and a position or values."""
         given = list(columns)
         arrays = [self._cells.columns[own] if isinstance(own, int) else own for _, own in given]
-        table = self._holding(self._cells._replace(names=[n for n, _ in given], columns=arrays))
-        same = [name for name, own in given if isinstance(own, int) and self.columns[own] == name]
-        table._distinct = {name: self._distinct[name] for name in same if name in self._distinct}
-        return table
+        return self._holding(self._cells._replace(names=[n for n, _ in given], columns=arrays))
 
     def _holding(self, found: Cells) -> "Table":
         table = Table(found, self.source, self._usual, self.from_file)

@@ -95,7 +95,8 @@ class Reviews(NamedTuple):
 
 def id_keys(labels: pd.Index) -> pd.Index:
     """Return the text by which ids are matched across columns and tables."""
-    return pd.Index([key.strip() for key in label_keys(labels).tolist()], dtype=object)
+    keys = label_keys(labels)
+    return keys if labels.dtype.kind in "iu" else keys.str.strip()
 
 
 def warn(message: str) -> None:
