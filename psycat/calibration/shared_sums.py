@@ -70,7 +70,8 @@ class Table:
     def __init__(
         self, sums: SharedSums, n_classes: int, logs: bool = True, floor: float = 0.0
     ) -> None:
-        self.sums, self.logs, self.floor = sums, logs, floor
+        self.sums, self.logs = sums, logs
+        self.floor = floor if len(sums.terms) > 4 * len(sums.weights) else 0.0  # else not worth it
         self.values = allocate((-(-n_classes // LANES), sums.n_nodes, LANES))
         self.values[:, : sums.n_leaves + 2] = 0.0 if logs else 1.0
         self.values[-1, sums.n_leaves + 1, (n_classes - 1) % LANES + 1 :] = -1e300 if logs else 0.0
