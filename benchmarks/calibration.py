@@ -25,7 +25,7 @@ import psycat
 from .timing import SHARED, best_times
 
 DATA = SHARED / "data" / "diagnosis"
-calibrate = partial(psycat.calibrate, n_jobs=1, progress=False)
+calibrate = partial(psycat.calibrate, estimation="ml", n_jobs=1, progress=False)
 
 R_TIMING = """
 arguments <- commandArgs(TRUE)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .views import DiagnosticView
+from .diagnostic_view import DiagnosticView
 
 _MOST_CONFUSED_PATTERNS = 1024
 

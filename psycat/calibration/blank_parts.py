@@ -42,7 +42,8 @@ class Choice(NamedTuple):
     def where(self, test: Any) -> np.ndarray:
         """Return whether each item's model of ability passes `test`."""
         known = {**ABILITY_MODELS, **self.own}
-        return np.isin(self.names, [name for name in set(self.names.tolist()) if test(known[name])])
+        passed = {name: bool(test(model)) for name, model in known.items()}
+        return np.array([passed[name] for name in self.names.tolist()], bool)
 
     @property
     def polytomous(self) -> np.ndarray:

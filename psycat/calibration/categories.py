@@ -39,7 +39,8 @@ def find_coding(
     sizes, known = np.full(len(new), 2), ~polytomous
     if layout.q is not None and layout.q.index.nlevels == 2:
         sizes, known = np.diff(step_starts(layout.q.index)[1]) + 1, np.ones(len(new), bool)
-    declared = np.isin(np.arange(len(new)), list(scales))
+    declared = np.zeros(len(new), bool)
+    declared[list(scales)] = True
     if len(wanted := np.flatnonzero(~known & ~declared)):
         found = _read_scales(layout.responses, new[wanted], unordered[wanted], notes)
         scales |= zip(wanted.tolist(), found, strict=True)

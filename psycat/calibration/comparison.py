@@ -14,7 +14,8 @@ from ..models.diagnosis import Diagnosis
 from ..models.diagnostic_models import MODELS, Saturated
 from ..models.item_models import expand
 from ..models.patterns import to_codes
-from .views import DiagnosticView, View, link_derivatives
+from .diagnostic_view import DiagnosticView, link_derivatives
+from .view import View
 
 _DISTRIBUTIONS = ("independent", "higher_order", "saturated")
 

@@ -18,8 +18,8 @@ from ..diagnostics.scales import CutScoreAccuracy, ScoreScale
 from ..diagnostics.significance import adjusted
 from ..models.bank import ItemBank
 from ..models.responses import Responses
+from .ability_view import AbilityView
 from .result import Calibration
-from .views import AbilityView
 
 Result = TypeVar("Result")
 

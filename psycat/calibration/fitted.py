@@ -15,9 +15,11 @@ from ..diagnostics.mixture import Examinees
 from ..diagnostics.nominal import rank_categories
 from ..models.bank import ItemBank
 from ..models.populations import Population
+from .ability_view import AbilityView
 from .assembly import Assembly
 from .diagnostic import DiagnosticModel
-from .views import AbilityView, DiagnosticView, View
+from .diagnostic_view import DiagnosticView
+from .view import View
 
 
 class CalibrationWarning(UserWarning):

@@ -17,9 +17,11 @@ from ..models.contents import RETIRED, Standing
 from ..models.patterns import Hierarchy, Levels
 from ..models.populations import Population, Saturated, as_population
 from ..models.slope_intercept import MAX_SLOPE, AsymptotePriors
+from .ability_view import AbilityView
 from .assembly import Assembly
 from .blank_parts import Models
 from .diagnostic import DiagnosticModel
+from .diagnostic_view import DiagnosticView
 from .em import Control, LatentModel, NoMaximumError, Run, run_em
 from .fitted import CalibrationWarning
 from .irt import IRTModel
@@ -28,7 +30,7 @@ from .preparation import Problem, Request, prepare
 from .result import Calibration
 from .screening import MISKEYED, find_miskeyed
 from .search import fit_diagnostic
-from .views import AbilityView, DiagnosticView, View
+from .view import View
 
 ESTIMATIONS = ("pooled", "ml")
 

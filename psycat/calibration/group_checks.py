@@ -12,9 +12,10 @@ from ..diagnostics.dif import TESTS, Departures, GroupFit, are_linked, compare_i
 from ..diagnostics.mantel import check_anchors, check_group_sizes
 from ..diagnostics.significance import ADJUSTMENTS, adjusted
 from ..diagnostics.uncertainty import METHODS, Covariance, find_covariance
+from .ability_view import AbilityView
+from .diagnostic_view import DiagnosticView
 from .errors import StandardErrors
 from .fitted import CalibrationWarning
-from .views import AbilityView, DiagnosticView
 
 
 class GroupChecks(StandardErrors):

@@ -71,8 +71,8 @@ class IRTItems:
                     span = slice(size, size := size + len(rows) * len(form.free))
                     self.batches.append(ItemBatch(form, batch.names, rows, span, estimated))
                     if estimated:
-                        lower.append(np.tile(form.lower, len(rows)))
-                        upper.append(np.tile(form.upper, len(rows)))
+                        lower.append(form.lower[None].repeat(len(rows), axis=0).ravel())
+                        upper.append(form.upper[None].repeat(len(rows), axis=0).ravel())
                     else:
                         held = form.from_bank(part.parameters[rows, : len(batch.names)]).ravel()
                         lower.append(held)

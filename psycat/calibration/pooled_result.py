@@ -18,15 +18,17 @@ from ..diagnostics.mixture import (
     count_parameters,
 )
 from ..models.bank import ItemBank
+from .ability_view import AbilityView
 from .assembly import Assembly
 from .diagnostic import DiagnosticModel
+from .diagnostic_view import DiagnosticView
 from .em import Control, LatentModel, Run
 from .irt import IRTModel
 from .leave_one_out import LeaveOneOut, Membership
 from .pooled_diagnosis import PooledDiagnosis, fit_pooled_diagnosis
 from .pooled_irt import PooledIRT, fit_pooled_irt
 from .result import Calibration
-from .views import AbilityView, DiagnosticView, View
+from .view import View
 
 # With more answers than this to the average effect, an examinee's own do not flatter the accuracy.
 _MANY_ANSWERS = 400

@@ -91,10 +91,8 @@ def prepare(responses: Answers, request: Request) -> Problem:
     unordered = np.zeros(len(layout.new), bool)
     if request.with_irt:
         choice = choose_irt(request.irt, layout, fixed)
-        polytomous, unordered = (
-            choice.polytomous & (polytomous | (layout.q is None)),
-            choice.unordered,
-        )
+        polytomous = choice.polytomous & (polytomous | (layout.q is None))
+        unordered = choice.unordered
     coding, notes = find_coding(layout, polytomous, unordered, request.categories, request.reverse)
     if request.with_irt and (wide := (coding.n_categories > 2) & ~choice.polytomous).any():
         raise ValueError(
@@ -109,8 +107,8 @@ def prepare(responses: Answers, request: Request) -> Problem:
     counts = np.sum([s.category_counts(coding.n_categories.max()) for s in samples], axis=0)
     n = sum(sample.size for sample in samples)
     used, unestimated, standing = _screen_items(layout, coding, counts, n, free, request, notes)
-    reasons = screening.find_unestimable(counts, coding.n_categories, n).values()
-    needs_prior = bool((np.any(list(reasons), axis=0) & used & free).any())
+    without = screening.find_unestimable(counts, coding.n_categories, n) if request.pooled else {}
+    needs_prior = any((faulty & used & free).any() for faulty in without.values())
     samples = [sample.take(used) for sample in samples]
 
     models: list[LatentModel[Any]] = []

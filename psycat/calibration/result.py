@@ -11,7 +11,9 @@ import scipy
 from .._util.checks import check_number, name_some
 from ..diagnostics.mixture import TooLargeError
 from . import comparison
+from .ability_view import AbilityView
 from .accuracy import Accuracy, find_accuracy
+from .diagnostic_view import DiagnosticView
 from .em import NoMaximumError
 from .fit_checks import FitChecks
 from .fitted import CalibrationWarning, check_level
@@ -19,7 +21,6 @@ from .group_checks import GroupChecks
 from .identification import Completeness, describe_completeness
 from .summary import Summary, describe_fit
 from .validation import QValidation, validate
-from .views import AbilityView, DiagnosticView
 
 __all__ = ["Calibration", "CalibrationWarning", "compare_fits"]
 

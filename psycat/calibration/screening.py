@@ -31,6 +31,8 @@ def find_unestimable(
     """
     seen = counts.sum(axis=1)
     alike, binary = seen - counts.max(axis=1) <= 1e-12 * seen, sizes == 2
+    if seen.min() >= _FEW_ANSWERS and not alike.any():
+        return {}
     alike &= (seen >= _FEW_ANSWERS) | (not pooled)
     reasons = {
         "nobody answered": seen == 0,

@@ -10,7 +10,16 @@ import numpy as np
 
 from .._compiled.elementary import exp, log, maximum
 from .._compiled.jit import kernel
-from .._compiled.lanes import LANES, fma, lane_kernel, load, max_of_lanes, store, sum_of_lanes
+from .._compiled.lanes import (
+    LANES,
+    fma,
+    inline,
+    lane_kernel,
+    load,
+    max_of_lanes,
+    store,
+    sum_of_lanes,
+)
 
 # Posteriors are held above this on the log scale: subnormal numbers are slow.
 NEGLIGIBLE = -200.0
@@ -142,14 +151,19 @@ def expect(
                     store(counts, v, terms[term], load(counts, v, terms[term]) + value)
 
 
+@inline
+def _most_terms(starts: np.ndarray) -> np.uint64:
+    most = np.uint64(0)
+    for row in range(len(starts) - 1):
+        most = max(most, starts[row + 1] - starts[row])
+    return most
+
+
 @lane_kernel
 def gather(starts: np.ndarray, terms: np.ndarray, table: np.ndarray, sums: np.ndarray) -> None:
     """Write to ``sums[i]``, vectors x LANES, the sum of ``terms[starts[i]:starts[i + 1]]``."""
-    longest = np.uint64(0)
-    for row in range(len(sums)):
-        longest = max(longest, starts[row + 1] - starts[row])
     for v in range(len(table)):
-        for skipped in range(np.uint64(0), longest, _STRIP):
+        for skipped in range(np.uint64(0), _most_terms(starts), _STRIP):
             for row in range(len(sums)):
                 first, total = starts[row] + skipped, load(sums, row, v) if skipped else 0.0
                 for term in range(first, min(first + _STRIP, starts[row + 1])):
@@ -160,11 +174,8 @@ def gather(starts: np.ndarray, terms: np.ndarray, table: np.ndarray, sums: np.nd
 @lane_kernel
 def scatter(starts: np.ndarray, terms: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
     """Add ``values[i]`` to the `counts` of each term of row ``i``: :func:`gather` reversed."""
-    longest = np.uint64(0)
-    for row in range(len(values)):
-        longest = max(longest, starts[row + 1] - starts[row])
     for v in range(len(counts)):
-        for skipped in range(np.uint64(0), longest, _STRIP):
+        for skipped in range(np.uint64(0), _most_terms(starts), _STRIP):
             for row in range(len(values)):
                 first, value = starts[row] + skipped, load(values, row, v)
                 for term in range(first, min(first + _STRIP, starts[row + 1])):

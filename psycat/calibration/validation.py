@@ -10,7 +10,7 @@ from .._util.types import Label
 from ..diagnostics.mixture import check_size
 from ..models.patterns import to_codes
 from ..models.responses import unknown_items
-from .views import DiagnosticView
+from .diagnostic_view import DiagnosticView
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The M-step that every item model has: Fisher scoring on the expected counts."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -101,19 +102,17 @@ class Form:
             pull = penalty.precision @ (parameters - penalty.centre)[:, :, None]
             gradient, information = gradient - pull[:, :, 0], information + penalty.precision
         free = self.free & np.where(gradient > 0, parameters < self.upper, parameters > self.lower)
-        if not free.all():
-            gradient, information = (
-                gradient * free,
-                information * (free[:, :, None] & free[:, None]),
-            )
-        information += 1e-8 * np.eye(len(self.free))
+        if np.count_nonzero(free) < free.size:
+            gradient = gradient * free
+            information = information * (free[:, :, None] & free[:, None])
+        information += self._ridge
         step = np.linalg.solve(information, gradient[:, :, None])[:, :, 0]
-        rows = np.flatnonzero(np.abs(step) @ self.caution > 1)
+        rows = (np.abs(step) @ self.caution > 1).nonzero()[0]
         if len(rows):
             longest = np.abs(step / self.unit).max(axis=1, keepdims=True)
             step /= np.maximum(longest / _LONGEST_STEP, 1)
         moved = parameters + step
-        if ((moved < self.lower) | (moved > self.upper)).any():
+        if np.count_nonzero((moved < self.lower) | (moved > self.upper)):
             moved = self._to_bounds(parameters, step)
         if not len(rows):
             return moved
@@ -131,6 +130,10 @@ class Form:
             moved[rows] = (moved[rows] + parameters[rows]) / 2
         moved[rows] = parameters[rows]
         return moved
+
+    @functools.cached_property
+    def _ridge(self) -> np.ndarray:
+        return 1e-8 * np.eye(len(self.free))
 
     def _to_bounds(self, parameters: np.ndarray, step: np.ndarray) -> np.ndarray:
         """Return the end of `step`, or where it first reaches a bound that it does not start on.

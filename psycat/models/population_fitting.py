@@ -39,9 +39,10 @@ class NormalFamily:
     def maximise(self, mass: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Return the moments, given the expected number of each group's examinees at each node."""
         moments = np.empty((len(mass), 2))
-        for group, shares in enumerate(mass / mass.sum(axis=1, keepdims=True)):
-            mean = shares @ nodes
-            sd = (shares @ (nodes - mean) ** 2) ** 0.5
+        for group, sizes in enumerate(mass):
+            size = sizes.sum()
+            mean = sizes.dot(nodes) / size
+            sd = (sizes.dot((nodes - mean) ** 2) / size) ** 0.5
             moments[group] = mean, min(max(sd, self.lower[1]), self.upper[1])
         return moments
 

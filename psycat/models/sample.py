@@ -88,7 +88,8 @@ class BaseSample(ABC):
         sums = np.empty((self.n_items, n_categories - 1))
         for score in range(1, n_categories):
             sums[:, score - 1] = self.sum_by_item(values, score)
-        sums[:, :-1] -= sums[:, 1:]
+        if n_categories > 2:
+            sums[:, :-1] -= sums[:, 1:]
         return sums
 
     def sum_of_scores(self, values: np.ndarray) -> np.ndarray:

@@ -62,7 +62,7 @@ class SlopeIntercept(Form):
     def rescale(self, parameters: np.ndarray, mean: float, sd: float) -> np.ndarray:
         """Return the same curves as functions of ``(state - mean) / sd``."""
         moved, slopes = parameters.copy(), parameters[:, self.slopes]
-        moved[:, self.intercepts] += slopes @ (mean * self._shifts)
+        moved[:, self.intercepts] += slopes.dot(mean * self._shifts)
         moved[:, self.slopes] *= sd
         return moved
 
@@ -143,7 +143,9 @@ class DivideByTotal(SlopeIntercept):
         return steps.cumsum(axis=1)
 
     def _to_steps(self, intercepts: np.ndarray) -> np.ndarray:
-        return np.diff(intercepts, axis=1, prepend=0)
+        steps = intercepts.copy()
+        steps[:, 1:] -= intercepts[:, :-1]
+        return steps
 
     def start(self, counts: np.ndarray, covariances: np.ndarray) -> np.ndarray:
         """Start as if ability were normal at each score, with one variance: that is the model."""
