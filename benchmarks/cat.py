@@ -203,6 +203,19 @@ def stopping():
     show(rows, "model", "threshold", "right (%)", "mean length")
 
 
+def exact():
+    """evaluate_exact beside a simulation, for gini at K=5 with 20 of 250 items."""
+    call = "figures = psycat.evaluate_exact(bank, length=20)"
+    _measure("Exact evaluation", "bank = psycat.random_bank(rng=0)", call)
+    bank = psycat.random_bank(rng=0)
+    run = psycat.simulate(bank, 200_000, length=20, rng=0, progress=False)
+    both = {
+        "exact": psycat.evaluate_exact(bank, length=20),
+        "simulated": psycat.evaluate(run, se=True),
+    }
+    print(pd.DataFrame(both).loc[["pmr", "pmr_se", "chi2", "chi2_se"]], end="\n\n")
+
+
 def own_index():
     """A user's GDI over the built-in one, as a ratio of times; K=5, 20 of 250 items."""
 
@@ -256,6 +269,6 @@ def _live_tests(bank, n, seed, test):
 
 if __name__ == "__main__":
     run_parts(
-        rules, large, threads, irt, select, many_attributes, million, controls, own_index, in_turn,
+        rules, large, threads, irt, select, many_attributes, million, controls, exact, own_index, in_turn,
         ecpe, stopping,
     )  # fmt: skip

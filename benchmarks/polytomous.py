@@ -43,20 +43,41 @@ def rules():
             show(rows, "rule", "baseline", "psycat", "ratio", "same items")
 
 
-def graded():
-    """Tests of 20 from 100 graded items of five categories; microseconds an examinee."""
+def _graded_models():
     import mirt
-    from mirt.cat import CATEngine
 
     bank = psycat.random_bank(n_items=100, model="grm", n_categories=5, rng=0)
     model = mirt.GradedResponseModel(100, 5)
     model.set_parameters(discrimination=bank.a.to_numpy(), thresholds=bank.b.to_numpy())
     model._is_fitted = True
+    return bank, model
+
+
+def graded():
+    """Tests of 20 from 100 graded items of five categories; microseconds an examinee."""
+    from mirt.cat import CATEngine
+
+    bank, model = _graded_models()
     theta = np.random.default_rng(1).normal(size=2000)
     engine = CATEngine(model, se_threshold=1e-9, max_items=20, min_items=20, seed=0)
     ours = partial(psycat.simulate, bank, theta=theta, length=20, rng=0, n_jobs=1, progress=False)
     mine, peer = best_times(ours, partial(engine.run_batch_simulation, theta), repeats=3)
     show([(peer * 500, mine * 500, peer / mine)], "mirt", "psycat", "ratio")
+
+
+def estimators():
+    """Scores from 100 graded items of five categories; microseconds an examinee."""
+    import mirt
+
+    bank, model = _graded_models()
+    y, rows = psycat.generate_responses(bank, 2000, rng=1)[0].to_numpy(np.int64), []
+    for name in ("WLE", "ML"):
+        ours = partial(psycat.score, bank, y, estimator=name, n_jobs=1)
+        theirs = partial(mirt.fscores, model, y, method=name)
+        gap = np.abs(ours()["theta"].values - theirs().theta.ravel()).max()
+        mine, peer = best_times(ours, theirs, repeats=3)
+        rows.append((name, peer * 500, mine * 500, peer / mine, gap * 1e3))
+    show(rows, "estimator", "mirt", "psycat", "ratio", "1000 x largest gap")
 
 
 def timss():
@@ -79,4 +100,4 @@ def timss():
 
 
 if __name__ == "__main__":
-    run_parts(rules, graded, timss)
+    run_parts(rules, graded, estimators, timss)

@@ -181,11 +181,21 @@ def add_examinee_curves(
         for column in range(n_columns):
             if (answers[examinee, column] < 0) == by_omission:
                 _add_curve(grid.lowest, items[row, column], sign, curves, owner)
-    if n_gains:
-        for column in range(n_columns):
-            if answers[examinee, column] > 0:
-                gain = n_gains * items[row, column] + answers[examinee, column] - 1
-                _add_curve(grid.gains, gain, 1.0, curves, owner)
+    first = second = third = -1  # the gains are added four at a time, which spares the stores
+    for column in range(n_columns if n_gains else 0):
+        if answers[examinee, column] > 0:
+            gain = n_gains * items[row, column] + answers[examinee, column] - 1
+            if third < 0:
+                first, second, third = gain, first, second
+                continue
+            for part in range(curves.shape[1]):
+                pair = load(grid.gains, first, part) + load(grid.gains, second, part)
+                other = load(grid.gains, third, part) + load(grid.gains, gain, part)
+                store(curves, owner, part, load(curves, owner, part) + (pair + other))
+            first = second = third = -1
+    while first >= 0:
+        _add_curve(grid.gains, first, 1.0, curves, owner)
+        first, second, third = second, third, -1
 
 
 @lane_kernel
