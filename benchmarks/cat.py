@@ -269,6 +269,6 @@ def _live_tests(bank, n, seed, test):
 
 if __name__ == "__main__":
     run_parts(
-        rules, large, threads, irt, select, many_attributes, million, controls, exact, own_index, in_turn,
-        ecpe, stopping,
+        rules, large, threads, irt, select, many_attributes, million, controls, exact,
+        own_index, in_turn, ecpe, stopping,
     )  # fmt: skip
