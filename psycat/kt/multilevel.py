@@ -13,6 +13,7 @@ from .events import Events, State
 from .incremental import IncrementalTracer
 from .multilevel_fit import (
     GAIN,
+    LIMITS,
     MEAN,
     N_COMMON,
     PRACTICE,
@@ -130,6 +131,8 @@ class MultilevelKT(IncrementalTracer):
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         super()._restore(arrays)
         common, (effects, _, answers) = self._fitted["common"][:, VALUE], self._fitted["usual"].T
+        if (abs(common[:MEAN] - common[:MEAN].clip(*LIMITS)) > 1e-6).any():
+            raise ValueError("its spreads are out of range")
         self._tables = distributions(common)[0]
         self._skill = common[MEAN] + self._fitted["skill"][:, VALUE]
         self._usual = effects / np.maximum(answers, 1)  # the effect of each skill's average item

@@ -20,6 +20,8 @@ from .multilevel_kernels import ABILITIES, LEVELS, N_LEVELS, REACH, smooth_level
 STEP, MEAN, GAIN, N_COMMON = 2, 3, 4, 5
 PRIOR_MEAN = np.array([np.log(0.8), np.log(0.55), np.log(0.015), 0.0, 0.0])
 PRIOR_SD = np.array([0.6, 0.8, 1.2, 2.0, 0.6])
+#: The least and the most of the three spreads, past which the grid could show no difference.
+LIMITS = np.log([[0.1, 0.02, 1e-4], [10, 10, 1]])
 #: The gain's prior is a mixture of normals (weight, mean, sd): often there is next to no learning.
 GAINS = np.array([[0.55, 0.0, 0.1], [0.35, 0.6, 0.5], [0.1, 1.8, 1.0]])
 #: Where a class learns, its students do so unevenly: the steps' prior grows with the gain squared.
@@ -40,8 +42,8 @@ _FIRST_ROUNDS = (4, 4)  # steps, after each of which the effects' variances are 
 
 def distributions(spreads: np.ndarray) -> tuple[Tables, Tables]:
     """Return the kernels' three distributions, and then their derivatives by `spreads`."""
-    tau, sigma, ratio = np.exp(np.clip(spreads[:MEAN], -9, [3, 3, 0]))
-    squares, bend = (ABILITIES / max(tau, 0.05)) ** 2, PULL * sigma**2
+    tau, sigma, ratio = np.exp(spreads[:MEAN])
+    squares, bend = (ABILITIES / tau) ** 2, PULL * sigma**2
     ability = softmax(-squares / 2) + 1e-100
     # Hyperbolic: normal with sd sigma in the middle, and exponential in the tails.
     distance = np.hypot(LEVELS - ABILITIES[:, None], bend)
@@ -159,16 +161,18 @@ def estimate(
     vector, slope, past = before[:, VALUE], before[:, SLOPE], before[:, INFORMATION]
     centre, precision = np.zeros(len(vector)), np.full(len(vector), ITEM_SD[0] ** -2)
     centre[:N_COMMON], precision[:N_COMMON] = PRIOR_MEAN, PRIOR_SD**-2
-    last = 0.0, slope  # the log-likelihood and its gradient, where they were last found
+    at, last = np.empty(0), (0.0, slope)  # the latest point, and the log-likelihood and its slope
 
     def evaluate(point: np.ndarray) -> None:
-        nonlocal last
+        nonlocal at, last
+        if np.array_equal(point, at):
+            return
         tick()
         value, gradient = whole(point)
         less = (0.0, 0.0) if seen is None else seen(point)
         away = point - before[:, VALUE]
         value += (slope - past * away / 2) @ away - less[0]
-        last = value, gradient + slope - past * away - less[1]
+        at, last = point, (value, gradient + slope - past * away - less[1])
 
     def information() -> np.ndarray:
         less = 0.0 if seen is None else seen.information(precision)
@@ -177,14 +181,16 @@ def estimate(
     def climb(start: np.ndarray, axes: sparse.csr_array, steps: int) -> np.ndarray:
         def objective(step: np.ndarray) -> tuple[float, np.ndarray]:
             point = start + axes @ step
-            if step.any():
-                evaluate(point)
+            evaluate(point)
             pull = precision * (point - centre)
             return pull @ (point - centre) / 2 - last[0], (pull - last[1]) @ axes
 
+        # Boxed in, L-BFGS-B begins with a whole step, which is nearly Newton's in these axes.
+        limits = np.tile([[-1e6], [1e6]], len(start))
+        limits[:, :MEAN] = (LIMITS - start[:MEAN]) / axes.diagonal()[:MEAN]
         options = {"maxiter": min(steps, max_iter), "ftol": 2e-6, "gtol": 1e-3}
         found = optimize.minimize(
-            objective, 0 * start, jac=True, method="L-BFGS-B", options=options
+            objective, 0 * start, jac=True, method="L-BFGS-B", bounds=limits.T, options=options
         )
         return start + axes @ found.x
 
@@ -200,7 +206,10 @@ def estimate(
         # The normal prior under which the mode is this mean.
         centre[GAIN] = gain + (trusted[GAIN] * gain - score[GAIN]) / precision[GAIN]
         centre[STEP] = np.log(np.exp(PRIOR_MEAN[STEP]) + UNEVEN * gain**2)
-        vector = climb(vector, _axes(whole, known + precision), steps)
+        curvature = known + precision
+        curvature[:MEAN] += abs(last[1][:MEAN])  # so that a spread changes by at most e in a step
+        vector = climb(vector, _axes(whole, curvature), steps)
+        evaluate(vector)
     known = information()
     variance = 1 / (known + precision)
     variance[GAIN] = gain_variance

@@ -15,16 +15,17 @@ import math
 
 import numpy as np
 
-from .._compiled.jit import kernel
+from .._compiled.jit import jit, kernel
 
 SPACING, N_ABILITIES, N_LEVELS, REACH = 0.3, 32, 48, 3
 ABILITIES = SPACING * (np.arange(N_ABILITIES) - (N_ABILITIES - 1) / 2)
 LEVELS = SPACING * (np.arange(N_LEVELS) - (N_LEVELS - 1) / 2)
 _ODDS = np.exp(LEVELS)
 _TINY = 1e-100
+_inlined = jit(forceinline=True, _nrt=False)  # no call, and no counting of references to rows
 
 
-@kernel
+@_inlined
 def _answer_curve(offset: float, p: np.ndarray) -> None:
     """Write the probability of a right answer at each level."""
     against = math.exp(-min(max(offset, -25.0), 25.0))
@@ -32,7 +33,7 @@ def _answer_curve(offset: float, p: np.ndarray) -> None:
         p[z] = _ODDS[z] / (_ODDS[z] + against)
 
 
-@kernel
+@_inlined
 def _likelihood(p: np.ndarray, right: int, share: float, out: np.ndarray) -> None:
     """Write an answer's likelihood at each level, of which this skill has a `share`."""
     for z in range(N_LEVELS):
@@ -42,7 +43,7 @@ def _likelihood(p: np.ndarray, right: int, share: float, out: np.ndarray) -> Non
             out[z] = math.exp(share * math.log(out[z]))
 
 
-@kernel
+@_inlined
 def _step(wide: np.ndarray, steps: np.ndarray, scale: float, out: np.ndarray) -> float:
     """Write `scale` times `wide`, which has REACH zeros at each end, after a step; sum it."""
     none, one, two, three = scale * steps[0], scale * steps[1], scale * steps[2], scale * steps[3]
@@ -58,7 +59,7 @@ def _step(wide: np.ndarray, steps: np.ndarray, scale: float, out: np.ndarray) ->
     return total
 
 
-@kernel
+@_inlined
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for z in range(N_LEVELS):

@@ -11,7 +11,7 @@ from scipy.special import expit
 from benchmarks.mastery import WORLDS, simulate_class
 from psycat import kt
 from psycat.kt.cells import Cells
-from psycat.kt.multilevel_fit import VALUE, distributions
+from psycat.kt.multilevel_fit import VALUE, Likelihood, distributions
 from psycat.kt.multilevel_kernels import LEVELS
 
 from .conftest import small_log, trained
@@ -117,6 +117,19 @@ def test_recent_answers_count_most():
     falling = rising.assign(student=-1, correct=1 - rising["correct"])
     mastery = kt.mastery_table(pd.concat([log, rising, falling]))["mastery"]
     assert mastery[0, "S1"] > 0.65 > 0.4 > mastery[-1, "S1"]
+
+
+@pytest.mark.compiled
+def test_coin_flips_end_near_the_least_spreads_in_few_passes(monkeypatch):
+    passes, smooth = [], Likelihood.smooth
+    monkeypatch.setattr(Likelihood, "smooth", lambda *given: passes.append(1) or smooth(*given))
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(
+        {"student": np.arange(20_000) // 20, "correct": rng.integers(2, size=20_000)}
+    )
+    model = kt.MultilevelKT().fit(log.assign(skill=rng.integers(900, size=5000).repeat(4)))
+    assert (model.parameters[["gain", "ability_sd", "step_sd", "skill_sd"]].abs() < 0.2).all()
+    assert len(passes) < 25
 
 
 @pytest.mark.parametrize("name", ["MultilevelKT", "BKT"])
