@@ -21,7 +21,7 @@ STEP, MEAN, GAIN, N_COMMON = 2, 3, 4, 5
 PRIOR_MEAN = np.array([np.log(0.8), np.log(0.55), np.log(0.015), 0.0, 0.0])
 PRIOR_SD = np.array([0.6, 0.8, 1.2, 2.0, 0.6])
 #: The least and the most of the three spreads, past which the grid could show no difference.
-LIMITS = np.log([[0.1, 0.02, 1e-4], [10, 10, 1]])
+LIMITS = np.log([[0.1, 0.02, 1e-4], [10.0, 10.0, 1.0]])
 #: The gain's prior is a mixture of normals (weight, mean, sd): often there is next to no learning.
 GAINS = np.array([[0.55, 0.0, 0.1], [0.35, 0.6, 0.5], [0.1, 1.8, 1.0]])
 #: Where a class learns, its students do so unevenly: the steps' prior grows with the gain squared.
