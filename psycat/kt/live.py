@@ -237,6 +237,8 @@ class Student:
 
 def _to_seconds(time: Any) -> float:
     """Return a time in seconds, or NaN if it is none."""
+    if isinstance(time, int | float) and abs(time) < 1e10:  # the usual case, kept quick
+        return float(time)
     if isinstance(time, datetime.timedelta | np.timedelta64):
         return pd.Timedelta(time).total_seconds()
     if isinstance(time, numbers.Real):

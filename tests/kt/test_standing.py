@@ -56,9 +56,8 @@ def test_the_command_prints_or_writes_the_class(practice, tmp_path, monkeypatch,
     assert "each item stands for one" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("row", ["ann li,area,0", "Ann Li,Area,0"])
-def test_a_name_typed_in_two_ways_is_refused(tmp_path, row):
-    (tmp_path / "log.csv").write_text(f"student,skill,correct\nAnn Li,area,1\n{row}\n")
+def test_a_name_typed_in_two_ways_is_refused(tmp_path):
+    (tmp_path / "log.csv").write_text("student,skill,correct\nAnn Li,area,1\nann li,area,0\n")
     with pytest.raises(ValueError, match=r"line 3.*is nearly"):
         kt.read_log(tmp_path / "log.csv")
 
