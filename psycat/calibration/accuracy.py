@@ -53,10 +53,14 @@ def find_accuracy(view: DiagnosticView) -> Accuracy:
             right = rows.weights * posterior[np.arange(len(modes)), modes]
             hits += np.bincount(kept[modes], right, len(patterns))
             sizes[kept] += rows.weights @ posterior
-            by_level = rows.weights @ (posterior @ at_level * at_level[modes])
+            by_level = (at_level.T @ posterior.T * at_level.T[:, modes]) @ rows.weights
             agreeing += by_level.reshape(-1, len(agreeing)).sum(axis=0)
             if small:
-                np.add.at(assigned, modes, posterior * rows.weights[:, None])
+                cells = modes * len(kept) + np.arange(len(kept))[:, None]
+                flat = np.bincount(
+                    cells.ravel(), (posterior.T * rows.weights).ravel(), assigned.size
+                )
+                assigned += flat.reshape(assigned.shape)
         if small:
             confusion[np.ix_(kept, kept)] += assigned.T
     total = sizes.sum()

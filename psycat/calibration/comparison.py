@@ -1,5 +1,7 @@
 """Tests of a simpler model: by likelihood ratio for a fit, and by Wald for an item."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import scipy
@@ -14,6 +16,7 @@ from ..models.diagnosis import Diagnosis
 from ..models.diagnostic_models import MODELS, Saturated
 from ..models.item_models import expand
 from ..models.patterns import to_codes
+from .diagnostic_items import ItemDesign
 from .diagnostic_view import DiagnosticView, link_derivatives
 from .view import View
 
@@ -36,28 +39,34 @@ def wald_tests(view: DiagnosticView, covariance: Covariance, labels: pd.Index) -
         own = np.concatenate([places[group] for group in groups])
         # A latent group that nobody falls in says nothing for or against a model.
         known = ~np.isnan(np.diag(covariance.of(np.eye(len(p)), own)))
-        for name, simpler in MODELS.items():
-            matrix = np.kron(np.eye(len(groups)), simpler.design(design.alpha))
-            if simpler is design.item_model or np.linalg.matrix_rank(matrix) == len(p):
-                continue
-            statistic, df = (
-                np.nan,
-                known.sum() and known.sum() - np.linalg.matrix_rank(matrix[known]),
-            )
-            if df:
-                restrictions = scipy.linalg.null_space(matrix[known].T).T
-                gap = restrictions @ simpler.link.to_scale(p[known])
+        for name, restrictions in _restrictions(design, len(groups), known.tobytes()).items():
+            link, statistic = MODELS[name].link, np.nan
+            if len(restrictions):
+                gap = restrictions @ link.to_scale(p[known])
                 spread = covariance.of(
-                    restrictions / link_derivatives(simpler.link, p[known])[0], own[known]
+                    restrictions / link_derivatives(link, p[known])[0], own[known]
                 )
                 if not np.isnan(spread).any():
                     statistic = gap @ np.linalg.lstsq(spread, gap)[0]
             columns.append(column)
-            rows.append((name, statistic, int(df)))
+            rows.append((name, statistic, len(restrictions)))
     table = pd.DataFrame(rows, labels[columns], ["model", "statistic", "df"])
     table["p"] = scipy.special.chdtrc(*table[["df", "statistic"]].to_numpy(float).T)
     table["p_adjusted"] = adjusted(table["p"].to_numpy())
     return table.set_index("model", append=True)
+
+
+@functools.lru_cache(256)
+def _restrictions(design: ItemDesign, n_groups: int, known: bytes) -> dict[str, np.ndarray]:
+    """Return the contrasts of the `known` latent groups that each simpler model sets to zero."""
+    found, rows = {}, np.frombuffer(known, bool)
+    for name, simpler in MODELS.items():
+        matrix = np.kron(np.eye(n_groups), simpler.design(design.alpha))
+        if np.linalg.matrix_rank(matrix) < len(matrix):
+            found[name] = (
+                scipy.linalg.null_space(matrix[rows].T).T if rows.any() else np.empty((0, 0))
+            )
+    return found
 
 
 def match_items(

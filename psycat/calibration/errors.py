@@ -59,11 +59,15 @@ class StandardErrors(FittedModel):
                 variances.append(np.diag(covariance.of(quantities[-1].gradients, own)))
                 rows += [(column, -1 if shared else group)] * len(variances[-1])
         columns, groups = np.reshape(rows, (-1, 2)).T.astype(int)
-        index = fit._columns[columns].to_frame(index=False)
+        labels = fit._columns[columns]
+        index = {name: labels.get_level_values(name) for name in labels.names}
         if self._groups is not None and (groups >= 0).any():
             index["group"] = np.array([*self._groups, "all"], object)[groups]
         index["parameter"] = [name for own in quantities for name in own.names]
-        labels, pooled = pd.MultiIndex.from_frame(index), self.estimation == "pooled"
+        labels, pooled = (
+            pd.MultiIndex.from_arrays(list(index.values()), names=list(index)),
+            self.estimation == "pooled",
+        )
         return with_intervals(quantities, variances, level, labels, covariance.df, pooled)
 
     def population(

@@ -83,20 +83,20 @@ class FitChecks(FittedModel):
             A nominal item's score is the rank of its option, by the ability of those who choose it.
         """
         margins = self._margins(group)
-        table = margins.item_table().assign(rmsd=item_fit.rmsd(margins.mixtures))
+        table = margins.item_residuals() | {"rmsd": item_fit.rmsd(margins.mixtures)}
         if self._selection:
-            return table[["n", "observed", "rmsd"]].set_axis(self._items)
-        pairs = margins.pair_table()
+            return pd.DataFrame(table, self._items, ["n", "observed", "rmsd"])
+        pairs = margins.pair_residuals()
         for name in ("z_r", "z_log_odds"):
-            largest = np.full(len(table), np.nan)
+            largest = np.full(len(self._items), np.nan)
             for side in (margins.first, margins.second):
-                np.fmax.at(largest, side, np.abs(pairs[name].to_numpy()))
+                np.fmax.at(largest, side, np.abs(pairs[name]))
             table[f"max_{name}"] = largest
         if booklets := item_fit.split_into_booklets(margins.mixtures):
             derivatives = [self._view.derivatives[each] for each in self._chosen_groups(group)]
             sizes = count_by_item(self._view.mixtures[0], derivatives)
-            table = table.join(item_fit.s_x2(booklets, sizes))
-        return table.set_axis(self._items)
+            table |= item_fit.s_x2(booklets, sizes)
+        return pd.DataFrame(table, self._items)
 
     def pair_fit(self, group: Label | None = None) -> pd.DataFrame:
         """Return the fit of each pair of items that ten or more examinees answered.
@@ -116,9 +116,10 @@ class FitChecks(FittedModel):
         if self._selection:
             raise ValueError(f"pairs cannot be checked: {self._selection}. Use item_fit()")
         margins = self._margins(group)
-        sides = self._items[margins.first], self._items[margins.second]
-        table = margins.pair_table().set_axis(
-            pd.MultiIndex.from_arrays(sides, names=["item", "other"])
+        levels, sides = [self._items] * 2, [margins.first, margins.second]
+        table = pd.DataFrame(
+            margins.pair_residuals(),
+            pd.MultiIndex(levels, sides, names=["item", "other"], verify_integrity=False),
         )
         table.attrs["skipped_pairs"] = margins.n_skipped
         return table
@@ -143,11 +144,15 @@ class FitChecks(FittedModel):
         items = selectively_answered([mixture.by_item for mixture in self._mixtures])
         if not len(items):
             return ""
+        people = self._examinees
+        inflated = people.weights is not None and not people.sampling and people.weights.max() > 1
         return (
             f"those who answered item {name_some(self._items[items], 3)} differ in what they know "
             "from those who did not, so the observed means and correlations cannot be set against "
             "the model's. That comes of an adaptive test, of skipped items, or of booklets given "
             "to unequal groups, which groups= allows for"
+            + ". Sampling weights that are declared to be frequencies have this effect too"
+            * bool(inflated)
         )
 
     def _margins(self, group: Label | None = None) -> Margins:

@@ -9,7 +9,7 @@ from .._util.alignment import by_item
 from .._util.checks import name_some
 from .._util.types import ByLabel, Matrix
 from ..diagnostics.mixture import check_size
-from ..models.diagnosis import Diagnosis, from_item_models
+from ..models.diagnosis import from_item_models
 from ..models.diagnostic_models import MODELS
 from ..models.item_model import ItemModel, batches, name_models
 from ..models.item_models import expand
@@ -80,14 +80,13 @@ def check_completeness(
     for batch in known:
         start = batch.model.start(2, batch.n_attributes)
         starts[batch.items, : len(start)] = list(start.values())
-    return describe_completeness(
-        from_item_models(q.index, binary, patterns, names, own, starts, two)
-    )
+    part = from_item_models(q.index, binary, patterns, names, own, starts, two)
+    return describe_completeness(DiagnosticItems(part))
 
 
-def describe_completeness(part: Diagnosis) -> Completeness:
+def describe_completeness(items: DiagnosticItems) -> Completeness:
     """Return the completeness of these items; a user's model is judged by its probabilities."""
-    q, patterns, items = part.q, part.patterns, DiagnosticItems(part)
+    q, patterns, part = items.q, items.patterns, items.part
     firsts, class_of = items.find_classes()
     if part.own:
         check_size(len(q) * len(patterns), "completeness")

@@ -13,6 +13,7 @@ from ..diagnostics.mixture import TooLargeError
 from . import comparison
 from .ability_view import AbilityView
 from .accuracy import Accuracy, find_accuracy
+from .diagnostic_items import DiagnosticItems
 from .diagnostic_view import DiagnosticView
 from .em import NoMaximumError
 from .fit_checks import FitChecks
@@ -153,7 +154,10 @@ class Calibration(GroupChecks, FitChecks):
     def completeness(self) -> Completeness:
         """Return which patterns and attributes the estimated items can tell apart."""
         view = self._of_bank._diagnostic("completeness")
-        return describe_completeness(view.model.to_part(view.run))
+        own = view.items.own.any()
+        return describe_completeness(
+            DiagnosticItems(view.model.to_part(view.run)) if own else view.items
+        )
 
     def summary(self) -> Summary:
         """Return the main figures, the attributes and the items, for reading."""

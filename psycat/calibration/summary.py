@@ -66,4 +66,5 @@ def describe_fit(figures: pd.Series) -> list[str]:
         lines.append(
             "SRMSR {srmsr:.4f} over {pairs:,.0f} pairs" + skipped * bool(figures["skipped_pairs"])
         )
-    return [line.format(**figures) for line in lines]
+    values = figures.to_dict()
+    return [line.format(**values) for line in lines]

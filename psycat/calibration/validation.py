@@ -94,7 +94,8 @@ def validate(
 
     # A q-vector asks for one level of each of its attributes.
     codes = np.arange(1, len(squares))
-    codes = codes[to_codes(patterns.to_binary_q(patterns.levels_of(codes))) == codes]
+    if patterns.has_levels:
+        codes = codes[to_codes(patterns.to_binary_q(patterns.levels_of(codes))) == codes]
     vectors, variance, pvaf = patterns.levels_of(codes), variance[:, codes], pvaf[:, codes]
     is_fitted = codes == to_codes(view.items.q)[:, None]  # wins a tie, as under a hierarchy
     cost = np.where(pvaf > threshold, (vectors > 0).sum(axis=1), n_attributes + 1)

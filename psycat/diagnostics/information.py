@@ -84,12 +84,14 @@ class Scores:
             own = some[some < len(columns)]
             population = population[some[len(own) :] - len(columns)]
             columns, by_class = columns[own], by_class[:, own]
-        scores = np.zeros((len(block.posterior), len(columns) + len(population)))
-        answers = block.sample.answers[:, columns]
+        scores = np.zeros((len(columns) + len(population), len(block.posterior)))
+        answers = np.ascontiguousarray(block.sample.answers.T)[columns]
         for score, slopes in enumerate(by_class):
-            scores[:, : len(columns)] += (block.posterior @ slopes.T) * (answers == score)
-        scores[:, len(columns) :] = block.posterior @ population.T
-        return scores
+            terms = slopes @ block.posterior.T
+            terms *= answers == score
+            scores[: len(columns)] += terms
+        scores[len(columns) :] = population @ block.posterior.T
+        return scores.T
 
     def information(self, observed: bool, sandwich: bool, held: np.ndarray) -> Information:
         """Return the `observed` information or the outer product, and what else is asked for.
@@ -138,10 +140,9 @@ class Scores:
         dense = costs > (self.size**2 + n_classes * len(self.mixture.p) ** 2) / 40
         if dense.all():
             return block
-        add_rows(
-            sample.answers[~dense], weights[~dense], posterior[~dense], starts, self.by_class,
-            posterior[~dense] @ derivatives.population.T, observed, total,
-        )  # fmt: skip
+        few = np.ascontiguousarray(posterior[~dense])
+        given = sample.answers[~dense], weights[~dense], few
+        add_rows(*given, starts, self.by_class, few @ derivatives.population.T, observed, total)
         rest = Sample(sample.answers[dense], sample.weights[dense], sample.variances[dense])
         return Block(rest, chosen[dense], posterior[dense])
 
@@ -190,24 +191,26 @@ class Scores:
     def _take_item_pairs(self, block: Block, total: np.ndarray) -> None:
         """Subtract the likelihood's relative second derivatives in two columns' parameters."""
         columns, jacobian = self.derivatives.columns, self.derivatives.jacobian
-        for c in np.flatnonzero(block.posterior.max(axis=0, initial=0) > NEGLIGIBLE):
-            rows = np.flatnonzero(block.posterior[:, c] > NEGLIGIBLE)
+        likely = block.posterior > NEGLIGIBLE
+        for c in np.flatnonzero(likely.any(axis=0)):
+            rows = np.flatnonzero(likely[:, c]) if likely[:, c].mean() < 0.7 else slice(None)
             weights = block.sample.weights[rows] * block.posterior[rows, c]
             moving = np.flatnonzero(jacobian[:, :, c].any(axis=1))
             own = columns[moving]
             if jacobian.shape[1] == 1:  # a column's parameters then share one residual
                 wrong, right = self._inverse[:, :, c].T
-                residuals = block.chosen[rows, 1] * right - block.chosen[rows, 0] * wrong
-                slopes = jacobian[moving, 0, c]
-                products = weighted_square(residuals, weights)
+                residuals = block.chosen[rows, 0] * (-wrong / right)
+                residuals += block.chosen[rows, 1]
+                residuals *= np.sqrt(weights)[:, None]
+                products, slopes = residuals.T @ residuals, jacobian[moving, 0, c] * right[own]
                 np.fill_diagonal(products, 0)
-                products = products[own][:, own] * np.outer(slopes, slopes)
+                products = products.take(own, 0).take(own, 1) * np.outer(slopes, slopes)
             else:
                 table = np.vstack([self.by_class[:, moving, c], np.zeros(len(moving))])
                 answers = block.sample.answers[rows][:, own]
                 products = weighted_square(np.take_along_axis(table, answers, 0), weights)
                 products *= own[:, None] != own
-            total[np.ix_(moving, moving)] -= products
+            total.reshape(-1)[moving[:, None] * len(total) + moving] -= products
 
     def _take_curvature(self, total: np.ndarray) -> None:
         """Subtract those within a column, and between a column and the population.
@@ -238,7 +241,7 @@ def add_squares(total: np.ndarray, rows: np.ndarray, weights: np.ndarray, sign: 
     """Add :func:`weighted_square` to the lower triangle of `total`, with no second matrix."""
     if rows.size:
         scaled = rows * np.sqrt(weights)[:, None]
-        scipy.linalg.blas.dsyrk(sign, scaled.T, 1.0, total.T, overwrite_c=True)
+        scipy.linalg.blas.dsyrk(sign, scaled, 1.0, total.T, trans=1, overwrite_c=True)
 
 
 def weighted_square(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:

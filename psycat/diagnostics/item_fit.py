@@ -1,5 +1,7 @@
 """The fit of single items: across the classes, and across total scores."""
 
+import itertools
+import operator
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -52,7 +54,7 @@ def split_into_booklets(mixtures: Sequence[Mixture]) -> list[Mixture]:
     return booklets if kept >= _LEAST_KEPT * whole else []
 
 
-def s_x2(mixtures: Sequence[Mixture], n_parameters: np.ndarray) -> pd.DataFrame:
+def s_x2(mixtures: Sequence[Mixture], n_parameters: np.ndarray) -> dict[str, np.ndarray]:
     """Return S-X2 (Orlando and Thissen 2000; Kang and Chen 2007), summed over some booklets."""
     statistic, df = np.zeros(len(n_parameters)), -n_parameters.astype(float)
     for mixture in mixtures:
@@ -70,11 +72,11 @@ def s_x2(mixtures: Sequence[Mixture], n_parameters: np.ndarray) -> pd.DataFrame:
             observed = np.bincount(cells, weights, joint.size).reshape(joint.shape)
             expected = joint * (observed.sum(axis=1) / (joint.sum(axis=1) + 1e-300))[:, None]
             # The lowest and the highest total say nothing.
-            for row in _pool((expected + 1j * observed)[1:-1]):
-                statistic[item] += sum((cell.imag - cell.real) ** 2 / cell.real for cell in row)
-                df[item] += len(row) - 1
+            pooled, n_rows = _pool((expected + 1j * observed)[1:-1])
+            statistic[item] += ((pooled.imag - pooled.real) ** 2 / pooled.real).sum()
+            df[item] += len(pooled) - n_rows
     statistic[df <= 0] = df[df <= 0] = np.nan
-    return pd.DataFrame({"s_x2": statistic, "df": df, "p": scipy.special.chdtrc(df, statistic)})
+    return {"s_x2": statistic, "df": df, "p": scipy.special.chdtrc(df, statistic)}
 
 
 def _leave_each_out(joint: np.ndarray, tables: list[np.ndarray]) -> Iterator[np.ndarray]:
@@ -101,22 +103,25 @@ def add_scores(joint: np.ndarray, tables: Sequence[np.ndarray]) -> np.ndarray:
     return grown
 
 
-def _pool(table: np.ndarray) -> list[list[complex]]:
-    """Join the cells of totals x scores until each expects at least one examinee.
+def _pool(table: np.ndarray) -> tuple[np.ndarray, int]:
+    """Join the cells of totals x scores until each expects an examinee; count the rows left.
 
     A cell holds the expected count as its real part, and the observed one as its imaginary part.
     Neighbouring scores are joined first, and totals where that would leave a single cell.
     """
     rows: list[list[complex]] = []
-    pending = nothing = [0j] * table.shape[1]
-    for row in table.tolist():
-        pending = [left + cell for left, cell in zip(pending, row, strict=True)]
-        if len(_pool_scores(pending)) > 1:
+    pending: list[complex] = []
+    is_full = (table.real.min(axis=1) >= 1).tolist()
+    for row, full in zip(table.tolist(), is_full, strict=True):
+        pending = list(map(operator.add, pending, row)) if pending else row
+        if full or len(_pool_scores(pending)) > 1:
             rows.append(pending)
-            pending = nothing
-    if rows:
-        rows[-1] = [left + cell for left, cell in zip(pending, rows[-1], strict=True)]
-    return [_pool_scores(row) for row in rows]
+            pending = []
+    if rows and pending:
+        rows[-1] = list(map(operator.add, pending, rows[-1]))
+    if table.shape[1] > 2:
+        rows = list(map(_pool_scores, rows))
+    return np.array(list(itertools.chain(*rows)), complex), len(rows)
 
 
 def _pool_scores(row: list[complex]) -> list[complex]:

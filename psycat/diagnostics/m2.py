@@ -79,18 +79,20 @@ def _whiten(steps: Mixture, margins: Margins, derivatives: Derivatives) -> np.nd
     noise = (p * (mixture.categories[:, None] - means[:n_items, None]) ** 2).sum(axis=1)
     pairs = np.arange(len(items), len(first))
     covariance[pairs, pairs] += ((noise * prior) @ noise.T)[margins.first, margins.second]
+    flat = p[0, 1:].size  # scores x classes
     for item in range(n_items):
         moments = np.flatnonzero((first == item) | (second == item))
         partners, own_values = means[first[moments] + second[moments] - item], values[moments, 1:]
         own, slopes = derivatives.of_item(steps, item)
-        block, slope_block = 0, 0
-        for score, above in enumerate(p[item, 1:]):
-            weighted = partners * own_values[:, score, None] * prior
-            deviations = own_values[:, score, None] - own_values @ p[item, 1:]
-            block += (weighted * above) @ (partners * deviations).T
-            slope_block += weighted @ slopes[:, score].T
-        covariance[np.ix_(moments, moments)] += block
-        jacobian[moments, own] = slope_block
+        weighted = (partners * prior)[:, None] * own_values[:, :, None]
+        deviations = own_values[:, :, None] - (own_values @ p[item, 1:])[:, None]
+        deviations *= partners[:, None] * p[item, 1:]
+        weighted, deviations = (
+            weighted.reshape(len(moments), flat),
+            deviations.reshape(len(moments), flat),
+        )
+        covariance[moments[:, None], moments] += weighted @ deviations.T
+        jacobian[moments, own] = weighted @ slopes.reshape(-1, flat).T
     covariance *= _overlaps(mixture, first, second)
     covariance[np.diag_indices(len(first))] *= 1 + 1e-10
 

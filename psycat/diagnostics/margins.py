@@ -4,7 +4,6 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from .mixture import Mixture, check_size
 from .significance import adjusted, two_sided
@@ -59,8 +58,12 @@ class Margins:
             binary = values.max() == 1
             sums, products, squares = np.zeros((3, len(values), len(values)))
             for rows in mixture.sample.blocks(1):
-                seen = (rows.answers >= 0).astype(float)
-                x = 1.0 * (np.maximum(rows.answers, 0) if cuts is None else rows.answers >= cuts)
+                seen = (
+                    np.ones((len(rows.weights), 1))
+                    if mixture.sample.complete
+                    else 1.0 * (rows.answers >= 0)
+                )
+                x = (rows.answers.clip(0) if cuts is None else rows.answers >= cuts).astype(float)
                 weighted = x.T * rows.weights
                 products += weighted @ x
                 sums += weighted @ seen
@@ -102,7 +105,7 @@ class Margins:
         """Items x categories."""
         return np.sum([m.p @ m.prior * m.observed.sum(1)[:, None] for m in self.mixtures], axis=0)
 
-    def item_table(self) -> pd.DataFrame:
+    def item_residuals(self) -> dict[str, np.ndarray]:
         """Return each item's observed and expected mean score."""
         counts = np.sum([mixture.observed for mixture in self.mixtures], axis=0)
         scores, n = np.arange(counts.shape[1]), counts.sum(axis=1)
@@ -110,9 +113,9 @@ class Margins:
         observed, expected = counts @ scores / divisor, self._expected_counts @ scores / divisor
         variance = self._expected_counts @ scores**2 / divisor - expected**2
         z = (observed - expected) * np.sqrt(self.item_sizes / variance)
-        return pd.DataFrame({"n": n, "observed": observed, "expected": expected, "z": z})
+        return {"n": n, "observed": observed, "expected": expected, "z": z}
 
-    def pair_table(self) -> pd.DataFrame:
+    def pair_residuals(self) -> dict[str, np.ndarray]:
         """Return the residuals of Chen, de la Torre and Zhang (2013) for each pair.
 
         For the odds ratio, a polytomous item is cut where the model splits it most evenly.
@@ -131,11 +134,11 @@ class Margins:
         r, expected_r = self.correlations
         z_r = np.arctanh(np.clip(r, -1 + 1e-12, 1 - 1e-12)) - np.arctanh(expected_r)
         z_r *= np.sqrt(self.sizes - 3)
-        return pd.DataFrame({
+        return {
             "n": self.sizes, "r": r, "expected_r": expected_r, "z_r": z_r,
             "p_r": adjusted(two_sided(z_r)), "log_odds": odds, "expected_log_odds": expected_odds,
             "z_log_odds": z_odds, "p_log_odds": adjusted(two_sided(z_odds)),
-        })  # fmt: skip
+        }  # fmt: skip
 
 
 def _together(mixture: Mixture, field: str) -> np.ndarray:

@@ -16,6 +16,7 @@ from ..models.responses import SparseResponses
 from ..models.sample import BaseSample, Sample
 
 MOST_NUMBERS = 1 << 27
+_MOST_KEPT = 1 << 20  # a sample this small is one block, which all the checks share
 
 
 class Block(NamedTuple):
@@ -90,24 +91,39 @@ class Mixture:
         return np.log(p, out=np.zeros(p.shape), where=p > 0)
 
     def blocks(self, width: int = 1) -> Iterator[Block]:
-        """Yield the sample in blocks that leave room for `width` more numbers a row."""
-        log_p, log_prior = self.log_p.reshape(-1, len(self.prior)), np.log(self.prior)
-        for rows in self.sample.blocks(max(width, len(self.prior), len(log_p) // 2)):
-            chosen = (rows.answers[:, None] == self.categories[:, None]).astype(float)
-            posterior = chosen.reshape(len(chosen), -1) @ log_p
-            posterior += log_prior
-            posterior -= posterior.max(axis=1, keepdims=True)
-            np.exp(np.maximum(posterior, -200, out=posterior), out=posterior)
-            posterior /= posterior.sum(axis=1, keepdims=True)
-            yield Block(rows, chosen, posterior)
+        """Return the sample in blocks that leave room for `width` more numbers a row."""
+        n_numbers = len(self.sample.weights) * max(width, len(self.prior) + self.log_p[..., 0].size)
+        if n_numbers <= _MOST_KEPT:
+            return iter([self._only_block])
+        return map(
+            self._block,
+            self.sample.blocks(max(width, len(self.prior), self.log_p[..., 0].size // 2)),
+        )
+
+    @functools.cached_property
+    def _only_block(self) -> Block:
+        return self._block(self.sample.rows(0, len(self.sample.weights)))
+
+    def _block(self, rows: Sample) -> Block:
+        chosen = np.empty((len(self.categories), *rows.answers.shape))
+        for score, own in zip(self.categories, chosen, strict=True):
+            np.equal(rows.answers, score, out=own, casting="unsafe")
+        # By class and then row, since NumPy reduces a short last axis slowly.
+        posterior = np.log(self.prior)[:, None] + self.log_p[0].T @ chosen[0].T
+        for log_p, own in zip(self.log_p[1:], chosen[1:], strict=True):
+            posterior += log_p.T @ own.T
+        posterior -= posterior.max(axis=0)
+        np.exp(np.maximum(posterior, -200, out=posterior), out=posterior)
+        posterior /= posterior.sum(axis=0)
+        return Block(rows, chosen.transpose(1, 0, 2), posterior.T)
 
     @functools.cached_property
     def counts(self) -> np.ndarray:
         """The expected number of each score in each class, in the shape of `p`."""
-        counts = np.zeros((self.p.shape[1] * len(self.p), len(self.prior)))
+        counts = np.zeros(self.log_p.shape)
         for rows, chosen, posterior in self.blocks():
-            counts += chosen.reshape(len(chosen), -1).T @ (posterior * rows.weights[:, None])
-        return counts.reshape(self.log_p.shape).transpose(1, 0, 2)
+            counts += chosen.transpose(1, 2, 0) @ (posterior * rows.weights[:, None])
+        return counts.transpose(1, 0, 2)
 
     @functools.cached_property
     def observed(self) -> np.ndarray:

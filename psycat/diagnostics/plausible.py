@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,10 @@ import pandas as pd
 from .._util.checks import Seed, check_choice, check_count, name_some, plain
 from .._util.types import Answers, ByLabel, Matrix
 from ..models.bank import ItemBank
+from ..models.sample import Sample
 from .by_examinee import check_groups, examinee_rows, sampling_weights
 from .latent import Latent, as_mixture, choose_latent
-from .mixture import check_size
+from .mixture import Mixture, check_size
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -122,31 +122,25 @@ def plausible_values(
             "population: pass population='bank'"
         )
 
-    # Single precision, since this is the one table of examinees x classes.
-    check_size(len(group) * len(mixture.prior) // 4, "plausible values")
-    flat = dataclasses.replace(mixture, prior=np.ones(len(mixture.prior)))
-    likelihood = np.vstack(
-        [np.maximum(b.posterior, 1e-18).astype(np.float32) for b in flat.blocks()]
-    )
-    likelihood = likelihood[answered] if not answered.all() else likelihood
+    blocks = _blocks(mixture, mixture.answers[answered], group)
     banks = (
         [bank] * len(sizes) if estimated or labels is None else [bank.for_group(g) for g in labels]
     )
     model: _Patterns | _Regression
     if nodes is None:
-        model = _Patterns(likelihood, group, np.array([each.prior for each in banks]))
+        model = _Patterns(blocks, np.array([each.prior for each in banks]))
     else:
         moments = np.array([(each.theta_mean, each.theta_sd) for each in banks])
         numbers = _check_covariates(covariates, examinees, answered)
-        model = _Regression(likelihood, group, nodes, moments, numbers)
+        model = _Regression(blocks, group, nodes, moments, numbers)
 
     generator, classes = np.random.default_rng(rng), np.zeros((len(examinees), n), int)
     for draw in range(n):
         if estimated:
             _estimate(model, case_weights * generator.exponential(size=len(group)))
         picks = np.empty(len(group), int)
-        for rows, own in model.blocks:
-            sums = (likelihood[rows] * model.prior(rows, own)).cumsum(axis=1)
+        for rows, own, likelihood in blocks:
+            sums = (likelihood * model.prior(rows, own)).cumsum(axis=1)
             picks[rows] = (sums < generator.random((len(rows), 1)) * sums[:, -1:]).sum(axis=1)
         classes[answered, draw] = picks
 
@@ -182,13 +176,27 @@ def _check_covariates(
     return numbers / np.maximum(numbers.std(axis=0), 1e-300)
 
 
-def _blocks(group: np.ndarray, n_classes: int) -> list[tuple[np.ndarray, int]]:
-    """Return runs of one group's rows, with that group."""
-    members = [np.flatnonzero(group == each) for each in range(group.max() + 1)]
-    step = max(1, 500_000 // n_classes)
-    return [
-        (rows[i : i + step], g) for g, rows in enumerate(members) for i in range(0, len(rows), step)
-    ]
+class _Block(NamedTuple):
+    """A run of one group's rows, and their likelihood in each class."""
+
+    rows: np.ndarray
+    group: int
+    likelihood: np.ndarray
+
+
+def _blocks(mixture: Mixture, answers: np.ndarray, group: np.ndarray) -> list[_Block]:
+    """Return the likelihoods, in single precision since they are the one table that is kept."""
+    check_size(len(group) * len(mixture.prior) // 4, "plausible values")
+    blocks = []
+    for each in range(group.max() + 1):
+        rows = np.flatnonzero(group == each)
+        sample = Sample(answers[rows], np.ones(len(rows)), np.ones(len(rows)))
+        for block in (
+            Mixture(sample, mixture.p, np.ones(len(mixture.prior))).blocks() if len(rows) else ()
+        ):
+            own, rows = np.split(rows, [len(block.posterior)])
+            blocks.append(_Block(own, each, np.maximum(block.posterior, 1e-18).astype(np.float32)))
+    return blocks
 
 
 def _estimate(model: _Patterns | _Regression, weights: np.ndarray) -> None:
@@ -201,8 +209,8 @@ def _estimate(model: _Patterns | _Regression, weights: np.ndarray) -> None:
 class _Patterns:
     """A free distribution of patterns in each group, with one examinee's worth of the bank's."""
 
-    def __init__(self, likelihood: np.ndarray, group: np.ndarray, priors: np.ndarray) -> None:
-        self.likelihood, self.blocks = likelihood, _blocks(group, likelihood.shape[1])
+    def __init__(self, blocks: list[_Block], priors: np.ndarray) -> None:
+        self.blocks = blocks
         self.priors = self.centre = priors
 
     def prior(self, rows: np.ndarray, group: int) -> np.ndarray:
@@ -210,8 +218,8 @@ class _Patterns:
 
     def cycle(self, weights: np.ndarray) -> float:
         counts = self.centre.copy()
-        for rows, group in self.blocks:
-            own, prior = self.likelihood[rows], self.prior(rows, group)
+        for rows, group, own in self.blocks:
+            prior = self.prior(rows, group)
             counts[group] += (weights[rows] / (own @ prior)).astype(np.float32) @ own * prior
         old, self.priors = self.priors, counts / counts.sum(axis=1, keepdims=True)
         return float(np.abs(self.priors - old).max())
@@ -222,31 +230,38 @@ class _Regression:
 
     def __init__(
         self,
-        likelihood: np.ndarray,
+        blocks: list[_Block],
         group: np.ndarray,
         nodes: np.ndarray,
         moments: np.ndarray,
         covariates: np.ndarray,
     ) -> None:
-        self.likelihood, self.blocks = likelihood, _blocks(group, len(nodes))
+        self.blocks = blocks
         self.group, self.nodes, self.regressed = group, nodes, bool(covariates.size)
         self.design = np.column_stack([np.eye(len(moments))[group], covariates])
         self.means, self.sds = moments[group, 0], moments[:, 1]
-        self._powers = np.vander(nodes, 3, increasing=True)
+        self.centre = self.means.mean()  # so that single precision suffices on any scale
+        self._powers = np.vander(nodes - self.centre, 3, increasing=True).astype(np.float32)
 
     def prior(self, rows: np.ndarray, group: int) -> np.ndarray:
         means = self.means[rows if self.regressed else rows[:1], None]
-        z = (self.nodes.astype(np.float32) - means.astype(np.float32)) / np.float32(self.sds[group])
+        z = (self._powers[:, 1] - (means - self.centre).astype(np.float32)) / np.float32(
+            self.sds[group]
+        )
         return np.exp(np.maximum(-0.5 * z * z, -40))
 
     def cycle(self, weights: np.ndarray) -> float:
         sums = np.empty((len(weights), 3))
-        for rows, group in self.blocks:
-            sums[rows] = (self.likelihood[rows] * self.prior(rows, group)) @ self._powers
+        for rows, group, own in self.blocks:
+            prior = self.prior(rows, group)
+            sums[rows] = (
+                (own * prior) @ self._powers if self.regressed else own @ (prior.T * self._powers)
+            )
         first, second = sums[:, 1:].T / sums[:, 0]
+        spread, first = second - first**2, first + self.centre
         weighted = self.design.T * weights / self.sds[self.group] ** 2
         means = self.design @ np.linalg.lstsq(weighted @ self.design, weighted @ first)[0]
-        squares = np.bincount(self.group, weights * (second - 2 * first * means + means**2))
+        squares = np.bincount(self.group, weights * (spread + (first - means) ** 2))
         sds = np.sqrt(squares / np.bincount(self.group, weights))
         sds = np.maximum(sds, self.nodes[1] - self.nodes[0])
         move = max(np.sqrt(np.mean((means - self.means) ** 2)), np.abs(sds - self.sds).max())
