@@ -28,6 +28,7 @@ from .timing import SHARED
 COLUMNS = ["student", "item", "correct"]
 SEEDS = (0, 1, 2)
 UPDATES = 2000  # in place of the default's 8,000
+PENALTIES = {"rcat, penalty 0.05": (0.05, 1000), "rcat, no penalty for time": (0, 500)}
 SHORT = 1200  # updates, for every run of the sweep and the ablation
 SWEEP = {f"λ = {weight}": {"coupling_weight": weight} for weight in (0, 0.01, 0.05, 0.1, 0.2, 0.5)}
 ABLATION = {
@@ -138,12 +139,12 @@ def main(results, course, study, seed):
     names = ["real", "random", "maat", "random_constrained", "rcat"] + ["gini"] * (course == "dbe")
     for name in names:
         results.add(course, name, seed, lambda name=name: figures(study.run(name, repeats=5)))
-    if course != "dbe":
+    for name, (penalty, updates) in {} if course == "dbe" else PENALTIES.items():
 
-        def untimed():
-            return figures(study.run(study.train(penalty=0, updates=UPDATES // 4), repeats=5))
+        def lenient(penalty=penalty, updates=updates):
+            return figures(study.run(study.train(penalty=penalty, updates=updates), repeats=5))
 
-        results.add(course, "rcat, no penalty for time", seed, untimed)
+        results.add(course, name, seed, lenient)
     environment = study._environments["test"]
     rows = np.tile(np.arange(len(environment.episodes)), 5)
     for name, constrained in (("steer, under the rules", True), ("steer, free", False)):
