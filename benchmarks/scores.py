@@ -96,9 +96,9 @@ def growth():
 
 
 def sparse():
-    """Fit 50 answers from each student to 20,000 items; the smaller job has a tenth of both."""
+    """Fit 50 answers from each student to 20,000 items."""
     rng = np.random.default_rng(0)
-    for n, n_items in ((200, 100), (20_000, 2000), (200_000, 20_000)):  # the first loads the code
+    for n, n_items in ((200, 100), (20_000, 20_000), (200_000, 20_000)):  # the first loads the code
         gaps = rng.integers(1, n_items // 50 + 1, (n, 50)).cumsum(axis=1)
         items = (rng.integers(n_items, size=(n, 1)) + gaps) % n_items
         a, b = rng.uniform(0.7, 2, n_items), rng.normal(size=n_items)

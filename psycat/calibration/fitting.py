@@ -13,7 +13,7 @@ from .._util.threads import count_workers
 from .._util.types import Answers, ByLabel, Label, Labels, Matrix
 from ..models.bank import ItemBank, check_parametric
 from ..models.coding import Categories
-from ..models.contents import RETIRED, Standing
+from ..models.contents import ON_TRIAL, RETIRED, Standing
 from ..models.patterns import Hierarchy, Levels
 from ..models.populations import Population, Saturated, as_population
 from ..models.slope_intercept import MAX_SLOPE, AsymptotePriors
@@ -229,7 +229,7 @@ def calibrate(
     else:
         views = _maximum_likelihood(problem, *search)
         estimates = [(view.model, view.run) for view in views]
-    assembly, notes = _assemble(problem, estimates, fixed is not None, max_iter)
+    assembly, notes = _assemble(problem, estimates, request, max_iter)
     for note in notes:
         warnings.warn(note, CalibrationWarning, stacklevel=2)
     bank = assembly.bank()
@@ -315,10 +315,10 @@ def _refuse_idle_priors(given: list[str], model: LatentModel[Any]) -> None:
 
 
 def _assemble(
-    problem: Problem, estimates: list[tuple[Any, Run]], keep_priors: bool, max_iter: int
+    problem: Problem, estimates: list[tuple[Any, Run]], request: Request, max_iter: int
 ) -> tuple[Assembly, list[str]]:
     """Retire the items that work backwards, and note what needs a look."""
-    notes = list(problem.notes)
+    notes, keep_priors = list(problem.notes), request.fixed is not None
     blank, positions = problem.blank, np.flatnonzero(problem.used)
     miskeyed = positions[np.any([find_miskeyed(*estimate) for estimate in estimates], axis=0)]
     if len(miskeyed):
@@ -330,10 +330,14 @@ def _assemble(
         )
     last, last_run = estimates[-1]
     if isinstance(last, IRTModel) and (steep := last.steep(last_run)).any():
-        notes.append(
-            f"item {name_some(blank.items[positions[steep]])} has a slope near the bound of "
-            f"{MAX_SLOPE:g}: it may repeat another item, or have too few answers"
-        )
+        fault = f"has a slope near the bound of {MAX_SLOPE:g}: it may repeat another item"
+        if request.pooled:  # every test would begin with it, and end soon after
+            doubtful = dict.fromkeys(positions[steep].tolist(), Standing(ON_TRIAL, f"it {fault}"))
+            blank = blank._replace(standing={**doubtful, **blank.standing})
+            fault += ". It is on trial; leave any repeats out, since they distort the other items"
+        else:
+            fault += ", or have too few answers"
+        notes.append(f"item {name_some(blank.items[positions[steep]])} {fault}")
     if not all(run.converged for _, run in estimates):
         notes.append(f"EM did not converge in {max_iter:,} steps: raise max_iter")
     return Assembly(blank, problem.used, estimates, problem.examinees.groups, keep_priors), notes

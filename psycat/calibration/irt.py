@@ -139,10 +139,7 @@ class IRTModel(LatentModel[Ability]):
             at_peak = own[:, (sample.counts[1] @ own).argmax()].copy()
             by_row = at_peak.sum() if sample.complete else sample.sum_by_row(at_peak, ANSWERED)
             most = max(most, by_row.max())
-        # A steep item that few met, as in a huge bank, adds little to the mean error of a row.
-        shares = self.answered().sum(axis=0)[self.item_of] / self.size
-        slope = (slopes * (1 + np.log(np.clip(shares, 1e-3, 1)) / -np.log(1e-5))).max()
-        spacing = widest_spacing(most, slope, run.populations[:, 1].min())
+        spacing = widest_spacing(most, slopes.max(), run.populations[:, 1].min())
         n_nodes = min(count_nodes(high - low, margin * spacing), _MOST_NODES)
         return n_nodes, count_supports(high - low, slopes.max() / margin)
 

@@ -11,10 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .._compiled.lanes import LANES
 from ..models.ability import Ability
 from ..models.ability_models import softmax, softplus
 from ..models.bank import ItemBank
+from ..models.quadrature import count_nodes
 from .packing import split
 
 FINEST_SPACING = 0.005  # enough for a step function
@@ -147,7 +147,7 @@ class Quadrature:
 
 
 def _even(low: float, high: float, spacing: float) -> np.ndarray:
-    return np.linspace(low, high, LANES * math.ceil(((high - low) / spacing + 1) / LANES))
+    return np.linspace(low, high, count_nodes(high - low, spacing))
 
 
 def _reach(ability: Ability, side: int) -> float:

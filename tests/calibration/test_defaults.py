@@ -121,6 +121,12 @@ def test_an_item_without_estimates_waits_for_answers(answers, options, estimatio
     )
 
 
+def test_a_repeated_item_is_not_offered(answers):
+    with pytest.warns(CalibrationWarning, match="'a', 'again' has a slope near the bound"):
+        bank = psycat.calibrate(answers.assign(again=answers["a"]), irt="2pl").bank
+    assert bank.items[~bank.in_use].tolist() == ["a", "again"]
+
+
 def test_an_item_on_trial_takes_the_model_that_is_asked_for(answers):
     bank = make_bank("dina").with_irt(1.5, 0.0).with_standing(["e", "f"], "on trial")
     named = psycat.calibrate(answers, Q[:1], model={"e": "llm"}, irt={"f": "3pl"}, fixed=bank).bank
