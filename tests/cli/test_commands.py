@@ -196,3 +196,19 @@ def test_any_name_is_printed_where_the_output_is_a_code_page(tmp_path, monkeypat
         monkeypatch.setattr("sys.stdout", out)
         assert run("score bank.json y.csv") == 0
     assert "张三" in (tmp_path / "out.txt").read_text("utf-8")
+
+
+def test_sparse_answers_give_the_same_bank_and_scores(tmp_path, monkeypatch):
+    answers = psycat.generate_responses(psycat.ItemBank.irt(b=np.linspace(-1, 1, 40)), 400, rng=0)[
+        0
+    ]
+    long = answers.stack().rename("correct").sample(frac=0.09, random_state=0)
+    psycat.write_table(long, tmp_path / "y.csv")
+    found = []
+    for most in (10**9, 0):
+        monkeypatch.setattr("psycat.io.responses._DENSE_CELLS", most)
+        assert psycat.read_responses(tmp_path / "y.csv").ndim == (2 if most else 1)
+        assert run("calibrate y.csv --irt rasch --out bank.json") == 0
+        assert run("score bank.json y.csv --out scores.csv") == 0
+        found.append(pd.read_csv(tmp_path / "scores.csv"))
+    pd.testing.assert_frame_equal(*found, atol=1e-4)

@@ -157,3 +157,14 @@ def test_one_of_several_attempts(read, keep, expected):
 def test_an_attempt_without_an_answer_does_not_count(saved):
     path = saved("user,item,correct\na,E1,\na,E1,1\na,E1,0\na,E1,\n")
     assert [read_responses(path, keep=keep).iat[0, 0] for keep in ("first", "last")] == [1, 0]
+
+
+def test_real_scores_and_choices(shared):
+    folder = shared / "data" / "scores"
+    path = folder / "timss11_aus_twn" / "responses.csv"
+    np.testing.assert_array_equal(read_responses(path, max_score=2), pd.read_csv(path, index_col=0))
+    path = folder / "sat12" / "choices.csv"
+    expected = pd.read_csv(path, index_col=0).replace(8, nan)
+    np.testing.assert_array_equal(read_responses(path, choices=range(1, 6), missing=8), expected)
+    with pytest.raises(ValueError, match="'8' is none of"):
+        read_responses(path, choices=range(1, 6))
