@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs coverage clean
+.PHONY: demo test lint docs site coverage clean
 
 demo: $(VENV)/.with-core
 	$(BIN)/python -m psycat demo
@@ -19,8 +19,12 @@ lint: $(VENV)/.with-test $(VENV)/.with-lint
 
 # Runs the notebooks and every example in the manual; a warning fails the build.
 docs: $(VENV)/.with-test $(VENV)/.with-docs
-	$(BIN)/python -m sphinx -q -W --keep-going -b html -d docs/_build/doctrees docs docs/_build/html
-	$(BIN)/python -m sphinx -q -W -b doctest -d docs/_build/doctrees docs docs/_build/doctest
+	$(BIN)/python -m sphinx -q -W --keep-going -t offline -b html -d docs/_build/doctrees docs docs/_build/html
+	$(BIN)/python -m sphinx -q -W -t offline -b doctest -d docs/_build/doctrees docs docs/_build/doctest
+
+# The manual with links into those of NumPy, pandas and the rest, which needs a network.
+site: $(VENV)/.with-test $(VENV)/.with-docs
+	$(BIN)/python -m sphinx -q -b html docs docs/_build/site
 
 coverage: $(VENV)/.with-test
 	NUMBA_DISABLE_JIT=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile --cov

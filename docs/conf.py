@@ -11,12 +11,15 @@ copyright = "the psycat developers"
 release = psycat.__version__
 
 extensions = [
+    "matplotlib.sphinxext.plot_directive",
     "myst_nb",
     "numpydoc",
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
     "sphinx.ext.doctest",
+    "sphinx.ext.intersphinx",
     "sphinx.ext.mathjax",
+    "sphinxcontrib.bibtex",
 ]
 exclude_patterns = ["_build", "jupyter_execute"]
 templates_path = ["templates"]
@@ -32,6 +35,34 @@ nb_execution_in_temp = True
 nb_execution_raise_on_error = True
 nb_execution_timeout = 600
 nb_output_stderr = "remove"
+
+bibtex_bibfiles = ["references.bib"]
+bibtex_default_style = "plain"
+bibtex_reference_style = "author_year"
+
+plot_formats = [("png", 110)]
+plot_html_show_formats = plot_html_show_source_link = False
+plot_rcparams = {"figure.figsize": (7, 3.6), "figure.constrained_layout.use": True}
+plot_apply_rcparams = True
+
+# Fetching the inventories needs a network, which the checks must not.
+if not tags.has("offline"):  # noqa: F821 (Sphinx defines it)
+    intersphinx_mapping = {
+        "matplotlib": ("https://matplotlib.org/stable/", None),
+        "numpy": ("https://numpy.org/doc/stable/", None),
+        "pandas": ("https://pandas.pydata.org/docs/", None),
+        "python": ("https://docs.python.org/3/", None),
+        "scipy": ("https://docs.scipy.org/doc/scipy/", None),
+        "xarray": ("https://docs.xarray.dev/en/stable/", None),
+    }
+numpydoc_xref_param_type = True
+numpydoc_xref_aliases = {
+    "DataFrame": "pandas.DataFrame",
+    "Series": "pandas.Series",
+    "Dataset": "xarray.Dataset",
+    "ItemBank": "psycat.ItemBank",
+}
+numpydoc_xref_ignore = "all"
 
 # Examples write files, so each page runs in an empty folder.
 doctest_global_setup = """

@@ -31,6 +31,11 @@ class ConfidenceInterval(CutStop):
     --------
     SPRT
 
+    References
+    ----------
+    Kingsbury, G. G., and Weiss, D. J. (1983). A comparison of IRT-based adaptive mastery testing
+    and a sequential mastery testing procedure. In *New Horizons in Testing*, 257-283.
+
     Examples
     --------
     >>> import psycat
@@ -83,6 +88,11 @@ class SPRT(CutStop):
     See Also
     --------
     ConfidenceInterval
+
+    References
+    ----------
+    Reckase, M. D. (1983). A procedure for decision making using tailored testing. In *New Horizons
+    in Testing*.
 
     Examples
     --------

@@ -36,6 +36,16 @@ class Counts(NamedTuple):
         By item.
     n_examinees : int
         The number of examinees that the cap is for: all of a simulation, or those planned.
+
+    Examples
+    --------
+    >>> import numpy as np, psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=60, rng=0)
+    >>> def capped(state, values, counts):
+    ...     return np.where(counts.uses < 0.2 * counts.n_examinees, values, -np.inf)
+    >>> run = psycat.simulate(bank, 50, length=5, exposure=capped, rng=0)
+    >>> print(psycat.evaluate(run)["max_exposure"])
+    0.2
     """
 
     uses: np.ndarray
@@ -130,7 +140,22 @@ class Exposure(Setting):
 
 @dataclass(frozen=True)
 class Randomesque(Exposure):
-    """Give one of the `n` best items, at random."""
+    """Give one of the `n` best items, at random.
+
+    References
+    ----------
+    Kingsbury, G. G., and Zara, A. R. (1989). Procedures for selecting items for computerized
+    adaptive tests. *Applied Measurement in Education*, 2, 359-375.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=60, rng=0)
+    >>> control = psycat.Randomesque(10)
+    >>> run = psycat.simulate(bank, 1000, length=5, exposure=control, rng=0)
+    >>> print(psycat.evaluate(run)["max_exposure"] < 0.7)
+    True
+    """
 
     n: int = 5
 
@@ -155,6 +180,25 @@ class SympsonHetter(Exposure):
     pass_rates : Series or mapping by item, optional
         Each item's chance to pass, from :func:`psycat.tune_sympson_hetter`. Without them
         :func:`psycat.simulate` tunes its own first; a live test needs them.
+
+    See Also
+    --------
+    tune_sympson_hetter, ConditionalSympsonHetter
+
+    References
+    ----------
+    Sympson, J. B., and Hetter, R. D. (1985). Controlling item-exposure rates in computerized
+    adaptive testing. In *Proceedings of the 27th Annual Meeting of the Military Testing
+    Association*, 973-977.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=60, rng=0)
+    >>> control = psycat.SympsonHetter(0.3)
+    >>> run = psycat.simulate(bank, 1000, length=5, exposure=control, rng=0)
+    >>> print(psycat.evaluate(run)["max_exposure"] < 0.36)
+    True
     """
 
     max_rate: float = 0.2
@@ -216,6 +260,11 @@ class ConditionalSympsonHetter(SympsonHetter):
     abilities : sequence of float
         The abilities, rising.
 
+    References
+    ----------
+    Stocking, M. L., and Lewis, C. (1998). Controlling item exposure conditional on ability in
+    computerized adaptive testing. *Journal of Educational and Behavioral Statistics*, 23, 57-75.
+
     Examples
     --------
     >>> import psycat
@@ -262,7 +311,25 @@ class ConditionalSympsonHetter(SympsonHetter):
 
 @dataclass(frozen=True)
 class Progressive(Exposure):
-    """Pick by ``(1 - W) R + W I``, with R uniform on (0, max I) and W = t / (L - 1)."""
+    """Pick by ``(1 - W) R + W I``, with R uniform on (0, max I) and W = t / (L - 1).
+
+    After t of L items, I is the index less its minimum over the items left. So a test begins at
+    random and ends with the best items.
+
+    References
+    ----------
+    Revuelta, J., and Ponsoda, V. (1998). A comparison of item exposure control methods in
+    computerized adaptive testing. *Journal of Educational Measurement*, 35, 311-327.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=60, rng=0)
+    >>> control = psycat.Progressive()
+    >>> run = psycat.simulate(bank, 1000, length=5, exposure=control, rng=0)
+    >>> print(psycat.exposure_rates(run).min() > 0)
+    True
+    """
 
     needs_length = True
 
@@ -304,6 +371,21 @@ class RestrictiveProgressive(_Restrictive):
         The cap: an item whose exposure rate has reached it is not given.
     beta : float
         The weight of the index against chance.
+
+    References
+    ----------
+    Wang, C., Chang, H.-H., and Huebner, A. (2011). Restrictive stochastic item selection methods in
+    cognitive diagnostic computerized adaptive testing. *Journal of Educational Measurement*, 48,
+    255-273.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=60, rng=0)
+    >>> control = psycat.RestrictiveProgressive(0.2)
+    >>> run = psycat.simulate(bank, 1000, length=5, exposure=control, rng=0)
+    >>> print(psycat.evaluate(run)["max_exposure"] <= 0.2)
+    True
     """
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
@@ -323,6 +405,21 @@ class RestrictiveThreshold(_Restrictive):
         The cap: an item whose exposure rate has reached it is not given.
     beta : float
         How fast the choice narrows to the best item.
+
+    References
+    ----------
+    Wang, C., Chang, H.-H., and Huebner, A. (2011). Restrictive stochastic item selection methods in
+    cognitive diagnostic computerized adaptive testing. *Journal of Educational Measurement*, 48,
+    255-273.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=60, rng=0)
+    >>> control = psycat.RestrictiveThreshold(0.2)
+    >>> run = psycat.simulate(bank, 1000, length=5, exposure=control, rng=0)
+    >>> print(psycat.evaluate(run)["max_exposure"] <= 0.2)
+    True
     """
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
@@ -347,6 +444,15 @@ class Halving(Exposure):
         The number of strata.
     n : int
         Among the items that split equally well, give one of the `n` best by the index, at random.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=60, rng=0)
+    >>> control = psycat.Halving()
+    >>> run = psycat.simulate(bank, 1000, length=5, exposure=control, rng=0)
+    >>> print(psycat.evaluate(run)["max_exposure"] < 0.7)
+    True
     """
 
     n_strata: int = 4

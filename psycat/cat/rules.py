@@ -69,7 +69,14 @@ def methods() -> list[str]:
 
 @dataclass(frozen=True, repr=False)
 class Rule(Setting):
-    """A selection rule with its options; make one with :func:`rule`."""
+    """A selection rule with its options; make one with :func:`rule`.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> psycat.rule("pwkl", ties="first").options
+    {'ties': 'first'}
+    """
 
     method: str | Callable[..., Any]
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)

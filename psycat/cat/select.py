@@ -26,7 +26,18 @@ _FIRST = np.zeros(1, np.int64)
 
 
 class TestEnded(ValueError):
-    """Raised by :func:`select` when an examinee has no next item; `reason` says why."""
+    """Raised by :func:`select` when an examinee has no next item; `reason` says why.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=60, rng=0)
+    >>> try:
+    ...     psycat.select(bank, {"I1": 1}, length=1)
+    ... except psycat.TestEnded as ended:
+    ...     print(ended.reason)
+    maximum length
+    """
 
     __test__ = False  # not a class of tests, whatever pytest makes of the name
 

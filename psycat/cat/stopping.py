@@ -93,6 +93,18 @@ class PosteriorThreshold(_PatternStop):
         The posterior probability that it must reach.
     second : float, optional
         The probability that the runner-up must not exceed.
+
+    See Also
+    --------
+    MasteryThreshold
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=60, rng=0)
+    >>> run = psycat.simulate(bank, 200, stop=psycat.PosteriorThreshold(0.9), rng=0)
+    >>> print(run["map_probability"].min().item() >= 0.9)
+    True
     """
 
     largest: float = 0.8
@@ -119,6 +131,18 @@ class MasteryThreshold(_PatternStop):
     """Stop when every attribute's mastery probability is at least `cut` or at most ``1 - cut``.
 
     For an attribute with levels, that must hold for the probability of reaching each level.
+
+    See Also
+    --------
+    PosteriorThreshold
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_attributes=3, n_items=60, rng=0)
+    >>> run = psycat.simulate(bank, 200, stop=psycat.MasteryThreshold(0.9), rng=0)
+    >>> print(abs(run["mastery"] - 0.5).min().item() >= 0.4)
+    True
     """
 
     cut: float = 0.9
@@ -140,6 +164,17 @@ class DistanceMargin(Stop):
     """On a nonparametric bank, stop when the nearest pattern is nearer than any other by `margin`.
 
     Without weights, that is the number of further mismatches that the runner-up has.
+
+    See Also
+    --------
+    nonparametric_bank
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.nonparametric_bank([[1], [1], [1]])
+    >>> psycat.select(bank, {0: 1, 1: 1}, stop=psycat.DistanceMargin(3))
+    2
     """
 
     margin: float = 2.0
@@ -165,7 +200,20 @@ class DistanceMargin(Stop):
 
 @dataclass(frozen=True)
 class StandardError(_AbilityStop):
-    """Stop when the standard error of the ability is at most `se`."""
+    """Stop when the standard error of the ability is at most `se`.
+
+    See Also
+    --------
+    ConfidenceInterval
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_items=100, model="2pl", rng=0)
+    >>> run = psycat.simulate(bank, 200, stop=psycat.StandardError(0.5), rng=0)
+    >>> print(run["theta_se"].max().item() <= 0.5)
+    True
+    """
 
     se: float = 0.3
 
@@ -182,7 +230,16 @@ class StandardError(_AbilityStop):
 
 @dataclass(frozen=True)
 class Length(Stop):
-    """Stop after `n` answers; for combinations such as ``Length(10) & StandardError(0.4)``."""
+    """Stop after `n` answers; for combinations such as ``Length(10) & StandardError(0.4)``.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_items=100, model="2pl", rng=0)
+    >>> stop = psycat.Length(10) & psycat.StandardError(0.6)
+    >>> psycat.simulate(bank, 200, stop=stop, rng=0)["n_answered"].min().item()
+    10
+    """
 
     n: int
 
@@ -248,7 +305,16 @@ class _Combination(Stop):
 
 
 class AnyOf(_Combination):
-    """Stop when any of `rules` holds; the same as joining them with ``|``."""
+    """Stop when any of `rules` holds; the same as joining them with ``|``.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_items=100, model="2pl", rng=0)
+    >>> stop = psycat.Length(5) | psycat.Length(8)
+    >>> psycat.simulate(bank, 2, stop=stop, rng=0)["n_answered"].values.tolist()
+    [5, 5]
+    """
 
     def reached(self, block: Block) -> np.ndarray:
         """Return whether each examinee's test may end."""
@@ -264,7 +330,16 @@ class AnyOf(_Combination):
 
 
 class AllOf(_Combination):
-    """Stop when all of `rules` hold; the same as joining them with ``&``."""
+    """Stop when all of `rules` hold; the same as joining them with ``&``.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.random_bank(n_items=100, model="2pl", rng=0)
+    >>> stop = psycat.Length(5) & psycat.Length(8)
+    >>> psycat.simulate(bank, 2, stop=stop, rng=0)["n_answered"].values.tolist()
+    [8, 8]
+    """
 
     def reached(self, block: Block) -> np.ndarray:
         """Return whether each examinee's test may end."""

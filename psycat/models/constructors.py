@@ -85,6 +85,11 @@ class Constructors:
         items, theta_mean, theta_sd
             As in :meth:`irt`.
 
+        References
+        ----------
+        Samejima, F. (1969). Estimation of Latent Ability Using a Response Pattern of Graded Scores.
+        Psychometrika Monograph 17.
+
         Examples
         --------
         >>> import numpy as np, psycat
@@ -109,6 +114,14 @@ class Constructors:
         .. math:: P(X = x) \propto \exp \sum_{v \le x} a (\theta - b_v)
 
         The arguments are those of :meth:`grm`, but the steps' difficulties may have any order.
+
+        References
+        ----------
+        Muraki, E. (1992). A generalized partial credit model: Application of an EM algorithm.
+        *Applied Psychological Measurement*, 16, 159-176.
+
+        Masters, G. N. (1982). A Rasch model for partial credit scoring. *Psychometrika*, 47,
+        149-174.
 
         Examples
         --------
@@ -140,6 +153,11 @@ class Constructors:
             kept less those of category 0. :meth:`with_categories` names the categories.
         items, theta_mean, theta_sd
             As in :meth:`irt`.
+
+        References
+        ----------
+        Bock, R. D. (1972). Estimating item parameters and latent ability when responses are scored
+        in two or more nominal categories. *Psychometrika*, 37, 29-51.
 
         Examples
         --------

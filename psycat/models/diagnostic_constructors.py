@@ -46,6 +46,12 @@ class DiagnosticConstructors(Constructors):
         levels : int, or a mapping by attribute, optional
             The number of an attribute's levels, 0 included; two by default. `q` then holds the
             least level that an item requires (Chen and de la Torre 2013).
+
+        References
+        ----------
+        Junker, B. W., and Sijtsma, K. (2001). Cognitive assessment models with few assumptions, and
+        connections with nonparametric item response theory. *Applied Psychological Measurement*,
+        25, 258-272.
         """
         return cls._between(
             check_q(q, levels=levels), "dina", guess, slip, prior, hierarchy, levels
@@ -62,7 +68,13 @@ class DiagnosticConstructors(Constructors):
         hierarchy: Hierarchy = None,
         levels: Levels = None,
     ) -> Self:
-        """Make DINO items, for which any one attribute is enough; arguments as in :meth:`dina`."""
+        """Make DINO items, for which any one attribute is enough; arguments as in :meth:`dina`.
+
+        References
+        ----------
+        Templin, J. L., and Henson, R. A. (2006). Measurement of psychological disorders using
+        cognitive diagnosis models. *Psychological Methods*, 11, 287-305.
+        """
         return cls._between(
             check_q(q, levels=levels), "dino", guess, slip, prior, hierarchy, levels
         )
@@ -92,6 +104,10 @@ class DiagnosticConstructors(Constructors):
             What each attribute adds. Cells that `q` does not require are ignored.
         guess, slip : float or one for each item
             Instead of `intercept` and `effects`: the two ends, with equal effects in between.
+
+        References
+        ----------
+        de la Torre, J. (2011). The generalized DINA model framework. *Psychometrika*, 76, 179-199.
         """
         return cls._additive(q, "acdm", intercept, effects, guess, slip, prior, hierarchy, levels)
 
@@ -108,7 +124,13 @@ class DiagnosticConstructors(Constructors):
         hierarchy: Hierarchy = None,
         levels: Levels = None,
     ) -> Self:
-        """Make LLM items: as :meth:`acdm`, with `intercept` and `effects` on the logit scale."""
+        """Make LLM items: as :meth:`acdm`, with `intercept` and `effects` on the logit scale.
+
+        References
+        ----------
+        Maris, E. (1999). Estimating multiple classification latent class models. *Psychometrika*,
+        64, 187-212.
+        """
         return cls._additive(q, "llm", intercept, effects, guess, slip, prior, hierarchy, levels)
 
     @classmethod
@@ -136,6 +158,12 @@ class DiagnosticConstructors(Constructors):
             The penalty for lacking each attribute. Cells that `q` does not require are ignored.
         guess, slip : float or one for each item
             Instead of `pi_star` and `r_star`: the two ends, with equal penalties in between.
+
+        References
+        ----------
+        Hartz, S. M. (2002). A Bayesian framework for the unified model for assessing cognitive
+        abilities: Blending theory with practicality. Doctoral dissertation, University of Illinois
+        at Urbana-Champaign.
         """
         q = check_q(q, levels=levels)
         if _gives_ends(guess, slip, pi_star=pi_star, r_star=r_star):
@@ -175,6 +203,10 @@ class DiagnosticConstructors(Constructors):
             Instead of either: the two ends, with equal steps in between.
         models : str or one for each item
             The simpler model that a table follows, if any. One that it does not is refused.
+
+        References
+        ----------
+        de la Torre, J. (2011). The generalized DINA model framework. *Psychometrika*, 76, 179-199.
         """
         q = check_q(q, levels=levels)
         if tables is not None and deltas is not None:
@@ -244,6 +276,11 @@ class DiagnosticConstructors(Constructors):
             :math:`S_x` by (item, step), with a column for each pattern.
         prior, models, hierarchy, levels
             As in :meth:`from_probabilities`.
+
+        References
+        ----------
+        Ma, W., and de la Torre, J. (2016). A sequential cognitive diagnosis model for polytomous
+        responses. *British Journal of Mathematical and Statistical Psychology*, 69, 253-275.
 
         Examples
         --------

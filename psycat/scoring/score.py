@@ -60,6 +60,14 @@ def score(
         An examinee with no answer has no estimate: ``alpha`` is -1, ``map_pattern`` is empty, and
         the probabilities and the ability are NaN.
 
+    References
+    ----------
+    Bock, R. D., and Mislevy, R. J. (1982). Adaptive EAP estimation of ability in a microcomputer
+    environment. *Applied Psychological Measurement*, 6, 431-444.
+
+    Warm, T. A. (1989). Weighted likelihood estimation of ability in item response theory.
+    *Psychometrika*, 54, 427-450.
+
     Examples
     --------
     >>> import psycat

@@ -35,11 +35,15 @@ def _half_width(block: Block) -> float:
 
 @index("fisher", needs=NEEDS, at=partial(check_number, what="at"))
 def fisher(block: Block, at: float | None = None) -> np.ndarray:
-    r"""Maximum Fisher information (Birnbaum 1968; Lord 1980) at the estimate.
+    r"""Maximum Fisher information (Lord 1980) at the estimate.
 
     .. math:: I_j(\hat\theta) = \sum_x P'_{jx}(\hat\theta)^2 / P_{jx}(\hat\theta)
 
     The option ``at`` is a fixed ability in place of the estimate, such as a cut score.
+
+    References
+    ----------
+    Lord, F. M. (1980). Applications of Item Response Theory to Practical Testing Problems. Erlbaum.
     """
     out = block.values("fisher")
     theta = block.theta() if at is None else block.packing.pack("at", np.full((block.n, 1), at))
@@ -55,6 +59,11 @@ def nearest_b(block: Block) -> np.ndarray:
     r"""Urry's (1970) rule: the difficulty nearest to the estimate, :math:`-|b_j - \hat\theta|`.
 
     The difficulty of a polytomous item is the mean of its steps'.
+
+    References
+    ----------
+    Urry, V. W. (1970). A Monte Carlo investigation of logistic test models. Doctoral dissertation,
+    Purdue University.
     """
     out, cells = block.values("nearest_b"), block.packing.cells
     np.subtract(cells(block.theta()), block.bank.ability.b[:, None], out=cells(out))
@@ -71,6 +80,11 @@ def a_stratified(block: Block, n_strata: int = 4) -> np.ndarray:
 
     The items are dealt into ``n_strata`` strata of equal size, through which the test moves in
     equal stages. If a stratum runs out, the nearest other one serves.
+
+    References
+    ----------
+    Chang, H.-H., and Ying, Z. (1999). a-Stratified multistage computerized adaptive testing.
+    *Applied Psychological Measurement*, 23, 211-222.
     """
     stage = min(block.step * n_strata // (block.length or 1), n_strata - 1)
     strata = np.floor(block.bank.derived(_slope_quantiles) * n_strata)
@@ -89,6 +103,11 @@ def theta_kl(block: Block) -> np.ndarray:
     r"""Global information (Chang and Ying 1996), with :math:`\delta = 3 / \sqrt t` after t answers.
 
     .. math:: \int_{\hat\theta - \delta}^{\hat\theta + \delta} KL(P(\hat\theta) \| P(x)) dx
+
+    References
+    ----------
+    Chang, H.-H., and Ying, Z. (1996). A global information approach to computerized adaptive
+    testing. *Applied Psychological Measurement*, 20, 213-229.
     """
     theta, out = block.theta(), block.values("theta_kl")
     if block.bank.ability.is_logistic:
@@ -108,6 +127,11 @@ def theta_gini(block: Block) -> np.ndarray:
     After t answers, take :math:`\lceil 2 \sqrt t \rceil + 1` abilities across
     :math:`\hat\theta \pm 3 / \sqrt t`, with masses in proportion to the likelihood. The index is
     their spacing times the expected drop in their Gini impurity.
+
+    References
+    ----------
+    Luo, F., Wang, X., Cai, Y., and Tu, D. (2020). A new dual-objective CD-CAT item selection method
+    based on the Gini index. *Acta Psychologica Sinica*, 52, 1452-1465.
     """
     packing, theta, out = block.packing, block.theta(), block.values("theta_gini")
     half_width, n_nodes = _half_width(block), math.ceil(2 * math.sqrt(steps_taken(block))) + 1

@@ -87,6 +87,11 @@ def mlwi(block: Block) -> np.ndarray:
     r"""Maximum likelihood weighted information (Veerkamp and Berger 1997).
 
     .. math:: \int I_j(\theta) L(\theta) d\theta \Big/ \int L(\theta) d\theta
+
+    References
+    ----------
+    Veerkamp, W. J. J., and Berger, M. P. F. (1997). Some new item selection criteria for adaptive
+    testing. *Journal of Educational and Behavioral Statistics*, 22, 203-226.
     """
     tables = block.bank.derived(_AtNodes)
     masses = block.ability.posterior(np.log(np.gradient(tables.nodes)))
@@ -98,6 +103,11 @@ def mpwi(block: Block) -> np.ndarray:
     r"""Maximum posterior weighted information (van der Linden 1998).
 
     .. math:: \int I_j(\theta) \pi(\theta) d\theta
+
+    References
+    ----------
+    van der Linden, W. J. (1998). Bayesian item selection criteria for adaptive testing.
+    *Psychometrika*, 63, 201-216.
     """
     information = block.bank.derived(_AtNodes).information
     return _means(block, information, block.ability.posterior(), "mpwi")
@@ -110,6 +120,11 @@ def mei(block: Block) -> np.ndarray:
     With :math:`\theta_x` the expected a posteriori estimate after a score of x,
 
     .. math:: \sum_x P_{jx}(\hat\theta) I_j(\theta_x)
+
+    References
+    ----------
+    van der Linden, W. J. (1998). Bayesian item selection criteria for adaptive testing.
+    *Psychometrika*, 63, 201-216.
     """
     curves, (following,) = block.bank.derived(Curves), _next_moments(block, 1)
     following += block.bank.theta_mean
@@ -123,6 +138,14 @@ def mepv(block: Block) -> np.ndarray:
     r"""Minimum expected posterior variance (Owen 1975; van der Linden 1998), negated.
 
     .. math:: -\sum_x P_{jx}(\hat\theta) \operatorname{Var}(\theta \mid x)
+
+    References
+    ----------
+    Owen, R. J. (1975). A Bayesian sequential procedure for quantal response in the context of
+    adaptive mental testing. *Journal of the American Statistical Association*, 70, 351-356.
+
+    van der Linden, W. J. (1998). Bayesian item selection criteria for adaptive testing.
+    *Psychometrika*, 63, 201-216.
     """
     mean, square = _next_moments(block, 2)
     return _expected(block, np.subtract(np.square(mean, out=mean), square, out=mean), "mepv")
@@ -133,6 +156,11 @@ def klp(block: Block) -> np.ndarray:
     r"""Posterior Kullback-Leibler information (Chang and Ying 1996).
 
     .. math:: \int KL(P_j(\hat\theta) \| P_j(\theta)) \pi(\theta) d\theta
+
+    References
+    ----------
+    Chang, H.-H., and Ying, Z. (1996). A global information approach to computerized adaptive
+    testing. *Applied Psychological Measurement*, 20, 213-229.
     """
     table = block.bank.derived(_AtNodes).log_probability
     means = _means(block, table, block.ability.posterior(), "klp means")

@@ -4,6 +4,7 @@ The weight w multiplies the pattern's term and 1 - w the ability's. By default w
 option ``weight`` is a constant or a function of (t, L).
 """
 
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -61,6 +62,7 @@ def _weighted_sum(
     on_ability: Compute,
     scale: Callable[..., np.ndarray],
     title: str,
+    source: str,
 ) -> None:
     uses_mode = on_pattern in (pattern.kl, pattern.pwkl)
     needs, checks = ((MODE,), {"ties": check_ties}) if uses_mode else ((), {})
@@ -77,9 +79,29 @@ def _weighted_sum(
         f"{title}.\n\nIt is w ``{first}`` + (1 - w) ``{second}``"
         + (f", each first {scaled} over the items left" if scaled else "")
         + ".\nThe option ``weight`` is w: a constant, a function of (t, L), or by default\n"
-        "1 - t / L after t of L items."
+        f"1 - t / L after t of L items.\n\nReferences\n----------\n{textwrap.fill(source, 96)}"
     )
 
+
+_LUO = (
+    "Luo, F., Wang, X., Cai, Y., and Tu, D. (2020). A new dual-objective CD-CAT item selection "
+    "method based on the Gini index. *Acta Psychologica Sinica*, 52, 1452-1465."
+)
+_CHENG = (
+    "Cheng, Y., and Chang, H.-H. (2007). Dual information method in cognitive diagnostic "
+    "computerized adaptive testing. Paper presented at the meeting of the National Council on "
+    "Measurement in Education, Chicago."
+)
+_WANG = (
+    "Wang, C., Zheng, C., and Chang, H.-H. (2014). An enhanced approach to combine item response "
+    "theory with cognitive diagnosis in adaptive testing. *Journal of Educational Measurement*, "
+    "51, 358-380."
+)
+_KANG = (
+    "Kang, H.-A., Zhang, S., and Chang, H.-H. (2017). Dual-objective item selection criteria in "
+    "cognitive diagnostic computerized adaptive testing. *Journal of Educational Measurement*, "
+    "54, 165-183."
+)
 
 _weighted_sum(
     "dual_gini",
@@ -87,9 +109,15 @@ _weighted_sum(
     ability.theta_gini,
     _as_given,
     "The dual Gini index (Luo, Wang, Cai and Tu 2020)",
+    _LUO,
 )
 _weighted_sum(
-    "dim", pattern.kl, ability.theta_kl, _as_given, "The dual information method (DIM; Cheng 2007)"
+    "dim",
+    pattern.kl,
+    ability.theta_kl,
+    _as_given,
+    "The dual information method (DIM; Cheng 2007)",
+    _CHENG,
 )
 _weighted_sum(
     "asi",
@@ -97,6 +125,7 @@ _weighted_sum(
     ability.theta_kl,
     _standardised,
     "Aggregate standardised information (ASI; Wang, Zheng and Chang 2014)",
+    _WANG,
 )
 _weighted_sum(
     "ari",
@@ -104,6 +133,7 @@ _weighted_sum(
     ability.theta_kl,
     _ranked,
     "Aggregate ranked information (ARI; Wang, Zheng and Chang 2014)",
+    _WANG,
 )
 _weighted_sum(
     "masi",
@@ -111,9 +141,15 @@ _weighted_sum(
     ability.theta_kl,
     _standardised,
     "Modified ASI (Kang, Zhang and Chang 2017)",
+    _KANG,
 )
 _weighted_sum(
-    "mari", pattern.mpwkl, ability.theta_kl, _ranked, "Modified ARI (Kang, Zhang and Chang 2017)"
+    "mari",
+    pattern.mpwkl,
+    ability.theta_kl,
+    _ranked,
+    "Modified ARI (Kang, Zhang and Chang 2017)",
+    _KANG,
 )
 
 
@@ -122,6 +158,11 @@ def ipa(block: Block, pattern: Rule | None = None) -> np.ndarray:
     """The information product approach (IPA; Zheng, He and Gao 2018): ``pwacdi`` x ``theta_kl``.
 
     The option ``pattern`` puts another index in the place of ``pwacdi``.
+
+    References
+    ----------
+    Zheng, C., He, G., and Gao, C. (2018). The information product methods: A unified approach to
+    dual-purpose computerized adaptive testing. *Applied Psychological Measurement*, 42, 321-324.
     """
     product = block.values("ipa")
     values = (pattern or as_rule("pwacdi")).values(block)
@@ -133,6 +174,12 @@ def dwi(block: Block) -> np.ndarray:
     """Dapperness with information (DWI; Dai, Zhang and Li 2016).
 
     It is ``fisher`` over the expected Shannon entropy of the patterns after the answer.
+
+    References
+    ----------
+    Dai, B., Zhang, M., and Li, G. (2016). Exploration of item selection in dual-purpose cognitive
+    diagnostic computerized adaptive testing: Based on the RRUM. *Applied Psychological
+    Measurement*, 40, 625-640.
     """
     now, out = block.packing.buffer("entropy", 1), ability.fisher(block)
     pattern_indices.shannon_entropy(block.patterns.posterior(), now)
@@ -151,6 +198,12 @@ def dual_jsd(block: Block, weight: Weight = None, ties: str = "random") -> np.nd
     .. math:: w KL(f \| x) + (1 - w) KL(g \| x)
 
     The ``weight`` w is as in ``dual_gini``, and ``ties`` as in ``pwkl``.
+
+    References
+    ----------
+    Kang, H.-A., Zhang, S., and Chang, H.-H. (2017). Dual-objective item selection criteria in
+    cognitive diagnostic computerized adaptive testing. *Journal of Educational Measurement*, 54,
+    165-183.
     """
     bank, theta, out = block.bank, block.theta(), block.values("dual_jsd")
     mode, share = block.patterns.point_moments(block.mode(ties)), _weight_now(block, weight)

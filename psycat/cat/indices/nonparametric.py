@@ -43,6 +43,11 @@ def nps(block: Block) -> np.ndarray:
 
     It first gives an item for each attribute, and then one on which the two patterns nearest to the
     answers differ in their ideal response.
+
+    References
+    ----------
+    Chang, Y.-P., Chiu, C.-Y., and Tsai, R.-C. (2019). Nonparametric CAT for CD in educational
+    settings with small samples. *Applied Psychological Measurement*, 43, 543-561.
     """
     out, opening = block.values("nps"), block.bank.derived(_Opening)
     nearest = _separation(block, block.bank.derived(gate_ideals), out)
@@ -63,6 +68,11 @@ def gnps(block: Block) -> np.ndarray:
 
     It is the squared difference of the two nearest patterns' weighted ideal responses. The weights
     have not been checked against the publication.
+
+    References
+    ----------
+    Chiu, C.-Y., and Chang, Y.-P. (2021). Advances in CD-CAT: The general nonparametric item
+    selection method. *Psychometrika*, 86, 1039-1057.
     """
     out = block.values("gnps")
     _separation(block, block.bank.derived(weighted_ideals), out)

@@ -33,6 +33,11 @@ def gini(block: Block) -> np.ndarray:
     r"""The Gini index (Luo, Wang, Cai and Tu 2020): the expected drop in the posterior's impurity.
 
     .. math:: \sum_x \sum_c (\pi_c p_{xc})^2 / m_x - \sum_c \pi_c^2
+
+    References
+    ----------
+    Luo, F., Wang, X., Cai, Y., and Tu, D. (2020). A new dual-objective CD-CAT item selection method
+    based on the Gini index. *Acta Psychologica Sinica*, 52, 1452-1465.
     """
     patterns, tables, out = block.patterns, block.patterns.tables, block.values("gini")
     others = patterns.moments(1, with_mode=False), patterns.moments(2, with_mode=False)
@@ -52,6 +57,18 @@ def mutual_information(block: Block) -> np.ndarray:
     Jensen-Shannon divergence index (JSD; Minchen and de la Torre 2016). With H the entropy,
 
     .. math:: H(m) - \sum_c \pi_c H(p_c)
+
+    References
+    ----------
+    Wang, C. (2013). Mutual information item selection method in cognitive diagnostic computerized
+    adaptive testing with short test length. *Educational and Psychological Measurement*, 73,
+    1017-1035.
+
+    Tatsuoka, C. (2002). Data analytic methods for latent partially ordered classification models.
+    *Journal of the Royal Statistical Society, Series C*, 51, 337-350.
+
+    Minchen, N., and de la Torre, J. (2016). The continuous G-DINA model and the Jensen-Shannon
+    divergence. Paper presented at the International Meeting of the Psychometric Society, Asheville.
     """
     return entropy_drop(block.patterns.tables, block.patterns.moments(), block.values("mi"))
 
@@ -72,6 +89,11 @@ def gdi(block: Block) -> np.ndarray:
     It is the posterior variance of the probability of a right answer or, in general,
 
     .. math:: \tfrac12 \sum_x \sum_c \pi_c (p_{xc} - m_x)^2
+
+    References
+    ----------
+    Kaplan, M., de la Torre, J., and Barrada, J. R. (2015). New item selection methods for cognitive
+    diagnosis computerized adaptive testing. *Applied Psychological Measurement*, 39, 167-188.
     """
     tables, moments, out = block.patterns.tables, block.patterns.moments(), block.values("gdi")
     if tables.by_score:
@@ -86,6 +108,11 @@ def mpwkl(block: Block) -> np.ndarray:
     r"""The modified posterior-weighted Kullback-Leibler index (Kaplan et al. 2015).
 
     .. math:: \sum_u \sum_v \pi_u \pi_v KL(p_u \| p_v)
+
+    References
+    ----------
+    Kaplan, M., de la Torre, J., and Barrada, J. R. (2015). New item selection methods for cognitive
+    diagnosis computerized adaptive testing. *Applied Psychological Measurement*, 39, 167-188.
     """
     tables, moments, out = block.patterns.tables, block.patterns.moments(), block.values("mpwkl")
     if tables.by_score:
@@ -113,6 +140,11 @@ def pwkl(block: Block, ties: str = "random") -> np.ndarray:
     .. math:: \sum_c \pi_c KL(p_{\hat c} \| p_c)
 
     Where patterns tie for the mode, it is drawn among them; ``ties="first"`` takes the first.
+
+    References
+    ----------
+    Cheng, Y. (2009). When cognitive diagnosis meets computerized adaptive testing: CD-CAT.
+    *Psychometrika*, 74, 619-632.
     """
     patterns, mode = block.patterns, block.mode(ties)
     others = patterns.moments_of("pwkl moments", patterns.posterior(), skipped=mode)
@@ -124,6 +156,12 @@ def kl(block: Block, ties: str = "random") -> np.ndarray:
     r"""The Kullback-Leibler index (KL; Xu, Chang and Douglas 2003); ``ties`` as in ``pwkl``.
 
     .. math:: \sum_c KL(p_{\hat c} \| p_c)
+
+    References
+    ----------
+    Xu, X., Chang, H.-H., and Douglas, J. (2003). Computerized adaptive testing strategies for
+    cognitive diagnosis. Paper presented at the meeting of the National Council on Measurement in
+    Education.
     """
     patterns, counts = block.patterns, block.packing.buffer("kl moments", block.patterns.n_subsets)
     block.packing.cells(counts)[:] = block.bank.derived(_superset_counts)[:, None]
@@ -147,6 +185,11 @@ def hkl(block: Block, ties: str = "random") -> np.ndarray:
     .. math:: \sum_{c \ne \hat c} \pi_c KL(p_{\hat c} \| p_c) / \sqrt{d(\hat c, c)}
 
     This definition has not been checked against the publication.
+
+    References
+    ----------
+    Cheng, Y. (2009). When cognitive diagnosis meets computerized adaptive testing: CD-CAT.
+    *Psychometrika*, 74, 619-632.
     """
     patterns, mode, cells = block.patterns, block.mode(ties), block.packing.cells
     distance = np.bitwise_count(cells(mode) ^ patterns.tables.lattice.codes[:, None])
@@ -189,6 +232,12 @@ def pwacdi(block: Block) -> np.ndarray:
 
     It is :math:`\sum \pi_u \pi_v KL(p_u \| p_v)` over the ordered pairs of patterns that differ in
     one attribute, divided by the number of patterns.
+
+    References
+    ----------
+    Zheng, C., and Chang, H.-H. (2016). High-efficiency response distribution-based item selection
+    algorithms for short-length cognitive diagnostic computerized adaptive testing. *Applied
+    Psychological Measurement*, 40, 608-624.
     """
     patterns, neighbours = block.patterns, block.bank.derived(_Neighbours)
     masses = block.packing.buffer("pwacdi moments", len(neighbours.pairs) * patterns.n_subsets)
@@ -234,6 +283,12 @@ def pwcdi(block: Block) -> np.ndarray:
     With d the number of attributes in which two patterns differ,
 
     .. math:: \sum_{u \ne v} \pi_u \pi_v KL(p_u \| p_v) / d(u, v) \Big/ \sum_{u \ne v} 1 / d(u, v)
+
+    References
+    ----------
+    Zheng, C., and Chang, H.-H. (2016). High-efficiency response distribution-based item selection
+    algorithms for short-length cognitive diagnostic computerized adaptive testing. *Applied
+    Psychological Measurement*, 40, 608-624.
     """
     # The divergence is a sum over the subsets that v holds, and each costs one convolution.
     patterns, distances = block.patterns, block.bank.derived(_Distances)
