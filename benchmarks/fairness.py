@@ -64,13 +64,15 @@ def dif(arguments):
         for replication in range(arguments.replications):
             rng = np.random.default_rng([arguments.seed, replication])
             answers, options = DESIGNS[name](rng, np.zeros(N_ITEMS))
-            flags = psycat.calibrate(answers, groups=GROUPS, **options).dif()["flagged"]
+            flags = psycat.calibrate(answers, groups=GROUPS, estimation="ml", **options).dif()[
+                "flagged"
+            ]
             found.setdefault("no DIF: data sets with a flag", []).append(flags.any())
             if replication % 4:
                 continue
             biased = rng.permutation(N_ITEMS) < N_BIASED
             answers, options = DESIGNS[name](rng, SHIFT * biased)
-            fit = psycat.calibrate(answers, groups=GROUPS, **options)
+            fit = psycat.calibrate(answers, groups=GROUPS, estimation="ml", **options)
             for anchors in ("auto", "others"):
                 flags = fit.dif(anchors=anchors)["flagged"].to_numpy()
                 found.setdefault(f"anchors={anchors}: biased items flagged", []).append(
