@@ -23,7 +23,7 @@ class StandardErrors(FittedModel):
         clusters: ByLabel | None = None,
         strata: ByLabel | None = None,
     ) -> pd.DataFrame:
-        """Return the estimated item parameters, with standard errors and intervals.
+        r"""Return the estimated item parameters, with standard errors and intervals.
 
         These are the bank's parameters. For a pooled bank the errors are posterior standard
         deviations, from the information of the answers and of the priors together.
@@ -47,6 +47,29 @@ class StandardErrors(FittedModel):
             `estimate`, `se`, `lower` and `upper` by item and parameter. The `se` is NaN where
             the answers do not identify the parameter. Sequential items are also by step, and
             if any item was freed, all are by group, which is ``"all"`` for a shared one.
+
+        See Also
+        --------
+        population
+
+        Notes
+        -----
+        With :math:`L_i` an examinee's likelihood and :math:`s_i` the gradient of its logarithm, the
+        observed information is :math:`\sum_i w_i (s_i s_i^\top - \nabla^2 L_i / L_i)`.
+
+        References
+        ----------
+        Louis, T. A. (1982). Finding the observed information matrix when using the EM algorithm.
+        *Journal of the Royal Statistical Society B*, 44, 226-233.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> fit.standard_errors().loc[6].index.tolist()
+        ['P(00)', 'P(01)', 'P(10)', 'P(11)']
         """
         fit, level = self._of_bank, check_level(level)
         view, covariance = fit._view, fit._covariance(method, clusters, strata)
@@ -83,6 +106,19 @@ class StandardErrors(FittedModel):
         These are each attribute's share of masters, then the size of each class (named by its
         first pattern) or the higher-order curves; or the mean and spread of ability.
         With groups, the rows are by group and parameter.
+
+        See Also
+        --------
+        standard_errors, groups
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> float(fit.population().at["masters of A1", "estimate"].round(1))
+        0.5
         """
         fit, level = self._of_bank, check_level(level)
         tables, covariance = [], fit._covariance(method, clusters, strata)

@@ -12,7 +12,7 @@ from .._util.alignment import item_order
 from .._util.checks import name_some
 from .._util.types import ByLabel, Label
 from ..diagnostics import classical, mantel
-from ..diagnostics.by_examinee import examinee_rows, sampling_weights
+from ..diagnostics.by_examinee import examinee_rows
 from ..diagnostics.persons import person_fit
 from ..diagnostics.scales import CutScoreAccuracy, ScoreScale
 from ..diagnostics.significance import adjusted
@@ -181,14 +181,14 @@ def _examine_scores(found: Findings, codes: np.ndarray, choices: pd.DataFrame | 
             "option counts as its rank by the ability of those who chose it"
         )
     data, highest = Responses(codes, people.labels, bank.items), bank.n_categories - 1
-    weights = sampling_weights(people.weights, people.labels) * (codes.max(axis=1) >= 0)
+    weights = (codes.max(axis=1) >= 0) * (1.0 if people.weights is None else people.weights)
     found.analysis = found.attempt(
         "Item analysis is", lambda: classical.analyse(data, highest, weights, choices)
     )
     if people.group is not None and people.groups is not None:
         given = codes, bank.items, highest, people.group, people.groups, 0, weights
         found.mantel_haenszel = found.attempt(
-            "Mantel-Haenszel is", lambda: mantel.compare_groups(*given)
+            "Mantel-Haenszel is", lambda: mantel.compare_groups(*given, sampling=people.sampling)
         )
 
 

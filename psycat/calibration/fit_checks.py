@@ -21,7 +21,7 @@ class FitChecks(FittedModel):
     """The methods of a calibration that set the answers against the model."""
 
     def model_fit(self) -> pd.Series:
-        """Return the fit of the whole model.
+        r"""Return the fit of the whole model.
 
         Returns
         -------
@@ -30,6 +30,31 @@ class FitChecks(FittedModel):
             the ends of its 90% interval; `srmsr`; and the numbers of item `pairs` used and of
             `skipped_pairs`, which fewer than ten examinees answered. A figure that cannot be had
             is NaN, with a warning that says why.
+
+        See Also
+        --------
+        item_fit, pair_fit, likelihood_ratio_test
+
+        Notes
+        -----
+        With :math:`e` the residuals of the items' and the pairs' moments, :math:`\Xi` their
+        covariance and :math:`\Delta` their Jacobian, M2 is the least
+        :math:`(e - \Delta x)^\top \Xi^{-1} (e - \Delta x)`. SRMSR is the root mean square of the
+        residual correlations.
+
+        References
+        ----------
+        Maydeu-Olivares, A. and Joe, H. (2006). Limited information goodness-of-fit testing in
+        multidimensional contingency tables. *Psychometrika*, 71, 713-732.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> bool(fit.model_fit()["srmsr"] < 0.05)
+        True
         """
         figures, reason = self._model_fit(MOST_MOMENTS)
         if reason:
@@ -65,7 +90,7 @@ class FitChecks(FittedModel):
         return pd.Series(figures, dtype=float, name="model_fit"), reason
 
     def item_fit(self, group: Label | None = None) -> pd.DataFrame:
-        """Return the fit of each item.
+        r"""Return the fit of each item.
 
         Parameters
         ----------
@@ -81,6 +106,28 @@ class FitChecks(FittedModel):
             `s_x2` with its `df` and `p`, if most examinees answered a whole test or booklet.
             Adaptive-test data give `n`, `observed` and `rmsd` only.
             A nominal item's score is the rank of its option, by the ability of those who choose it.
+
+        See Also
+        --------
+        model_fit, pair_fit
+
+        Notes
+        -----
+        S-X2 is :math:`\sum (O - E)^2 / E` over the item's scores at each total score.
+
+        References
+        ----------
+        Orlando, M. and Thissen, D. (2000). Likelihood-based item-fit indices for dichotomous item
+        response theory models. *Applied Psychological Measurement*, 24, 50-64.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> bool(fit.item_fit()["rmsd"].max() < 0.05)
+        True
         """
         margins = self._margins(group)
         table = margins.item_residuals() | {"rmsd": item_fit.rmsd(margins.mixtures)}
@@ -112,6 +159,24 @@ class FitChecks(FittedModel):
             `n`; the observed and expected correlation `r` and `log_odds`; and for each of those
             two a `z` and a `p` that is adjusted by Holm's method. ``attrs["skipped_pairs"]``
             counts the other pairs.
+
+        See Also
+        --------
+        model_fit, item_fit
+
+        References
+        ----------
+        Chen, J., de la Torre, J. and Zhang, Z. (2013). Relative and absolute fit evaluation in
+        cognitive diagnosis modeling. *Journal of Educational Measurement*, 50, 123-140.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> len(fit.pair_fit())
+        21
         """
         if self._selection:
             raise ValueError(f"pairs cannot be checked: {self._selection}. Use item_fit()")

@@ -179,7 +179,14 @@ class GroupChecks(StandardErrors):
             )
 
         def covariance_of(fit: GroupFit) -> Covariance:
-            return find_covariance(fit.mixtures, fit.derivatives, method, design)
+            covariance = find_covariance(fit.mixtures, fit.derivatives, method, design)
+            if not isinstance(fit, AbilityView):
+                return covariance
+            # A slope that ran off to its bound has a standard error that means nothing.
+            steep = fit.model.steep(fit.run)
+            places = [own.places[: len(own.columns)][steep[own.columns]] for own in fit.derivatives]
+            lost = np.arange(len(covariance.scale))[:, None] == np.unique(np.concatenate(places))
+            return covariance._replace(unknown=np.hstack([covariance.unknown, lost]))
 
         base = view if np.array_equal(freed, view.freed) else view.refit(freed)
         statistic, df, effect, means = compare_items(
@@ -197,7 +204,10 @@ class GroupChecks(StandardErrors):
         for column, sign in (("harder_for", 1), ("easier_for", -1)):
             lowest = np.nan_to_num(sign * means, nan=np.inf).argmin(axis=1)
             table[column] = pd.Series(names[np.where(studied, lowest, -1)], self._items, object)
-        for note in _notes(table, met, labels, testable & lone, studied, search):
+        notes = _notes(table, met, labels, testable & lone, studied, search)
+        if not (view.estimate.converged and base.estimate.converged):
+            notes.append("EM did not converge, so these tests cannot be trusted: raise max_iter")
+        for note in notes:
             warnings.warn(note, CalibrationWarning, stacklevel=2)
         return table
 

@@ -68,6 +68,23 @@ class Calibration(GroupChecks, FitChecks):
         pandas.Series
             The `statistic`, its `df` and `p`. With sampling weights, the statistic is divided by
             Kish's design effect.
+
+        See Also
+        --------
+        compare_fits, wald_tests
+
+        Notes
+        -----
+        The statistic is twice the difference of the log-likelihoods.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> float(fit.likelihood_ratio_test(psycat.calibrate(answers, bank.q, model="dina"))["df"])
+        2.0
         """
         simple, general = sorted([self, other], key=lambda fit: fit.n_parameters)
         if not simple._is_within(general):
@@ -85,7 +102,7 @@ class Calibration(GroupChecks, FitChecks):
         return pd.Series({"statistic": statistic, "df": df, "p": p}, name="likelihood_ratio")
 
     def wald_tests(self, method: str = "observed") -> pd.DataFrame:
-        """Test DINA, DINO, A-CDM, LLM and R-RUM for each G-DINA item with several attributes.
+        r"""Test DINA, DINO, A-CDM, LLM and R-RUM for each G-DINA item with several attributes.
 
         Parameters
         ----------
@@ -96,6 +113,30 @@ class Calibration(GroupChecks, FitChecks):
         -------
         pandas.DataFrame
             The `statistic`, `df`, `p` and Holm's `p_adjusted`, by item and simpler model.
+
+        See Also
+        --------
+        simpler_models, likelihood_ratio_test
+
+        Notes
+        -----
+        With :math:`R f` the contrasts of an item's probabilities, on the simpler model's scale,
+        that this model sets to zero, the statistic is :math:`(Rf)^\top \operatorname{Var}(Rf)^{-1} Rf`.
+
+        References
+        ----------
+        de la Torre, J. and Lee, Y.-S. (2013). Evaluating the Wald test for item-level comparison of
+        saturated and reduced models in cognitive diagnosis. *Journal of Educational Measurement*,
+        50, 355-373.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> fit.wald_tests().query("p > 0.001").index.tolist()[0]
+        (6, 'dina')
         """
         view = self._diagnostic("a Wald test")
         return comparison.wald_tests(view, self._covariance(method), self._columns)
@@ -105,6 +146,19 @@ class Calibration(GroupChecks, FitChecks):
 
         An item gets the simpler model with the largest p-value in :meth:`wald_tests`, unless that
         one is rejected after adjustment, at ``1 - level``.
+
+        See Also
+        --------
+        wald_tests
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> fit.simpler_models()[6]
+        'dina'
         """
         level, tests = check_level(level), self.wald_tests(method).reset_index("model")
         untested = tests.index.unique().difference(tests.dropna().index, sort=False)
@@ -137,6 +191,29 @@ class Calibration(GroupChecks, FitChecks):
         -------
         QValidation
             :func:`psycat.plot.mesa` draws it for an item.
+
+        See Also
+        --------
+        completeness
+
+        Notes
+        -----
+        A q-vector's PVAF is the variance of the share right between the latent groups that it
+        forms, over that between all the patterns.
+
+        References
+        ----------
+        de la Torre, J. and Chiu, C.-Y. (2016). A general method of empirical Q-matrix validation.
+        *Psychometrika*, 81, 253-273.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> fit.validate_q().changes.empty
+        True
         """
         view = self._diagnostic("validating a Q-matrix")
         threshold = check_number(threshold, "threshold", 0, 0.9999)
@@ -148,11 +225,42 @@ class Calibration(GroupChecks, FitChecks):
         For a pooled bank, each examinee is classified by the estimates without their own answers,
         so the figures hold for new examinees. Those of maximum likelihood are far too high in a
         small sample.
+
+        See Also
+        --------
+        psycat.ScoreScale.accuracy : The same for levels of ability.
+
+        Notes
+        -----
+        It is the mean posterior probability of what is assigned, and takes the model as true.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> bool(fit.accuracy().pattern > 0.9)
+        True
         """
         return find_accuracy(self._of_bank._diagnostic("classification accuracy"))
 
     def completeness(self) -> Completeness:
-        """Return which patterns and attributes the estimated items can tell apart."""
+        """Return which patterns and attributes the estimated items can tell apart.
+
+        See Also
+        --------
+        check_completeness : The same before there are answers.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> fit.completeness().complete
+        True
+        """
         view = self._of_bank._diagnostic("completeness")
         own = view.items.own.any()
         return describe_completeness(
@@ -160,7 +268,21 @@ class Calibration(GroupChecks, FitChecks):
         )
 
     def summary(self) -> Summary:
-        """Return the main figures, the attributes and the items, for reading."""
+        """Return the main figures, the attributes and the items, for reading.
+
+        See Also
+        --------
+        psycat.technical_report : Every check, as a page.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+        >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+        >>> fit = psycat.calibrate(answers, bank.q)
+        >>> fit.summary().title
+        '7 items, 1,000 examinees; converged'
+        """
         sections: dict[str, pd.DataFrame | list[str]] = {"Estimation": [*_SOURCES[self.estimation]]}
         notes = list(self.notes)
         for part in [self] if len(self._of_bank._views) == 1 else [self, self.irt]:
@@ -239,6 +361,20 @@ def compare_fits(fits: Mapping[Any, Calibration]) -> pd.DataFrame:
     pandas.DataFrame
         `loglik`, `n_parameters`, `aic` and `bic` for each, and its likelihood-ratio test against
         the fit with most parameters; NaN where it is not a special case of that one.
+
+    See Also
+    --------
+    Calibration.likelihood_ratio_test
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+    >>> answers, _ = psycat.generate_responses(bank, 1000, rng=0)
+    >>> fit = psycat.calibrate(answers, bank.q)
+    >>> fits = {"gdina": fit, "dina": psycat.calibrate(answers, bank.q, model="dina")}
+    >>> psycat.calibration.compare_fits(fits)["bic"].idxmin()
+    'dina'
     """
     if not isinstance(fits, Mapping) or not fits:
         raise ValueError('fits must be a mapping by name, such as {"dina": fit, "gdina": other}')

@@ -9,7 +9,7 @@ from .._util.checks import check_choice
 from .._util.types import Answers
 from ..models.bank import ItemBank, check_bank, check_parametric
 from ..models.item_models import expand
-from ..models.responses import check_responses
+from ..models.responses import SparseResponses, check_any_responses
 from ..models.sample import Sample
 from ..scoring.quadrature import Quadrature
 from .mixture import Mixture, check_size
@@ -47,8 +47,11 @@ def choose_latent(bank: ItemBank, latent: str | None) -> Latent:
 
 def as_mixture(bank: ItemBank, responses: Answers, latent: str, what: str) -> Scored:
     """Return the answers to the items in use under one of the bank's models."""
-    data = check_responses(responses, bank.items, bank.coding)
-    items = np.flatnonzero(data.codes.max(axis=0, initial=-1) >= 0)
+    data = check_any_responses(responses, bank.items, bank.coding)
+    if isinstance(data, SparseResponses):
+        check_size(len(data.examinees) * len(bank) // 8, what)
+    codes = data.matrix(slice(None))
+    items = np.flatnonzero(codes.max(axis=0, initial=-1) >= 0)
     if not len(items):
         raise ValueError("the responses hold no answer to an item in use")
     n_categories, nodes = bank.n_categories[items], None
@@ -64,8 +67,8 @@ def as_mixture(bank: ItemBank, responses: Answers, latent: str, what: str) -> Sc
         check_size(possible.size * len(prior), what)
         p = np.zeros((*possible.shape, len(prior)))
         p[possible] = expand(*diagnosis.score_tables, diagnosis.patterns.codes)
-    ones = np.ones(len(data.codes))
-    sample = Sample(data.codes[:, items] if len(items) < len(bank) else data.codes, ones, ones)
+    ones = np.ones(len(codes))
+    sample = Sample(codes[:, items] if len(items) < len(bank) else codes, ones, ones)
     mixture = Mixture(sample, np.maximum(p, _LEAST * possible[:, :, None]), prior / prior.sum())
     return Scored(mixture, data.examinees, items, nodes)
 

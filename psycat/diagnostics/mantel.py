@@ -132,15 +132,17 @@ def compare_groups(
     reference: int,
     weights: np.ndarray,
     anchors: str | Labels = "auto",
+    sampling: bool = True,
 ) -> pd.DataFrame:
-    """Return the table of :func:`mantel_haenszel` for checked input."""
-    check_group_sizes(np.bincount(group, weights > 0, len(labels)), labels)
+    """Return the table of :func:`mantel_haenszel`; unless `sampling`, weights are frequencies."""
+    check_group_sizes(np.bincount(group, weights > 0 if sampling else weights, len(labels)), labels)
     named = isinstance(anchors, str)
     purify = named and check_choice(anchors, ("auto", "all"), "anchors") == "auto"
     start = np.ones(len(items), bool) if named else check_anchors(anchors, items)
     if not start.any():
         raise ValueError("anchors must list at least one item")
-    weights = weights * (np.bincount(group, weights) / np.bincount(group, weights**2))[group]
+    if sampling:
+        weights = weights * (np.bincount(group, weights) / np.bincount(group, weights**2))[group]
     tables = {}
     for focal in np.delete(np.arange(len(labels)), reference):
         rows = np.flatnonzero(((group == reference) | (group == focal)) & (weights > 0))

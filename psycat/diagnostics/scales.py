@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from .._util.checks import Seed, check_count, check_number
 from .._util.types import Answers, ByLabel
 from ..models.bank import ItemBank, check_bank
+from ..scoring.estimators import Estimator
 from ..scoring.score import score
 from .by_examinee import sampling_weights
 from .latent import as_mixture
@@ -161,6 +162,7 @@ class ScoreScale:
         bank: ItemBank,
         responses: Answers,
         *,
+        estimator: Estimator = "eap",
         weights: ByLabel | None = None,
         rng: Seed = 0,
     ) -> CutScoreAccuracy:
@@ -175,6 +177,8 @@ class ScoreScale:
             Its prior should be that of these examinees, as it is after :func:`calibrate`.
         responses : DataFrame, array_like or Series
             As in :func:`score`.
+        estimator : str or callable
+            That of the reported scores, as in :func:`score`.
         weights : Series or array_like, optional
             One for each examinee.
         rng : int or numpy.random.Generator
@@ -195,7 +199,7 @@ class ScoreScale:
 
         def assign(codes: np.ndarray) -> np.ndarray:
             given = np.where(codes < 0, np.float32("nan"), codes)
-            return self._level_of(score(alone, given)["theta"].to_numpy())
+            return self._level_of(score(alone, given, estimator=estimator)["theta"].to_numpy())
 
         shares = sampling_weights(weights, examinees) * (answers.max(axis=1) >= 0)
         assigned = np.eye(len(self.levels))[assign(answers)] * (shares / shares.sum())[:, None]

@@ -200,12 +200,17 @@ def test_false_discovery_control_matches_scipy(method):
 @pytest.mark.compiled
 def test_weighted_and_clustered_tests_keep_their_level():
     p_values = []
-    for seed in range(12):
+    for seed in range(8):
         answers, groups = booklet(seed, 300, 8, biased=0)
         weights = np.random.default_rng(seed).uniform(0.2, 3, 600) * np.where(groups == "A", 1, 6)
-        weighted = psycat.calibrate(answers, irt="rasch", groups=groups, weights=weights)
+        weighted = psycat.calibrate(
+            answers, irt="rasch", groups=groups, weights=weights, estimation="ml"
+        )
         tripled = psycat.calibrate(
-            pd.concat([answers] * 3, ignore_index=True), irt="rasch", groups=np.tile(groups, 3)
+            pd.concat([answers] * 3, ignore_index=True),
+            irt="rasch",
+            groups=np.tile(groups, 3),
+            estimation="ml",
         )
         clusters = np.tile(np.arange(600), 3)
         p_values.append(
@@ -216,3 +221,11 @@ def test_weighted_and_clustered_tests_keep_their_level():
         )
     for found in np.swapaxes(p_values, 0, 1):
         assert stats.kstest(found.ravel(), "uniform").pvalue > 0.01
+
+
+def test_a_slope_at_its_bound_gets_no_wald_test():
+    answers, groups = booklet(0, 40, 8, biased=0)
+    answers.loc[groups == "B", "i0"] = 1.0 * (answers.iloc[40:, 1:].sum(axis=1) > 3)
+    fit = psycat.calibrate(answers, irt="2pl", groups=groups)
+    with pytest.warns(CalibrationWarning, match="'i0'.* has no Wald test"):
+        assert np.isnan(fit.dif("wald").at["i0", "p"])

@@ -247,7 +247,7 @@ def test_a_users_polytomous_diagnostic_model_has_every_check():
     assert "Diagnostic model" in repr(fit.summary())
     assert check_completeness([[1, 1, 0], [0, 1, 1]], Staircase()).classes["101"] == "010"
     halves = psycat.calibrate(
-        answers, q, model=Staircase(), sequential=True, groups=np.arange(3000) % 2
+        answers, q, model=Staircase(), sequential=True, groups=np.arange(3000) % 2, estimation="ml"
     )
     ratios, wald = halves.dif(), halves.dif("wald")
     assert ratios["df"].tolist() == [3, 3, 3, 2, 2, 2]

@@ -218,6 +218,10 @@ def test_a_scale_states_accuracy_and_consistency_that_come_true():
     found = scale.accuracy(BANK, first)
     assert found.accuracy == pytest.approx((once["level"] == true).mean(), abs=0.01)
     assert found.consistency == pytest.approx((once["level"] == again["level"]).mean(), abs=0.012)
+    assert (
+        scale.accuracy(BANK, first[:2000], estimator="wle").by_cut.at["high", "pass"]
+        > found.by_cut.at["high", "pass"]
+    )
     wrongly = (once["level"] == "high") & (true != "high")
     assert found.by_cut.at["high", "false_pass"] == pytest.approx(wrongly.mean(), abs=0.005)
     absent = scale.report(psycat.score(BANK, first[:2].mul([np.nan, 1], axis=0)))
