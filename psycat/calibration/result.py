@@ -121,7 +121,8 @@ class Calibration(GroupChecks, FitChecks):
         Notes
         -----
         With :math:`R f` the contrasts of an item's probabilities, on the simpler model's scale,
-        that this model sets to zero, the statistic is :math:`(Rf)^\top \operatorname{Var}(Rf)^{-1} Rf`.
+        that this model sets to zero, the statistic is
+        :math:`(Rf)^\top \operatorname{Var}(Rf)^{-1} Rf`.
 
         References
         ----------
