@@ -1,6 +1,7 @@
 """Where an exposure record keeps its counts: in memory, or in a database that processes share."""
 
 import contextlib
+import itertools
 import json
 import os
 import secrets
@@ -79,10 +80,13 @@ class Ledger:
         return self.lock
 
     def locate(self, keys: Iterable[str]) -> np.ndarray:
-        """Return the slot of each label."""
+        """Return the slot of each of some different labels."""
         with self.lock:
-            slots = self.slots
-            found = np.array([slots.setdefault(key, len(slots)) for key in keys], np.int64)
+            slots, keys = self.slots, list(keys)
+            slots.update(
+                zip([key for key in keys if key not in slots], itertools.count(len(slots)))
+            )
+            found = np.fromiter(map(slots.__getitem__, keys), np.int64, len(keys))
             if len(slots) > len(self.uses):
                 self.uses = np.append(self.uses, np.zeros(len(slots) - len(self.uses), np.int64))
             return found

@@ -183,7 +183,7 @@ class FeasibilityCheck:
         # From here on only items that are in a plan are given, so one check is enough.
         if new and (block.step or (sets[:, FREE] != incidence.masks[0]).any()):
             planner = self._borrow()
-            for examinee in planner.without_plan(states, sets).nonzero()[0]:
+            for examinee in planner.without_plan(states, sets):
                 planner.lower_needs(states[examinee], sets[examinee, FREE])
                 met[examinee] = not states[examinee, NEED, 1:].any()
             self._idle.append(planner)

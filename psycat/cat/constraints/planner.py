@@ -67,14 +67,15 @@ class Planner:
             return True
 
     def without_plan(self, states: np.ndarray, sets: np.ndarray) -> np.ndarray:
-        """Return whether each examinee's free items are shown to hold no plan."""
+        """Return the examinees whose free items are shown to hold no plan."""
         kernels, backtracks, _ = self._kernels(len(states))
         sizes = np.empty(len(states), np.int64)
         kernels.find_unplanned(self.incidence, states, sets, backtracks >> 7, self.stack, sizes)
-        if UNDECIDED in sizes.tolist():
-            for row in np.flatnonzero(sizes == UNDECIDED):
-                sizes[row] = 0 if self._may_complete(states[row], sets[row, FREE]) else -1
-        return sizes < 0
+        if len(sizes) == 1 and sizes[0] >= 0:
+            return sizes[:0]
+        for row in (sizes == UNDECIDED).nonzero()[0]:
+            sizes[row] = 0 if self._may_complete(states[row], sets[row, FREE]) else -1
+        return (sizes < 0).nonzero()[0]
 
     def has_disjoint_plans(self, state: np.ndarray, n_plans: int) -> bool:
         """Return whether a short search finds this many plans with no item in common."""
