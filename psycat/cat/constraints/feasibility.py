@@ -175,7 +175,9 @@ class FeasibilityCheck:
             notes[_STATES] = self._start[None].repeat(block.n, axis=0)
             notes[_SETS] = np.zeros((block.n, PLANS + N_PLANS, incidence.masks.shape[1]), np.uint64)
             notes[_MET], notes[_COUNTED] = np.empty(block.n, bool), np.zeros(block.n, np.int64)
-            kernels.read_offer(incidence, block.packing.cells(block.available), notes[_SETS])
+            kernels.read_offer(
+                incidence.masks[0], block.packing.cells(block.available), notes[_SETS]
+            )
         states, sets, met = notes[_STATES], notes[_SETS], notes[_MET]
         given = np.ascontiguousarray(block.given[:, notes[_COUNTED][0] : block.step])
         kernels.count_given(incidence, given, states, sets, met)

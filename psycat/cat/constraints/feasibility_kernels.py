@@ -55,7 +55,7 @@ class Memo(NamedTuple):
 
 
 @lane_kernel
-def read_offer(incidence: Incidence, available: np.ndarray, sets: np.ndarray) -> None:
+def read_offer(in_use: np.ndarray, available: np.ndarray, sets: np.ndarray) -> None:
     """Fill each examinee's FREE and OFFERED `sets` from `available`, tiles x items x width."""
     n_items, width = available.shape[1:]
     for examinee in range(len(sets)):
@@ -65,7 +65,7 @@ def read_offer(incidence: Incidence, available: np.ndarray, sets: np.ndarray) ->
             for item in range(64 * word, min(64 * word + 64, n_items)):
                 bits |= np.uint64(available[tile, item, lane]) << np.uint64(item & 63)
             sets[examinee, OFFERED, word] = bits
-            sets[examinee, FREE, word] = bits & incidence.masks[0, word]
+            sets[examinee, FREE, word] = bits & in_use[word]
 
 
 @lane_kernel
