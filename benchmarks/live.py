@@ -262,7 +262,7 @@ def field_test(kind, seed, n=1000, n_old=100, n_new=20, places=(11, 13, 15, 17))
     return *errors, shift
 
 
-def trial(seeds=range(100, 112)):
+def trial(seeds=range(100, 120)):
     for kind in ("dina", "gdina", "2pl"):
         found = np.array([field_test(kind, seed) for seed in seeds])
         gain = found[:, 1] - found[:, 0]
