@@ -39,6 +39,9 @@ class Draws:
         return keys
 
 
+_UNSEEDED = Draws(seed=0)
+
+
 class Block:
     """Examinees at the same step of a test: what they answered, and what they may still be given.
 
@@ -187,7 +190,7 @@ class Block:
         if self._draws is None or self._draws.is_seeded:
             return self.keys
         # Without a seed, an index that is not random must still repeat its choice.
-        return self.packing.pack("mode keys", Draws(seed=0).keys(self.numbers)[:, None])
+        return self.packing.pack("mode keys", _UNSEEDED.keys(self.numbers)[:, None])
 
     def stream(self, purpose: str) -> int:
         """Return the number of this step's stream of random numbers for one of STREAMS."""

@@ -11,7 +11,7 @@ import pandas as pd
 from .._util.checks import Seed
 from .._util.types import Answers
 from ..models.answers import check_answers
-from ..models.bank import ItemBank
+from ..models.bank import ItemBank, check_bank
 from ..models.responses import check_responses, is_one_examinee
 from ..scoring.estimators import Estimator
 from ..scoring.packing import block_size, split
@@ -124,7 +124,7 @@ def select(
     >>> psycat.select(bank, {0: 0})
     2
     """
-    design = Design.of(bank, method, settings)
+    design = _design_of(bank, method, settings)
     if design.final_estimator is not None:
         raise ValueError("final_estimator has no effect on the next item: pass it to score")
     in_turn = design.exposure is not None and design.exposure.reads_counts
@@ -239,6 +239,21 @@ def name_designs(methods: Any, make: Any) -> dict[Any, Any]:
 def item_labels(bank: ItemBank) -> list[Any]:
     """Return the items' labels as plain Python values."""
     return list(bank.items.tolist())
+
+
+def _design_of(bank: ItemBank, method: Method, settings: Mapping[str, Any]) -> Design:
+    """Return the design, which the bank keeps if it is only a rule's name and a length."""
+    length = settings.get("length")
+    if (method is None or type(method) is str) and len(settings) == (type(length) is int):
+        known = check_bank(bank).derived(_plain_designs)
+        if (method, length) not in known:
+            known[method, length] = Design.of(bank, method, settings)
+        return known[method, length]
+    return Design.of(bank, method, settings)
+
+
+def _plain_designs(bank: ItemBank) -> dict[tuple[str | None, Any], Design]:
+    return {}
 
 
 def _values(design: Design, block: Block) -> np.ndarray:

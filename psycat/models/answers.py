@@ -14,13 +14,14 @@ _PLAIN = frozenset({int, bool, float, np.bool_, np.int8, np.int32, np.int64, np.
 def check_answers(answers: Answers | None, bank: ItemBank) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of the items in use that were answered, and the scores, as rows."""
     if answers is None or type(answers) is dict:  # the common case, without pandas
-        given = [bank.position(item) for item in answers or ()]
-        values = list(answers.values()) if answers else []
-        valid = bank.derived(_plain_scores)
-        if len(set(given)) == len(given) and all(
-            type(v) in _PLAIN and v in valid[item] for item, v in zip(given, values, strict=True)
-        ):
-            return np.array([given], np.int32), np.array([values], np.int8)
+        valid, scores = bank.derived(_plain_scores), {}
+        for label, answer in (answers or {}).items():
+            item = bank.position(label)
+            if item in scores or type(answer) not in _PLAIN or answer not in valid[item]:
+                break
+            scores[item] = answer
+        else:
+            return np.array([[*scores]], np.int32), np.array([[*scores.values()]], np.int8)
     elif isinstance(answers, pd.Series) and (found := _check_series(answers, bank)):
         return found
     codes = check_responses(answers, bank.items, bank.coding).codes

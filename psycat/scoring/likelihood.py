@@ -12,7 +12,7 @@ from .ability_tables import AbilityTables
 from .nearest import Distances, weighted_ideals
 from .packing import Packing, pack_for
 from .pattern_tables import PatternTables
-from .quadrature import Quadrature
+from .quadrature import Quadrature, refine
 
 NO_PATTERN = np.iinfo(np.uint64).max
 
@@ -200,7 +200,8 @@ class AbilityLikelihood:
                 nodes = self._quadrature.nodes
                 if len(narrow := np.flatnonzero(se < (nodes[1] - nodes[0]) / 1.2)):
                     log_posterior = self.log_likelihood()[narrow] + self._quadrature.log_prior
-                    theta.ravel()[narrow], se[narrow] = self._quadrature.refine(log_posterior)
+                    refine(nodes, log_posterior, moments := np.empty((2, len(narrow))))
+                    theta.ravel()[narrow], se[narrow] = moments
             if error := self._ability.scale_error:
                 se = error.widen(theta.ravel()[: len(se)], se, self._ability.sd)
             self._known = theta, se

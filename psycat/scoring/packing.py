@@ -54,7 +54,9 @@ class Packing:
         array = self._buffers.get(name)
         if array is None or array.shape[1] != n_rows:
             array = self._memory[name] = allocate((self._capacity, n_rows, *self._lanes), dtype)
-            array = self._buffers[name] = array[: self.n_tiles]
+            if self.n_tiles < self._capacity:
+                array = array[: self.n_tiles]
+            self._buffers[name] = array
         return array
 
     def spare_tile(self, name: str, n_rows: int) -> np.ndarray:

@@ -11,8 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
+from .._compiled.jit import kernel
 from ..models.ability import Ability
-from ..models.ability_models import softmax, softplus
+from ..models.ability_models import softplus
 from ..models.bank import ItemBank
 from ..models.quadrature import count_nodes
 from .packing import split
@@ -49,7 +50,7 @@ class Quadrature:
     nodes, log_prior : numpy.ndarray
         The nodes, a multiple of LANES in number, and the log of their prior weights.
     is_coarse : bool
-        Whether a long test's posterior may be too narrow for the nodes, and need :meth:`refine`.
+        Whether a long test's posterior may be too narrow for the nodes, and need refining.
     """
 
     def __init__(self, bank: ItemBank) -> None:
@@ -78,29 +79,6 @@ class Quadrature:
             angles = _even(*ends, step)
             self.nodes, widths = centre + scale * np.sinh(angles), np.cosh(angles)
         self.log_prior = np.log(widths) - 0.5 * ((self.nodes - ability.mean) / sd) ** 2
-
-    def refine(self, log_posterior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the means and deviations of narrow posteriors, given as examinees x nodes.
-
-        However narrow a posterior is, its logarithm is as smooth as one item's. So it is read
-        between the nodes, at 25 points within six standard deviations of its peak.
-        """
-        rows, last = np.arange(len(log_posterior))[:, None], len(self.nodes) - 1
-        peak = log_posterior.argmax(axis=1).clip(1, last - 1)[:, None]
-        below, top, above = (log_posterior[rows, peak + shift] for shift in (-1, 0, 1))
-        curvature = np.maximum(2 * top - below - above, 1.0)
-        places = peak + (above - below) / (2 * curvature) + np.linspace(-6, 6, 25) / curvature**0.5
-        first = (places.astype(np.int64) - 3).clip(0, last - 7)
-        gaps = [places - first - k for k in range(8)]
-        values = sum(
-            (log_posterior[rows, first + k] - top)
-            * math.prod(gap / (k - j) for j, gap in enumerate(gaps) if j != k)
-            for k in range(8)
-        )
-        masses = softmax(np.asarray(values))
-        theta = self.nodes[0] + places * (self.nodes[1] - self.nodes[0])
-        mean = (masses * theta).sum(axis=1)
-        return mean, np.sqrt((masses * (theta - mean[:, None]) ** 2).sum(axis=1))
 
     @cached_property
     def survey(self) -> tuple[float, float, float]:
@@ -144,6 +122,43 @@ class Quadrature:
     def _at_least_finest(self, spacing: float) -> float:
         sd = self._ability.sd
         return max(min(0.3 * sd, spacing), FINEST_SPACING * min(sd, 1))
+
+
+@kernel
+def refine(nodes: np.ndarray, log_posterior: np.ndarray, moments: np.ndarray) -> None:
+    """Put in `moments` the mean and deviation of each narrow posterior, given at the even `nodes`.
+
+    However narrow a posterior is, its logarithm is as smooth as one item's. So a polynomial through
+    eight nodes gives it at 25 points within six standard deviations of its peak.
+    """
+    last, spacing = len(nodes) - 1, nodes[1] - nodes[0]
+    for examinee in range(len(log_posterior)):
+        values, peak = log_posterior[examinee], 1
+        for node in range(2, last):
+            if values[node] > values[peak]:
+                peak = node
+        below, top, above = values[peak - 1], values[peak], values[peak + 1]
+        curvature = max(2 * top - below - above, 1.0)
+        centre = peak + (above - below) / (2 * curvature)
+        highest, total, first_moment, second_moment = -np.inf, 0.0, 0.0, 0.0
+        for point in range(-12, 13):
+            offset = 0.5 * point / math.sqrt(curvature)
+            first, value = min(max(int(centre + offset) - 3, 0), last - 7), 0.0
+            for k in range(8):
+                term = values[first + k] - top
+                for j in range(8):
+                    if j != k:
+                        term *= (centre + offset - first - j) / (k - j)
+                value += term
+            rescale = math.exp(min(highest - value, 0.0))
+            highest = max(highest, value)
+            mass = math.exp(value - highest)
+            total = total * rescale + mass
+            first_moment = first_moment * rescale + mass * offset
+            second_moment = second_moment * rescale + mass * offset**2
+        shift = first_moment / total
+        moments[0, examinee] = nodes[0] + (centre + shift) * spacing
+        moments[1, examinee] = math.sqrt(max(second_moment / total - shift**2, 0.0)) * spacing
 
 
 def _even(low: float, high: float, spacing: float) -> np.ndarray:
