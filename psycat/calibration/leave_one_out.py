@@ -101,6 +101,13 @@ class LeaveOneOut:
         counts = np.bincount(self._cells, self._added * self._entry_weights, 2 * len(p))
         return counts.reshape(-1, 2), (self.weights.astype(np.float32) @ joint).astype(float)
 
+    def missing_information(self, p: np.ndarray) -> np.ndarray:
+        """Return how many of each latent group's answers are lost to not knowing who is in it."""
+        shares = self._added / self._own[self._places // len(self.matrix), 0]
+        variances = self._added * self._entry_weights * (1 - shares)
+        wrong, right = np.bincount(self._cells, variances, 2 * len(p)).reshape(-1, 2).T
+        return np.asarray(wrong * p / (1 - p) + right * (1 - p) / p)
+
 
 def _list_answers(sample: BaseSample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the row, the step and the score of each answer."""

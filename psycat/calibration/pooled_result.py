@@ -96,11 +96,7 @@ class _PooledDiagnosticView(_PooledView, DiagnosticView):
             return kept, mixture
         own = model.latent_groups(model.copies[group])
         size = model.sizes[group] + model.added_examinees[group].sum()
-        given = (
-            self.run.items[own],
-            model.strengths(self.run)[own],
-            size * mixture.prior,
-        )
+        given = self.run.items[own], model.strengths(self.run)[own], size * mixture.prior
         fields = mixture.sample, mixture.p, mixture.prior, mixture.first_step
         return kept, _LeftOutMixture(*fields, membership, given)
 
@@ -135,13 +131,21 @@ class _LeftOutMixture(Mixture):
     membership: Any = None
     estimate: Any = None
 
-    def blocks(self, width: int = 1) -> Iterator[Block]:
-        """Yield the sample in blocks."""
+    def _steps(self, width: int, strengths: np.ndarray) -> Iterator[tuple[Block, LeaveOneOut]]:
+        p, _, class_sizes = self.estimate
         for block in super().blocks(max(width, len(self.membership.part_of))):
             step = LeaveOneOut(block.sample, self.membership)
-            p, strengths, class_sizes = self.estimate
             for damping in _LEFT_OUT_DAMPING:
                 step.expect(p, strengths, class_sizes, damping)
+            yield block, step
+
+    def blocks(self, width: int = 1) -> Iterator[Block]:
+        """Yield the sample in blocks."""
+        # Without an examinee the others would be classified anew, and the estimates move further.
+        # So each rests on its observed information, which is less than its count.
+        p, strengths, _ = self.estimate
+        missing = sum(step.missing_information(p) for _, step in self._steps(1, strengths))
+        for block, step in self._steps(width, np.maximum(strengths - missing, strengths / 2)):
             posterior = step.posterior.astype(float)
             yield block._replace(posterior=posterior / posterior.sum(axis=1, keepdims=True))
 
