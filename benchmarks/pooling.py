@@ -237,6 +237,7 @@ def accuracy(seed, n_banks=16):
                     100 * fit.accuracy().pattern - truth
                 )
             figures["pooled gap"].append(abs(figures["pooled claim less truth"][-1]))
+            figures["masters"].append(covered(fit.population().iloc[:5], 0.5))
             table, bank = fit.standard_errors(), world.bank
             ends = np.column_stack([bank.guess, bank.slip]).ravel()
             if fit.bank.in_use.all():

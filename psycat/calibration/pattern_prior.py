@@ -44,6 +44,22 @@ class PatternPrior:
         offset = np.log(total + added)
         return np.array([m.learn(own, offset) for m, own in zip(self._groups, counts, strict=True)])
 
+    def information(
+        self, group: int, added: np.ndarray, scores: np.ndarray, classes: np.ndarray
+    ) -> np.ndarray:
+        """Return the prior's information on the parameters of a group's distribution.
+
+        `added` is what :meth:`learn` gave the group, and `scores` the derivatives of the log
+        probabilities of `classes`. The Dirichlet's centre comes from the same examinees, so in the
+        directions of its terms it tells only as much as their own prior does.
+        """
+        model = self._all
+        variances = model.variances + (self._groups[group].variances if self._groups else 0)
+        gaps = model.by_class(added / added.sum())[classes] * np.sqrt(added.sum())
+        scores = scores * np.sqrt(np.bincount(model.class_of, added)[classes])
+        shared, own = scores @ gaps, gaps.T @ gaps + np.diag(1 / variances[model.kinds])
+        return np.asarray(scores @ scores.T - shared @ np.linalg.solve(own, shared.T))
+
 
 class _LogLinear:
     """One distribution's model, with the `terms` and `kinds` of :func:`_terms`."""
@@ -58,17 +74,23 @@ class _LogLinear:
         values = np.exp(np.maximum(logs - logs.max(), -60))
         return np.asarray(values / values.sum())
 
-    def learn(self, counts: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        """Take a Newton step, and return the Dirichlet's parameters."""
-        terms, size, precisions = self.terms, counts.sum(), 1 / self.variances[self.kinds]
-        density = self._density(offset).astype(terms.dtype)
-        gaps = terms - density @ terms
-        gradient = counts.astype(terms.dtype) @ gaps - precisions * self.coefficients
+    def by_class(self, density: np.ndarray) -> np.ndarray:
+        """Return each class's mean terms, about those of all, times the root of its probability."""
+        density = density.astype(self.terms.dtype)
+        gaps = self.terms - density @ self.terms
         gaps *= density[:, None]
         gaps, sizes = gaps[np.argsort(self.class_of)], np.bincount(self.class_of)
         if sizes.max() > 1:
             gaps = np.add.reduceat(gaps, sizes.cumsum() - sizes)
         gaps /= np.sqrt(np.bincount(self.class_of, density))[:, None]
+        return np.asarray(gaps)
+
+    def learn(self, counts: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        """Take a Newton step, and return the Dirichlet's parameters."""
+        terms, size, precisions = self.terms, counts.sum(), 1 / self.variances[self.kinds]
+        density = self._density(offset)
+        gaps, surplus = self.by_class(density), (counts - size * density).astype(terms.dtype)
+        gradient = surplus @ terms - precisions * self.coefficients
         covariance = np.linalg.inv(size * (gaps.T @ gaps) + np.diag(precisions))
         step = covariance @ gradient
         self.coefficients += step / max(np.abs(terms @ step.astype(terms.dtype)).max() / 3, 1)

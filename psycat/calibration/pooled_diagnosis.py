@@ -168,10 +168,6 @@ class PooledDiagnosis(DiagnosticModel):
             run = run._replace(expectation=expectation, n_steps=run.n_steps + 1)
         return run._replace(converged=True)
 
-    def imaginary_examinees(self, group: int) -> float:
-        """Return how many examinees the prior of a group's distribution is worth."""
-        return float(self.added_examinees[group].sum())
-
     def forget_examinees(self) -> None:
         """Free the memory of :meth:`leave_one_out`."""
         self._left_out = []

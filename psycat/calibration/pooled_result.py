@@ -107,7 +107,7 @@ class _PooledDiagnosticView(_PooledView, DiagnosticView):
         p = self.run.items
         by_latent_group = (model.added_answers / np.column_stack([1 - p, p]) ** 2).sum(axis=1)
         for group, own in enumerate(self.derivatives):
-            kept, prior = self._classes(group)
+            kept, _ = self._classes(group)
             latent = items.groups_at(items.patterns.alpha[model.classes[kept]])
             # Each latent group stands in several classes, which share its information.
             shares = by_latent_group[model.latent_groups(model.copies[group])][latent]
@@ -119,8 +119,8 @@ class _PooledDiagnosticView(_PooledView, DiagnosticView):
                 added[np.ix_(at, at)] += jacobian * shares[column] @ jacobian.T
             np.copyto(information, added, where=added != 0)  # a shared item has one prior
             at = own.places[len(own.columns) :]
-            examinees = model.imaginary_examinees(group) * prior
-            information[np.ix_(at, at)] = own.population * examinees @ own.population.T
+            given = model.added_examinees[group], own.population, kept
+            information[np.ix_(at, at)] = model.pattern_prior.information(group, *given)
         return np.asarray(information)
 
 

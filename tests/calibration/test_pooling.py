@@ -130,6 +130,21 @@ def test_diagnostic_banks_are_monotone_better_and_meet_maximum_likelihood(model)
     assert pooled.bank.prior.to_numpy() == pytest.approx(ml.bank.prior, abs=0.002)
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"distribution": "higher_order"}, {"groups": [0, 1] * 1500}]
+)
+def test_standard_errors_meet_those_of_maximum_likelihood(true, options):
+    answers = sample(true, 3000)
+    pooled, ml = (
+        f(answers, true.q, irt="2pl", **options) for f in (psycat.calibrate, calibrate_ml)
+    )
+    masters = [fit.population()["se"].filter(like="masters") for fit in (pooled, ml)]
+    assert (masters[0] / masters[1]).between(0.93, 1.03).all()
+    for first, second in ((pooled, ml), (pooled.irt, ml.irt)):
+        ratios = first.standard_errors()["se"] / second.standard_errors()["se"]
+        assert 0.93 < ratios.median() < 1.01
+
+
 @pytest.mark.parametrize("model", ["rasch", "2pl", "3pl", "4pl", "grm", "gpcm", "pcm", "nominal"])
 def test_banks_of_ability_are_better_and_meet_maximum_likelihood(model):
     polytomous = model[0] in "gpn"
