@@ -21,7 +21,7 @@ from .gibbs import (
     squared_errors,
     sum_residuals,
 )
-from .variates import draw_any_gamma, draw_censored, draw_normal, draw_tilted_normal, happens
+from .variates import draw_any_gamma, draw_censored, draw_normal, draw_tilted_normal
 
 GAMMA, NORMAL, LINEAR = range(3)
 LOWEST, HIGHEST = 1.0, 100.0
@@ -37,6 +37,7 @@ STUDENT = gibbs.STUDENT | {
     "intercept": float,
     "normaliser": float,  # the log of that of the reliability's prior
     "proposal": float,
+    "margin": float,  # by which its log ratio exceeds what it needs to be accepted
     "bias_precision": float,
     # In PG2 a bias is normal around that of the row `previous`, unless that is -1.
     "previous": np.int32,
@@ -135,23 +136,24 @@ def _link_factor(model: Record, student: Record) -> tuple[float, float]:
 def _draw_linked_scores(rng: Generator, model: Record, students: Records) -> None:
     """Take a Metropolis step in every score. Short loops overlap better than one long one."""
     slope = model.link_slope
-    for student in students:
+    for student in students:  # the normal factor becomes the proposal's
         centre, tie = _link_factor(model, student)
-        weighted = student.weighted + tie * slope * (centre - student.intercept)
-        precision = student.precision + tie * slope * slope
-        student.proposal = _propose_score(rng, student, weighted, precision)
+        student.weighted += tie * slope * (centre - student.intercept)
+        student.precision += tie * slope * slope
     for student in students:
-        link = student.intercept + slope * student.proposal
-        normaliser = _log_normaliser(model, link)
-        log_ratio = student.normaliser - normaliser
-        if model.family == GAMMA:
+        student.proposal = _propose_score(rng, student, student.weighted, student.precision)
+        student.margin = rng.standard_exponential()
+    if model.family == GAMMA:
+        for student in students:
             centre, tie = _link_factor(model, student)
-            move = slope * (student.proposal - student.score)
-            gradient = math.log(model.beta0 * student.reliability)
-            gradient += tie * (link - 0.5 * move - centre)
-            log_ratio += move * gradient
-        if happens(rng, log_ratio):
-            student.score, student.normaliser = student.proposal, normaliser
+            middle = student.intercept + 0.5 * slope * (student.proposal + student.score)
+            gradient = math.log(model.beta0 * student.reliability) + tie * (middle - centre)
+            student.margin += slope * (student.proposal - student.score) * gradient
+    for student in students:
+        normaliser = _log_normaliser(model, student.intercept + slope * student.proposal)
+        accepted = student.margin + student.normaliser > normaliser
+        student.score += accepted * (student.proposal - student.score)  # no branch to mispredict
+        student.normaliser += accepted * (normaliser - student.normaliser)
 
 
 @subroutine
@@ -163,7 +165,9 @@ def _draw_linear_scores(rng: Generator, model: Record, students: Records, grades
             error = grades[g].value - student.bias - students[grades[g].gradee].score
             errors += error * error
         old, new = student.reliability, student.intercept + model.link_slope * proposal
-        if happens(rng, 0.5 * (student.given * math.log(new / old) - (new - old) * errors)):
+        if 2.0 * rng.standard_exponential() > (new - old) * errors - student.given * math.log(
+            new / old
+        ):
             student.score, student.reliability = proposal, new
             pass_grades(students, grades, student, new - old, student.bias)
 

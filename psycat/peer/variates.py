@@ -1,6 +1,6 @@
 """Random variates for the Gibbs samplers.
 
-They rest on the generator's normal and uniform draws alone: each further distribution of Numba's
+The default model's rest on the generator's normal and uniform draws alone: each further distribution of Numba's
 takes a third of a second to compile.
 """
 
@@ -78,5 +78,5 @@ def draw_tilted_normal(rng: Generator, power: float, mean: float, precision: flo
         else:
             x = draw_gamma(rng, power + 1.0) * mode / power
             loss = 0.5 * precision * (x - mode) * (x - mode)
-        if happens(rng, -loss):
+        if not rng.standard_exponential() < loss:
             return x
