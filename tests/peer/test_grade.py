@@ -356,6 +356,21 @@ class TestAccuracy:
         assert xr.corr(result["bias"], truth["bias"]) > 0.85
         assert xr.corr(result["reliability"], truth["reliability"]) > 0.5
 
+    def test_suggested_checks_do_not_bias_a_real_class(self, shared):
+        data = pd.read_csv(shared / "data" / "peer" / "guangxi_scpa.csv").query(
+            "assignment == 'C2'"
+        )
+        teacher, options = peer.read_teacher(data).droplevel(1), {"n_draws": 300, "rng": 0}
+        reviews, figures = data.drop(columns="assignment"), []
+        first = peer.grade(reviews, **options)
+        for seed in range(20):
+            checked = teacher.loc[peer.suggest(first, rng=seed).index]
+            figures.append(peer.evaluate(peer.grade(reviews, checked, **options), teacher))
+        found = pd.DataFrame(figures).mean()
+        assert abs(found["mean_error"]) < 0.4
+        assert found["rmse"] < 1.8
+        assert found["coverage"] > 0.86
+
     @pytest.mark.filterwarnings("error")
     def test_real_classes_converge_and_the_baselines_match_their_source(self, shared):
         data = pd.read_csv(shared / "data" / "peer" / "guangxi_scpa.csv")
