@@ -1,7 +1,7 @@
 """Random variates for the Gibbs samplers.
 
-The default model's rest on the generator's normal and uniform draws alone: each further distribution of Numba's
-takes a third of a second to compile.
+Those of the default model rest on the generator's normal and uniform draws alone: each further
+distribution of Numba's takes a third of a second to compile.
 """
 
 import math

@@ -360,7 +360,7 @@ class TestAccuracy:
         data = pd.read_csv(shared / "data" / "peer" / "guangxi_scpa.csv").query(
             "assignment == 'C2'"
         )
-        teacher, options = peer.read_teacher(data).droplevel(1), {"n_draws": 300, "rng": 0}
+        teacher, options = peer.read_teacher(data).droplevel(1), {"n_draws": 600, "rng": 0}
         reviews, figures = data.drop(columns="assignment"), []
         first = peer.grade(reviews, **options)
         for seed in range(20):
