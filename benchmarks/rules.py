@@ -112,7 +112,9 @@ def classroom(replications=20):
             banks = {"nps": psycat.nonparametric_bank(true.q), "gini, true parameters": true}
             for n in (30, 100, 500):
                 earlier = psycat.generate_responses(true, n, rng=rng)[0]
-                fit = psycat.calibrate(earlier, true.q, model=model, monotone=True, n_jobs=1)
+                fit = psycat.calibrate(
+                    earlier, true.q, model=model, estimation="ml", monotone=True, n_jobs=1
+                )
                 banks[f"gnps, {n}"] = psycat.nonparametric_bank(true.q, earlier)
                 banks[f"gini, {n}"] = fit.bank
             for name, bank in banks.items():

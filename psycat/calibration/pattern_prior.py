@@ -1,9 +1,9 @@
 """The prior of the patterns' distribution: a Dirichlet around a shrunken log-linear model.
 
-The model has a term for each attribute, each pair and each number of attributes held.
-Each kind has a normal prior whose variance is estimated, and
-so is the Dirichlet's weight. A small class thus gets a smooth distribution in which the attributes
-go together, and a large sample its own proportions.
+The model has a term for each attribute, each pair and each number of attributes held. Each kind has
+a normal prior whose variance is estimated, and so is the Dirichlet's weight. A small class thus
+gets a smooth distribution in which the attributes go together, and a large sample its own
+proportions.
 """
 
 import numpy as np
