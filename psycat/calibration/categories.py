@@ -18,6 +18,7 @@ from ..models.qmatrix import step_starts
 from .inputs import Layout
 
 Scale = tuple[Any, ...]
+_FEWEST_RATINGS = 3  # that all lack a 0, for that to be their scale
 
 
 def find_coding(
@@ -162,6 +163,10 @@ def _read_scales(
         [s[0] if n else np.nan for s, n in zip(scales, numeric & ~unordered, strict=True)]
     )
     if (numeric & ~unordered).any():
+        # Ratings from 1 beside right-or-wrong items have a scale of their own.
+        ratings = np.array([len(scale) > 2 for scale in scales]) & ~np.isnan(lowest)
+        if ratings.sum() >= _FEWEST_RATINGS and len(set(lowest[ratings])) == 1:
+            lowest[ratings & (lowest == 1)] = 0 if (lowest == 0).any() else 1
         usual = Counter(lowest[~np.isnan(lowest)].tolist()).most_common(1)[0][0]
         if (lowest > usual).any():
             notes.append(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from .._util.alignment import item_order
 from .._util.checks import name_some
+from .._util.labels import locate
 from .._util.types import ByLabel, Label
 from ..diagnostics import classical, mantel
 from ..diagnostics.by_examinee import examinee_rows
@@ -98,15 +99,13 @@ def examine(
     if choices is not None:
         if not isinstance(choices, pd.DataFrame):
             raise ValueError("choices must be a DataFrame of examinees x items")
-        answered = bank.items[bank.items.isin(choices.columns) | fit._used]
-        choices = (
-            choices.iloc[
-                examinee_rows(choices.index, people.labels, "choices"),
-                item_order(choices.columns, answered, "choices"),
-            ]
-            .set_axis(answered, axis=1)
-            .reindex(columns=bank.items)
-        )
+        # Ratings and open items beside the multiple-choice ones need no column.
+        given = locate(bank.items, choices.columns) >= 0
+        answered = bank.items[given | (fit._used & ((bank.n_categories == 2) | ~given.any()))]
+        choices = choices.iloc[
+            examinee_rows(choices.index, people.labels, "choices"),
+            item_order(choices.columns, answered, "choices"),
+        ].set_axis(answered, axis=1)
     codes = found.attempt("The analysis of items and persons is", people.matrix)
     plain = bank.with_categories(None)
     answers = None if codes is None else np.where(codes < 0, np.float32("nan"), codes)
@@ -169,9 +168,14 @@ def _examine_scores(found: Findings, codes: np.ndarray, choices: pd.DataFrame | 
             "the classical statistics describe those who answered each item, who differ from item "
             "to item, so they do not compare the items"
         )
-    if choices is None and bank.contents.categories:
-        labels = (np.array([*own, None], object) for own in bank.categories)
-        choices = pd.DataFrame({j: own[codes[:, j]] for j, own in enumerate(labels)})
+    if choices is not None or bank.contents.categories:
+        raw = {} if choices is None else {item: own.to_numpy() for item, own in choices.items()}
+        choices = pd.DataFrame(
+            {
+                j: raw[item] if item in raw else np.array([*own, None], object)[codes[:, j]]
+                for j, (item, own) in enumerate(bank.categories.items())
+            }
+        ).set_axis(bank.items, axis=1)
     if not fit._ordered.all():
         ranks = np.pad(fit._ranks, [(0, 0), (0, 1)], constant_values=-1)
         codes = codes.copy()

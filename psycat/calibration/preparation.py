@@ -179,6 +179,9 @@ def _check_answers(layout: Layout, coding: Coding, request: Request) -> Any:
     try:
         return check_any_responses(layout.responses, layout.items, coding)
     except ValueError as error:
+        if request.sequential and request.categories is None and "a score from 0" in str(error):
+            hint = "A score counts the steps passed; for a scale that starts at 1, give categories="
+            raise ValueError(f"{error}. {hint}") from None
         if "0 (wrong) or 1 (right)" not in str(error) or request.fixed or request.sequential:
             raise
         hint = "irt='gpcm', 'grm', 'pcm' or 'nominal'" if layout.q is None else "sequential=True"
@@ -211,7 +214,7 @@ def _screen_items(
     for reason, faulty in reasons.items():
         if (faulty := faulty & free & ~waiting).any():
             used &= ~faulty
-            why = Standing(ON_TRIAL, f"it could not be estimated: {reason} it")
+            why = Standing(ON_TRIAL, f"an item that {reason} cannot be estimated")
             standing = dict.fromkeys(np.flatnonzero(faulty).tolist(), why) | standing
             notes.append(
                 f"item {name_some(items[faulty])}, which {reason}, cannot be estimated: it is on "

@@ -8,6 +8,7 @@ import hashlib
 import itertools
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
@@ -155,7 +156,9 @@ class StoredTest(Session):
         record: ExposureRecord | None,
         functions: live_file.Functions,
         recalibrated: bool,
+        changes: Counter[str] | None = None,
     ) -> Self:
+        """Return a stored test; what a changed bank does to it is counted, or else warned of."""
         record = None if record is None else check_record(record, check_bank(bank), recalibrated)
         if not isinstance(text, str):
             with reading(source):
@@ -168,7 +171,9 @@ class StoredTest(Session):
             rescored = test._restore(state)
         if test._end_reason is None:
             test._check_record()
-        if rescored:
+        if changes is not None:
+            changes.update(rescored)
+        elif rescored:
             warnings.warn(f"the bank has changed. {' '.join(rescored)}", stacklevel=3)
         return test
 
@@ -294,11 +299,15 @@ class StoredTest(Session):
             else:
                 keys = map(examinee_key, [examinees] if isinstance(examinees, str) else examinees)
                 rows = [r for k in keys for r in database.execute(query + "WHERE examinee = ?", k)]
-        tests = {}
+        tests, changes = {}, Counter[str]()
         for key, text in rows:
             source = f"the test of {key!r}"
-            tests[key] = cls._resume(text, source, record.bank, record, functions, True)
+            tests[key] = cls._resume(text, source, record.bank, record, functions, True, changes)
             tests[key]._closed = True
+        if changes:
+            told = (f"{note[:-1]} (in {n:,} of the tests)." for note, n in changes.most_common(8))
+            rest = " Each test's notes have the rest." * (len(changes) > 8)
+            warnings.warn(f"the bank has changed. {' '.join(told)}{rest}", stacklevel=2)
         return tests
 
     def _seconds(self, seconds: float | None) -> float | None:

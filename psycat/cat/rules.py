@@ -166,9 +166,11 @@ def pack_values(block: Block, values: Any, source: str, name: str) -> np.ndarray
     """Return a user's examinees x items `values`, checked and packed in the buffer `name`."""
     values = np.asarray(values, float)
     if values.shape not in ((block.n, block.n_items), (1, block.n_items), (block.n_items,)):
+        by_score = values.ndim == 3 and values.shape[:2] == (block.n, block.n_items)
+        hint = ". With polytomous items the last axis is the scores: sum over it" * by_score
         raise ValueError(
             f"{source} must return examinees x items, {(block.n, block.n_items)}, "
-            f"but returned shape {values.shape}"
+            f"but returned shape {values.shape}{hint}"
         )
     if (
         values.T.flags.c_contiguous

@@ -9,6 +9,7 @@ from typing import Any
 
 _RESPONSE_ROLES = ("examinee", "item", "response")
 _LOG_ROLES = ("student", "item", "skill", "correct", "time", "order")
+_SEPARATOR = "what parts several skills in a cell, or none"
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
@@ -57,6 +58,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add("--choices", metavar="A,B,...", help="every valid choice; without --key they stay unscored")
     add_columns(add, _RESPONSE_ROLES)
     add("--ignore", metavar="COLUMN", help="a column that is not an item; repeatable", **repeated)
+    add("--only", metavar="FILE", help="read only the items that this table or bank lists")
     add("--where", metavar="COLUMN=VALUE", help="read only such rows; repeatable", **repeated)
     add("--keep", choices=["first", "last"], help="the attempt that counts, if there are several")
     add("--header", type=int, metavar="LINE", help="the header's line, or 0 if there is none")
@@ -84,6 +86,7 @@ def add_q(add: Callable[..., Any], what: str) -> None:
     add_beside(add, "q", what)
     text = "the number of levels of all attributes, or ATTRIBUTE=N for one; repeatable"
     add("--levels", metavar="N", action="append", default=[], help=text)
+    add("--skill-separator", metavar="SIGN", help=_SEPARATOR)
 
 
 def read_levels(arguments: argparse.Namespace) -> int | dict[str, int] | None:
@@ -95,11 +98,17 @@ def read_q(arguments: argparse.Namespace) -> Any:
     """Return the Q-matrix that `add_q` declared, or None."""
     from .. import io
 
-    levels = read_levels(arguments)
-    q = read_beside(arguments, "q", functools.partial(io.read_q, levels=levels))
-    if q is None and levels:
-        raise ValueError("--levels is for a Q-matrix, and there is none")
+    levels, separator = read_levels(arguments), _separator(arguments)
+    read = functools.partial(io.read_q, levels=levels, separator=separator)
+    q = read_beside(arguments, "q", read)
+    if q is None and (levels or separator is not None):
+        option = "--levels" if levels else "--skill-separator"
+        raise ValueError(f"{option} is for a Q-matrix, and there is none")
     return q
+
+
+def _separator(arguments: argparse.Namespace) -> Any:
+    return arguments.skill_separator != "none" and arguments.skill_separator
 
 
 def layout_options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -124,11 +133,14 @@ def read_answers(
     arguments: argparse.Namespace,
     also_ignore: str | Iterable[str | None] | None = None,
     bank: Any = None,
+    grows: bool = False,
+    items: Iterable[Any] | None = None,
 ) -> Any:
     """Return the responses, read as the options of `add_reading` say; a Series if sparse.
 
     They keep the file's own labels: ``--reverse`` is for the bank to remember. A `bank` says what
-    answers its items take, unless an option does.
+    answers its items take, unless an option does; if it `grows`, the options are for the new items.
+    `items` are those to read, in place of ``--only``.
     """
     from ..io import read_responses
 
@@ -141,12 +153,40 @@ def read_answers(
         "partial_credit": arguments.partial_credit,
     }
     is_plain = bank is None or (bank.n_categories.max() == 2 and not bank.contents.categories)
-    if not (is_plain or any(scale.values()) or given["key"] or given["key_sheet"]):
+    if is_plain:
+        pass
+    elif given["key"] or given["key_sheet"]:  # which scores the choices, and leaves the ratings
+        if not (scale["max_score"] or scale["min_score"]):
+            scale |= _ranges(bank)
+    elif not (scale["choices"] if grows else any(scale.values())):
         scale["choices"] = bank.categories
-    ignore = [*arguments.ignore, *filter(None, others)]
-    return read_responses(
-        arguments.responses, ignore=ignore, **scale, **given, **layout_options(arguments)
-    )
+    given["ignore"] = [*arguments.ignore, *filter(None, others)]
+    given["items"] = _read_only(arguments) if items is None else items
+    return read_responses(arguments.responses, **scale, **given, **layout_options(arguments))
+
+
+def _ranges(bank: Any) -> dict[str, Any]:
+    """Return the lowest and highest answers of the items that take whole numbers but 0 and 1."""
+    scales = {
+        item: own
+        for item, own in bank.categories.items()
+        if own != (0, 1) and all(isinstance(label, int) for label in own)
+    }
+    ends = {"min_score": min, "max_score": max} if scales else {}
+    return {name: {item: end(own) for item, own in scales.items()} for name, end in ends.items()}
+
+
+def _read_only(arguments: argparse.Namespace) -> Any:
+    """Return the items that ``--only`` lists, or None."""
+    from .. import io
+    from ..io.names import ITEM
+
+    if not arguments.only:
+        return None
+    if arguments.only.lower().endswith(".json"):
+        return io.read_bank(arguments.only).items
+    table = io.read_table(arguments.only, {"item": ITEM}, encoding=arguments.encoding)
+    return list(dict.fromkeys(table.ids(table.require("item")).tolist()))
 
 
 def with_scales(bank: Any, arguments: argparse.Namespace) -> Any:
@@ -192,7 +232,7 @@ def add_log_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading").add_argument
     add_columns(add, _LOG_ROLES)
     add("--skills", metavar="FILE", help="a table with a row for each item and skill")
-    add("--skill-separator", metavar="SIGN", help="what parts several skills in a cell, or none")
+    add("--skill-separator", metavar="SIGN", help=_SEPARATOR)
     add("--time-unit", metavar="UNIT", help="ms, seconds, minutes, hours or days")
     add("--pass-mark", type=float, metavar="SCORE", help="the least score that counts as right")
     add("--sheet", help="the sheet of a workbook")
@@ -206,5 +246,4 @@ def read_log(path: str, arguments: argparse.Namespace) -> Any:
     options = ("skills", "time_unit", "pass_mark", "sheet", "encoding")
     columns = {role: name or None for role, name in chosen_columns(arguments, _LOG_ROLES).items()}
     given = {name: getattr(arguments, name) for name in options}
-    separator = arguments.skill_separator != "none" and arguments.skill_separator
-    return kt.read_log(path, columns, skill_separator=separator, **given)
+    return kt.read_log(path, columns, skill_separator=_separator(arguments), **given)

@@ -24,7 +24,7 @@ _BY_PERSON = ("weights", "groups", "clusters", "strata")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments."""
-    parser.add_argument("responses", help="a CSV, TSV or xlsx table of answers, wide or long")
+    parser.add_argument("responses", help="a table of answers, wide or long (CSV, xlsx, SPSS, ...)")
     add = parser.add_argument_group("output").add_argument
     add("--out", required=True, metavar="FILE", help="the bank to write (.json)")
     add(
@@ -85,7 +85,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     if not any(getattr(arguments, name) for name in ("q", "q_sheet", "irt", "models", "fixed")):
         raise ValueError("give --q for a diagnostic model, --irt for a model of ability, or both")
-    inputs = ("responses", "q", "key", "fixed", "models", "items", "persons")
+    inputs = ("responses", "q", "key", "fixed", "models", "items", "persons", "only")
     _files.check_outputs([arguments.out, arguments.report], (getattr(arguments, n) for n in inputs))
     if not arguments.out.lower().endswith(".json"):
         raise ValueError(f"--out names the bank, a .json file, not {arguments.out}; see --report")
@@ -101,7 +101,7 @@ def run(arguments: argparse.Namespace) -> None:
             raise ValueError("without a Q-matrix, give --irt or --models, not both")
         kind = "irt" if options["q"] is None else "model"
         options[kind] = _read_models(arguments.models, arguments.encoding)
-    answers, key = _read_answers(arguments)
+    answers, key = _read_answers(arguments, options.get("fixed"))
     options |= {"key": key, "categories": _categories(arguments, answers, options.get("fixed"))}
     options |= _read_persons(arguments)
     facts = _files.read_beside(arguments, "items", io.read_items)
@@ -112,7 +112,7 @@ def run(arguments: argparse.Namespace) -> None:
     bank.save(arguments.out)
     if arguments.report:
         _calibration_report.write(
-            fit, arguments, design, functools.partial(_read_choices, arguments)
+            fit, arguments, design, functools.partial(_read_choices, arguments, answers)
         )
     print(f"{fit.summary()}\n\nThe bank is in {arguments.out}")
 
@@ -121,7 +121,7 @@ def _is_nominal(arguments: argparse.Namespace) -> bool:
     return str(arguments.irt).strip().lower() == "nominal"
 
 
-def _read_answers(arguments: argparse.Namespace) -> tuple[Any, dict[str, Any] | None]:
+def _read_answers(arguments: argparse.Namespace, fixed: Any) -> tuple[Any, dict[str, Any] | None]:
     """Return the answers in the file's own labels, and the key if those are raw choices."""
     from ..io.key import read_key
 
@@ -131,7 +131,20 @@ def _read_answers(arguments: argparse.Namespace) -> tuple[Any, dict[str, Any] | 
             raise ValueError("--irt nominal calibrates the raw choices: list them in --choices")
         reading.key = reading.key_sheet = None
         key = {item: max(right, key=right.get) for item, right in points.items()}
-    return _files.read_answers(reading, also_ignore=_person_columns(arguments)), key
+    return _files.read_answers(reading, _person_columns(arguments), fixed, grows=True), key
+
+
+def _keyed(arguments: argparse.Namespace, answers: Any) -> list[Any]:
+    """Return the items among the `answers` that a key has scored."""
+    from .._util.labels import label_key
+    from ..io.key import read_key
+
+    key = None if _is_nominal(arguments) else _files.read_beside(arguments, "key", read_key)
+    return [item for item in _items(answers) if label_key(item) in (key or ())]
+
+
+def _items(answers: Any) -> Any:
+    return answers.columns if answers.ndim == 2 else answers.index.unique(1)
 
 
 def _person_columns(arguments: argparse.Namespace) -> list[str | None]:
@@ -139,15 +152,16 @@ def _person_columns(arguments: argparse.Namespace) -> list[str | None]:
     return [] if beside else [getattr(arguments, name) for name in _BY_PERSON]
 
 
-def _read_choices(arguments: argparse.Namespace) -> Any:
+def _read_choices(arguments: argparse.Namespace, answers: Any) -> Any:
     """Return the raw choices that a key scored, or None."""
-    if _is_nominal(arguments) or not (arguments.key or arguments.key_sheet):
+    if not (keyed := _keyed(arguments, answers)):
         return None
     if not arguments.choices:
         warnings.warn("list the options in --choices, and the report analyses them", stacklevel=1)
         return None
-    reading = argparse.Namespace(**vars(arguments) | {"key": None, "key_sheet": None})
-    choices = _files.read_answers(reading, also_ignore=_person_columns(arguments))
+    raw: dict[str, Any] = {"key": None, "key_sheet": None, "max_score": [], "min_score": []}
+    reading = argparse.Namespace(**vars(arguments) | raw | {"partial_credit": False})
+    choices = _files.read_answers(reading, _person_columns(arguments), items=keyed)
     return choices if choices.ndim == 2 else choices.unstack()
 
 
@@ -155,18 +169,21 @@ def _categories(arguments: argparse.Namespace, answers: Any, fixed: Any) -> dict
     """Return the new items' categories, where the options give them all and not just a limit."""
     from .._util.labels import label_key
 
-    items = answers.columns if answers.ndim == 2 else answers.index.unique(1)
-    old = set() if fixed is None else set(map(label_key, fixed.items))
-    items = [item for item in map(label_key, items) if item not in old]
+    known = {
+        *map(label_key, [*_keyed(arguments, answers), *(() if fixed is None else fixed.items)])
+    }
+    items = [item for item in map(label_key, _items(answers)) if item not in known]
     scored = (arguments.key or arguments.key_sheet) and not _is_nominal(arguments)
     if arguments.choices and not scored:
-        return dict.fromkeys(items, arguments.choices.split(","))
+        return dict.fromkeys(items, arguments.choices.split(",")) or None
     low, high = _files.read_score_range(arguments)
     if arguments.partial_credit or not (isinstance(high, dict) or (high and low is not None)):
         return None
     lows = low if isinstance(low, dict) else dict.fromkeys(items, low or 0)
     highs = high if isinstance(high, dict) else dict.fromkeys(items, high)
-    return {item: range(lows.get(item, 0), highs[item] + 1) for item in items if item in highs}
+    return {
+        item: range(lows.get(item, 0), highs[item] + 1) for item in items if item in highs
+    } or None
 
 
 def _read_persons(arguments: argparse.Namespace) -> dict[str, Any]:

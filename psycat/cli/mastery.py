@@ -2,7 +2,8 @@
 
 The log has one answer a row: student, skill or item, correct, and perhaps time. Mastery is the
 chance of answering an average question of the skill rightly, after the student's last answer.
-Each figure comes with an interval.
+Each figure comes with an interval. For a quiz with a column for each question, use psycat
+calibrate and psycat report.
 """
 
 import argparse

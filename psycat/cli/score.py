@@ -33,13 +33,14 @@ def run(arguments: argparse.Namespace) -> None:
     from ..io.write import table_format
     from ..scoring.score import score
 
-    inputs = (arguments.bank, arguments.responses, arguments.q, arguments.key)
+    inputs = (arguments.bank, arguments.responses, arguments.q, arguments.key, arguments.only)
     _files.check_outputs([arguments.out], inputs)
     if arguments.out:
         table_format(arguments.out)
     digits = 3 if arguments.digits is None else check_count(arguments.digits, "--digits", 0)
     options = {"model": arguments.model, "levels": _files.read_levels(arguments)}
-    q = _files.read_q(arguments) if arguments.q or arguments.q_sheet else None
+    has_q = arguments.q or arguments.q_sheet or arguments.skill_separator
+    q = _files.read_q(arguments) if has_q else None
     bank = io.read_bank(arguments.bank, q, encoding=arguments.encoding, **options)
     bank = _files.with_scales(bank, arguments)
     answers = _files.read_answers(arguments, bank=bank)

@@ -1,5 +1,6 @@
 """Classical item analysis, which needs no model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,9 +8,9 @@ import pandas as pd
 
 from .._util.alignment import item_order, numbers_by_item
 from .._util.checks import name_some, plain
-from .._util.labels import check_unique
+from .._util.labels import check_unique, locate
 from .._util.types import Answers, ByLabel
-from ..models.coding import Coding, category_key
+from ..models.coding import Categories, Coding, category_key, check_categories
 from ..models.item_model import MAX_CATEGORIES
 from ..models.responses import Responses, as_table, check_responses, is_long
 from .by_examinee import sampling_weights
@@ -52,6 +53,7 @@ def item_analysis(
     *,
     key: ByLabel | None = None,
     max_score: ByLabel | None = None,
+    categories: Categories = None,
     weights: ByLabel | None = None,
 ) -> ItemAnalysis:
     r"""Describe each item's difficulty, discrimination and options, and the test's reliability.
@@ -68,7 +70,10 @@ def item_analysis(
     key : Series, mapping or sequence, optional
         The right choice of each item, or a list of them.
     max_score : int or one for each item, optional
-        The highest score; 1 by default.
+        The highest score; 1 by default, and for an item that a mapping leaves out.
+    categories : list, or a list for each of some items, optional
+        In place of `max_score`: how the scores are written, from the lowest to the highest, as in
+        ``bank.categories``. That serves ratings from 1, and reversed items.
     weights : Series or array_like, optional
         One for each examinee.
 
@@ -102,22 +107,34 @@ def item_analysis(
     {'A': 0.2, 'C': 0.4, 'D': 0.4}
     """
     if key is None:
-        data, highest = check_scores(responses, 1 if max_score is None else max_score)
+        data, highest = check_scores(responses, max_score, categories)
         return analyse(data, highest, sampling_weights(weights, data.examinees))
-    if max_score is not None:
-        raise ValueError("with a key each item is right or wrong: leave max_score out")
+    if max_score is not None or categories is not None:
+        name = "categories" if max_score is None else "max_score"
+        raise ValueError(f"with a key each item is right or wrong: leave {name} out")
     choices = responses.unstack() if is_long(responses) else as_table(responses)  # type: ignore[union-attr]
     data = _apply_key(choices, key)
     highest = np.ones(len(data.items), int)
     return analyse(data, highest, sampling_weights(weights, data.examinees), choices)
 
 
-def check_scores(responses: Answers, max_score: ByLabel) -> tuple[Responses, np.ndarray]:
+def check_scores(
+    responses: Answers, max_score: ByLabel | None, categories: Categories
+) -> tuple[Responses, np.ndarray]:
     """Return the checked scores, and each item's highest."""
     long = isinstance(responses, pd.Series) and is_long(responses)
     items = pd.Series(responses).index.unique(1) if long else as_table(responses).columns
-    highest = numbers_by_item(max_score, items, "max_score", 1, MAX_CATEGORIES - 1).astype(int)
-    data = check_responses(responses, items, Coding(highest + 1))
+    if max_score is not None and categories is not None:
+        raise ValueError("give max_score or categories, not both")
+    if isinstance(max_score, Mapping):  # as read_responses takes it
+        named = locate(max_score, items)
+        if (named >= 0).all():
+            max_score = {**dict.fromkeys(items.delete(named), 1), **max_score}
+    given = 1 if max_score is None else max_score
+    highest = numbers_by_item(given, items, "max_score", 1, MAX_CATEGORIES - 1).astype(int)
+    labels = check_categories(categories, items)
+    highest[list(labels)] = [len(own) - 1 for own in labels.values()]
+    data = check_responses(responses, items, Coding(highest + 1, labels))
     if len(items) < 2 or data.codes.max(initial=-1) < 0:
         raise ValueError("there must be answers to at least two items")
     return data, highest

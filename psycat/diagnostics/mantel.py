@@ -7,6 +7,7 @@ import scipy
 from .._util.checks import check_choice, name_some
 from .._util.labels import locate
 from .._util.types import Answers, ByLabel, Label, Labels
+from ..models.coding import Categories
 from ..models.responses import unknown_items
 from .by_examinee import check_groups, find_group, sampling_weights
 from .classical import check_scores
@@ -22,7 +23,8 @@ def mantel_haenszel(
     *,
     reference: Label | None = None,
     anchors: str | Labels = "auto",
-    max_score: ByLabel = 1,
+    max_score: ByLabel | None = None,
+    categories: Categories = None,
     weights: ByLabel | None = None,
 ) -> pd.DataFrame:
     r"""Test each item for DIF among examinees with the same total score. No model is needed.
@@ -46,8 +48,11 @@ def mantel_haenszel(
     anchors : {"auto", "all"} or list of items
         The items of the total score, to which the item under study is always added. ``"auto"``
         starts from all, and leaves out those in class B or C (at most half) until that settles.
-    max_score : int or one for each item
-        The highest score.
+    max_score : int or one for each item, optional
+        The highest score; 1 by default, and for an item that a mapping leaves out.
+    categories : list, or a list for each of some items, optional
+        In place of `max_score`: how the scores are written, from the lowest to the highest, as in
+        ``bank.categories``. That serves ratings from 1, and reversed items.
     weights : Series or array_like, optional
         Sampling weights. Each group counts as its effective sample size (Kish).
 
@@ -94,7 +99,7 @@ def mantel_haenszel(
     >>> "".join(table.loc["girls", "ets_class"])
     'AAACAAAA'
     """
-    data, highest = check_scores(responses, max_score)
+    data, highest = check_scores(responses, max_score, categories)
     group, labels = check_groups(groups, data.examinees)
     first = 0 if reference is None else find_group(reference, labels)
     case_weights = sampling_weights(weights, data.examinees) * (data.codes.max(axis=1) >= 0)

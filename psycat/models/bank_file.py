@@ -124,7 +124,8 @@ def _ragged(table: np.ndarray) -> list[list[float]]:
 
 
 def _padded(rows: list[list[float]], n_items: int) -> np.ndarray:
-    return np.array(pd.DataFrame(rows), float).reshape(n_items, -1)
+    columns = list(itertools.zip_longest(*rows, fillvalue=np.nan))
+    return np.array(columns, float).T.reshape(n_items, -1)
 
 
 def _diagnosis_to_json(diagnosis: Diagnosis) -> dict[str, Any]:

@@ -67,6 +67,7 @@ def technical_report(
     title : str
     choices : DataFrame, optional
         The raw choices that were scored, examinees x items, for the analysis of distractors.
+        Polytomous items may be left out.
     scale : ScoreScale, optional
         The reporting scale, and its cut scores.
     clusters, strata : Series or array_like, optional

@@ -1,0 +1,114 @@
+"""Whole journeys of users, on the data where features meet."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import psycat
+from psycat.cli import main
+
+CHOICES, RATINGS = [f"M{j}" for j in range(1, 9)], ["R1", "R2", "R3"]
+CATEGORIES = {"R1": (1, 2, 3, 4), "R2": (1, 2, 3, 4), "R3": (4, 3, 2, 1)}
+KEYED = "--key key.csv --only items.csv"
+
+
+def run(command):
+    assert main(command.split()) == 0
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def scores(folder):
+    """Scores from 0; pilot.csv has them as raw choices and ratings from 1, one of them reversed."""
+    choices = psycat.ItemBank.irt(1.5, pd.Series(np.linspace(-1, 1, 8), CHOICES))
+    ratings = psycat.ItemBank.grm(1.5, pd.DataFrame([[-1.0, 0, 1]] * 3, RATINGS))
+    y, _ = psycat.generate_responses(psycat.ItemBank.concat([choices, ratings]), 200, rng=0)
+    y.index = pd.Index([f"S{i}" for i in y.index], name="id")
+    raw = written(y).assign(**y[CHOICES].map("BA".__getitem__), SCHOOLSIZE=500)
+    raw.to_csv("pilot.csv")
+    pd.DataFrame({"item": CHOICES, "key": "A"}).to_csv("key.csv", index=False)
+    pd.DataFrame({"item": y.columns}).to_csv("items.csv", index=False)
+    return y
+
+
+def written(scores):
+    return scores.assign(**{r: np.take(own, scores[r]) for r, own in CATEGORIES.items()})
+
+
+def test_ratings_from_one_beside_right_or_wrong_items_raise_no_doubt(scores):
+    assert not psycat.calibrate(written(scores), irt="grm", reverse=["R3"]).notes
+
+
+def test_the_commands_take_choices_and_ratings_from_one_file(scores):
+    scale = "--min-score 1 --max-score 4 --reverse R3 --choices A,B"
+    run(f"calibrate pilot.csv --irt grm {KEYED} {scale} --out bank.json --report report.html")
+    bank = psycat.ItemBank.load("bank.json")
+    expected = psycat.calibrate(scores, irt="grm").bank
+    np.testing.assert_allclose(bank.a, expected.a)
+    assert bank.categories["R3"] == CATEGORIES["R3"]
+    run("score bank.json pilot.csv --key key.csv --only bank.json --out s.csv")
+    np.testing.assert_allclose(
+        pd.read_csv("s.csv")["theta"], psycat.score(expected, scores)["theta"]
+    )
+
+
+@pytest.mark.parametrize(("new", "scale"), [("M8", ""), ("R2", "--min-score 1 --max-score 4")])
+def test_the_command_reads_a_fixed_banks_items_by_their_categories(scores, new, scale):
+    answers = written(scores)
+    old = psycat.calibrate(answers, irt="grm", reverse=["R3"]).bank.drop([new])
+    old.save("old.json")
+    answers.to_csv("y.csv")
+    run(f"calibrate y.csv --fixed old.json --irt grm {scale} --out new.json")
+    expected = psycat.calibrate(answers, irt="grm", fixed=old).bank
+    np.testing.assert_allclose(psycat.ItemBank.load("new.json").a, expected.a)
+
+
+def test_the_classical_analyses_take_a_banks_categories(scores):
+    highest, groups = dict.fromkeys(RATINGS, 3), np.arange(200) % 2
+    pd.testing.assert_frame_equal(
+        psycat.item_analysis(written(scores), categories=CATEGORIES).items,
+        psycat.item_analysis(scores, max_score=highest).items,
+    )
+    pd.testing.assert_frame_equal(
+        psycat.mantel_haenszel(written(scores), groups, categories=CATEGORIES),
+        psycat.mantel_haenszel(scores, groups, max_score=highest),
+    )
+    with pytest.raises(ValueError, match="not both"):
+        psycat.item_analysis(scores, max_score=3, categories=range(4))
+
+
+def test_a_retired_item_is_told_once_for_all_the_stored_tests():
+    bank = psycat.random_bank(2, 10, rng=0)
+    record = psycat.ExposureRecord.open("term.db", bank)
+    for student in "abc":
+        with psycat.AdaptiveTest.open(record, student, length=1) as test:
+            test.answer(item := test.next_item(), 1)
+    record = psycat.ExposureRecord.open("term.db", bank.with_standing(item, "retired"))
+    with pytest.warns(UserWarning, match=r"not scored \(in 3 of the tests\)") as caught:
+        psycat.response_table(record)
+    assert len(caught) == 1
+
+
+def test_a_teacher_goes_from_class_to_class_by_commands():
+    truth = psycat.random_bank(2, 9, "dina", rng=0)
+    skills = truth.q.apply(lambda row: ", ".join(row.index[row == 1]), axis=1)
+    skills.rename("Skills").rename_axis("Question").to_csv("skills.csv")
+    first, second = (psycat.generate_responses(truth, 30, rng=rng)[0] for rng in (1, 2))
+    first.to_csv("first.csv")
+    second.to_csv("second.csv")
+    run("calibrate first.csv --q skills.csv --skill-separator , --out one.json")
+    run("update one.json second.csv --out two.json")
+    expected = psycat.update_bank(psycat.calibrate(first, truth.q).bank, second)
+    np.testing.assert_allclose(psycat.ItemBank.load("two.json").guess, expected.guess, atol=1e-6)
+
+
+def test_a_polytomous_bank_explains_what_newcomers_get_wrong():
+    bank = psycat.random_bank(2, 6, n_categories=3, rng=0)
+    with pytest.raises(ValueError, match="the last axis is the scores"):
+        psycat.select(bank, {}, lambda state: state.mean())
+    with pytest.raises(ValueError, match="starts at 1, give categories="):
+        psycat.calibrate(psycat.generate_responses(bank, 50, rng=0)[0] + 1, bank.q, sequential=True)
