@@ -74,7 +74,7 @@ def draw(bank, n, rng, missing=0.0):
     for block in np.array_split(answers, -(-n // 5000)):
         theta = rng.normal(size=(len(block), 1))
         if bank.has_irt:
-            a, b, c, *_ = bank.ability
+            a, b, c = bank.ability.a, bank.ability.b, bank.ability.c
             p = c + (1 - c) * expit(a * (theta - b))
         else:
             alpha = rng.random((len(block), len(bank.attributes))) < ndtr(theta)

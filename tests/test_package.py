@@ -1,9 +1,12 @@
+import importlib
+import pkgutil
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-import psycat
 from psycat._util.checks import require
 from psycat.cli import demo, main
 
@@ -18,9 +21,20 @@ def test_a_first_select_imports_nothing_heavy():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@pytest.mark.parametrize("name", psycat.__all__)
-def test_every_public_name_is_documented(name):
-    assert getattr(psycat, name).__doc__
+API = Path(__file__).parents[1] / "docs" / "api.rst"
+LISTED = re.findall(r"^   (psycat\.[\w.]+)$", API.read_text(), re.MULTILINE)
+
+
+@pytest.mark.parametrize("package", ["", ".calibration", ".io", ".kt", ".peer", ".plot", ".rcat"])
+def test_the_manual_lists_every_public_name(package):
+    module = importlib.import_module(f"psycat{package}")
+    listed = [pkgutil.resolve_name(name) for name in LISTED]
+    public = {name: getattr(module, name) for name in module.__all__}
+    assert [name for name, value in public.items() if callable(value) and value not in listed] == []
+
+
+def test_every_listed_name_has_an_example_for_the_manual_to_run():
+    assert [name for name in LISTED if ">>>" not in pkgutil.resolve_name(name).__doc__] == []
 
 
 def test_a_missing_extra_gives_the_command():

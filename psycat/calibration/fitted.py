@@ -23,7 +23,19 @@ from .view import View
 
 
 class CalibrationWarning(UserWarning):
-    """Something about the data or the fit that needs a look."""
+    """Something about the data or the fit that needs a look.
+
+    Examples
+    --------
+    To make every such warning an error:
+
+    >>> import warnings, psycat
+    >>> from psycat.calibration import CalibrationWarning
+    >>> with warnings.catch_warnings(action="error", category=CalibrationWarning):
+    ...     psycat.calibrate([[1, 1], [1, 0], [1, 1]], irt="rasch", estimation="ml")
+    Traceback (most recent call last):
+    psycat.calibration.fitted.CalibrationWarning: ...
+    """
 
 
 class FittedModel:

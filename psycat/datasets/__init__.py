@@ -18,7 +18,15 @@ __all__ = ["Dataset", "ecpe", "fraction", "homework", "multiplication", "pisa12"
 
 
 class Dataset(NamedTuple):
-    """Answers, examinees x items, and their Q-matrix if they have one."""
+    """Answers, examinees x items, and their Q-matrix if they have one.
+
+    Examples
+    --------
+    >>> import pandas as pd, psycat
+    >>> responses, q = psycat.datasets.Dataset(pd.DataFrame({"A": [1, 0]}), None)
+    >>> responses.shape
+    (2, 1)
+    """
 
     responses: pd.DataFrame
     q: pd.DataFrame | None = None
@@ -55,6 +63,11 @@ def fraction() -> Dataset:
     ----------
     Tatsuoka, C. (2002). Data analytic methods for latent partially ordered classification models.
     Journal of the Royal Statistical Society, Series C, 51(3), 337-350.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> responses, q = psycat.datasets.fraction()  # doctest: +SKIP
     """
     return _diagnostic("fraction_data", "fraction_qmatrix", "id")
 
@@ -66,6 +79,11 @@ def multiplication() -> Dataset:
     ----------
     Macready, G. B. and Dayton, C. M. (1977). The use of probabilistic models in the assessment of
     mastery. Journal of Educational Statistics, 2(2), 99-120.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> responses, q = psycat.datasets.multiplication()  # doctest: +SKIP
     """
     return _diagnostic("mdm_data", "mdm_qmatrix", "respondent")
 
@@ -80,6 +98,11 @@ def timss07() -> Dataset:
     Lee, Y.-S., Park, Y. S. and Taylan, D. (2011). A cognitive diagnostic modeling of attribute
     mastery in Massachusetts, Minnesota, and the U.S. national sample using the TIMSS 2007.
     International Journal of Testing, 11(2), 144-177.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> responses, q = psycat.datasets.timss07()  # doctest: +SKIP
     """
     return _diagnostic("timss07_data", "timss07_skill_qmatrix", "id")
 
@@ -92,6 +115,11 @@ def homework() -> Dataset:
     Culpepper, S. A. (2014). If at first you don't succeed, try, try again: applications of
     sequential IRT models to cognitive assessments. Applied Psychological Measurement, 38(8),
     632-644.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> responses, q = psycat.datasets.homework()  # doctest: +SKIP
     """
     return Dataset(read_responses(fetch("items_ordered_pswc_hw.rda"), max_score=2))
 
@@ -100,5 +128,10 @@ def pisa12() -> Dataset:
     """Return mathematics from the OECD's PISA 2012: 4,978 students in the USA and 76 items.
 
     The items are scored right or wrong, and 69% of the answers are missing by design.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> responses, q = psycat.datasets.pisa12()  # doctest: +SKIP
     """
     return Dataset(read_responses(fetch("items_pisa12_us_math.rda")))

@@ -50,6 +50,13 @@ class Table:
         Each row's line in the file, or its label in the DataFrame.
     from_file, has_header : bool
         Whether the cells came from a file, and whether their columns had names.
+
+    Examples
+    --------
+    >>> import pandas as pd, psycat
+    >>> table = psycat.io.read_table(pd.DataFrame({"minutes": ["1.5", "2"]}))
+    >>> table.numbers("minutes").tolist()
+    [1.5, 2.0]
     """
 
     def __init__(self, found: Cells, source: str, usual: UsualNames, from_file: bool) -> None:

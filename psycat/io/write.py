@@ -100,7 +100,14 @@ def write_table(
 
 
 def to_latex(table: Tabular, *, index: bool | None = None, digits: int | None = None) -> str:
-    """Return the ``tabular`` that `write_table` writes to a ``.tex`` file."""
+    r"""Return the ``tabular`` that `write_table` writes to a ``.tex`` file.
+
+    Examples
+    --------
+    >>> import pandas as pd, psycat
+    >>> r"50\%" in psycat.io.to_latex(pd.DataFrame({"share": ["50%"]}))
+    True
+    """
 
     def cell(value: Any) -> str:
         if pd.isna(value) is True:

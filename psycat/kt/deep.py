@@ -106,6 +106,12 @@ class DeepTracer(Tracer):
     See Also
     --------
     DKT, DKVMN, DKVMNF : The models, each with an example.
+
+    Examples
+    --------
+    >>> from psycat import kt
+    >>> isinstance(kt.DKVMN(dropout=0.1), kt.DeepTracer)
+    True
     """
 
     items: bool = False

@@ -66,11 +66,11 @@ class LogisticKT(Tracer):
     """
 
     if TYPE_CHECKING:  # set by a fit
-        _own: np.ndarray
-        _item: np.ndarray
-        _ease: np.ndarray
-        _item_ease: np.ndarray
-        _evidence: dict[str, np.ndarray]
+        _own: np.ndarray = dataclasses.field(init=False)
+        _item: np.ndarray = dataclasses.field(init=False)
+        _ease: np.ndarray = dataclasses.field(init=False)
+        _item_ease: np.ndarray = dataclasses.field(init=False)
+        _evidence: dict[str, np.ndarray] = dataclasses.field(init=False)
 
     @property
     def _uses_time(self) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -82,9 +82,6 @@ class Ability:
     def __post_init__(self) -> None:
         for array in (self.models, self.parameters, self.n_categories):
             array.flags.writeable = False
-
-    def __getitem__(self, place: Any) -> Any:
-        return (self.a, self.b, self.c, self.mean, self.sd)[place]
 
     @classmethod
     def logistic(

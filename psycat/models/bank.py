@@ -98,7 +98,9 @@ class ItemBank(BankProperties, DiagnosticConstructors):
         """
         if not isinstance(a, ItemBank):
             ability = check_logistic(self.items, a, b, c, d)
-        elif b is not None or np.any(c) or np.any(np.not_equal(d, 1)):
+        elif b is not None or not (
+            np.array_equal(np.asarray(c), 0) and np.array_equal(np.asarray(d), 1)
+        ):
             raise ValueError("give a bank or the parameters a, b, c and d, not both")
         else:
             ability = a.ability.take(item_order(a.items, self.items, "the bank of ability"))

@@ -1,7 +1,7 @@
 """How users write each item's scores."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from .._util.types import Label
 from .item_model import MAX_CATEGORIES
 
 #: The labels of the scores 0, 1, ...: one list for all items, or a list for each of some.
-Categories = Sequence[Label] | Mapping[Any, Sequence[Label]] | pd.Series | None
+Categories: TypeAlias = Sequence[Label] | Mapping[Any, Sequence[Label]] | pd.Series | None
 
 
 class Coding(NamedTuple):

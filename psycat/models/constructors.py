@@ -218,18 +218,24 @@ class Constructors:
             known = {**ABILITY_MODELS, **own}
             found = gather_parameters(table, labels, names, known, n_categories)
             return cls(labels, ability=Ability(names, *found, own=own).check(labels))
-        q = check_q(q, levels=levels)
-        if q.index.nlevels > 1:
+        matrix = check_q(q, levels=levels)
+        if matrix.index.nlevels > 1:
             raise ValueError("q must have one row an item; for one a step, use from_steps")
-        if items is not None or q.index.equals(pd.RangeIndex(len(q))):
-            items = _item_labels(items, np.empty(len(q)), *table.values())
-            q = q.iloc[item_order(q.index, items, "the Q-matrix")].set_axis(items)
-        patterns = Patterns(q.columns, hierarchy, levels)
-        names, own = name_models(by_item(model, q.index, "model").tolist(), MODELS, "attributes")
-        binary = patterns.to_binary_q(q.to_numpy())
+        if items is not None or matrix.index.equals(pd.RangeIndex(len(matrix))):
+            items = _item_labels(items, np.empty(len(matrix)), *table.values())
+            matrix = matrix.iloc[item_order(matrix.index, items, "the Q-matrix")].set_axis(items)
+        patterns = Patterns(matrix.columns, hierarchy, levels)
+        names, own = name_models(
+            by_item(model, matrix.index, "model").tolist(), MODELS, "attributes"
+        )
+        binary = patterns.to_binary_q(matrix.to_numpy())
         known = {**MODELS, **own}
-        found = gather_parameters(table, q.index, names, known, n_categories, binary.sum(axis=1))
-        return cls(q.index, from_item_models(q.index, binary, patterns, names, own, *found))
+        found = gather_parameters(
+            table, matrix.index, names, known, n_categories, binary.sum(axis=1)
+        )
+        return cls(
+            matrix.index, from_item_models(matrix.index, binary, patterns, names, own, *found)
+        )
 
     @classmethod
     def _by_step(

@@ -9,7 +9,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -89,12 +89,6 @@ class Diagnosis:
         for value in vars(self).values():
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
-
-    def __getitem__(self, place: Any) -> Any:
-        return (self.q, self.tables, self.models, self.patterns, self.prior)[place]
-
-    def _replace(self, **fields: Any) -> Self:
-        return dataclasses.replace(self, **fields)
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:

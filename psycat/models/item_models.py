@@ -14,8 +14,7 @@ import pandas as pd
 
 from .._util.alignment import item_order
 from .._util.checks import plain
-from .ability_models import logit  # noqa: F401
-from .diagnostic_models import IDEAL, IDENTITY, LOGIT, MODELS, WEIGHTED_IDEAL, Link  # noqa: F401
+from .diagnostic_models import MODELS, Link
 from .patterns import Patterns, reduce_codes, to_alpha, to_codes, to_strings
 from .qmatrix import attribute_names
 

@@ -77,10 +77,10 @@ def gather_parameters(
         counts = np.full(len(items), 2)
         for model, rows, _, k in batches(names, known, counts, n_attributes):
             for count in range(3, MAX_CATEGORIES + 1):
-                wanted = model.start(count, k)
-                if not len(rows) or len(wanted) == len(model.start(count - 1, k)):
+                needed = model.start(count, k)
+                if not len(rows) or len(needed) == len(model.start(count - 1, k)):
                     break
-                rows = rows[np.isfinite([given.get(n, absent)[rows] for n in wanted]).all(axis=0)]
+                rows = rows[np.isfinite([given.get(n, absent)[rows] for n in needed]).all(axis=0)]
                 counts[rows] = count
     else:
         counts = numbers_by_item(n_categories, items, "n_categories", 2, MAX_CATEGORIES).astype(int)

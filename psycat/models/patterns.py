@@ -10,7 +10,7 @@ on, each a prerequisite of the next. Codes and kernels know only those; labels s
 import graphlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ MAX_ATTRIBUTES = 20
 MAX_LEVELS = 10  # a pattern's label has one digit an attribute
 
 Hierarchy = Iterable[tuple[Any, Any]] | None
-Levels = int | Sequence[int] | np.ndarray | Mapping[Any, int] | pd.Series | None
+Levels: TypeAlias = int | Sequence[int] | np.ndarray | Mapping[Any, int] | pd.Series | None
 
 
 def check_attribute_count(n_attributes: int) -> None:
@@ -43,7 +43,7 @@ def check_levels(levels: Levels, names: pd.Index) -> np.ndarray:
         unnamed = pd.Series(2, names[locate(names, given.index) < 0])
         given = pd.concat([given, unnamed]) if len(unnamed) else given
         levels = given.to_numpy()[align(given.index, names, "attribute", "levels")]
-    if np.shape(levels) not in ((), (len(names),)):
+    if np.asarray(levels).shape not in ((), (len(names),)):
         raise ValueError(f"levels must be one number, or one for each of {len(names)} attributes")
     counts = np.broadcast_to(np.asarray(levels), len(names))
     for name, count in zip(names, counts, strict=True):

@@ -239,6 +239,14 @@ def read_reviews(
     -------
     pandas.DataFrame
         Those columns, indexed by the line in the file. A review that was not done has no score.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from psycat import peer
+    >>> table = pd.DataFrame({"reviewer": ["A", "B"], "author": ["B", "A"], "grade": [7, 9]})
+    >>> peer.read_reviews(table).columns.tolist()
+    ['grader', 'gradee', 'score']
     """
     names = {"grader": grader, "gradee": gradee, "score": score, "assignment": assignment}
     names["criterion"], frames = criterion, []
@@ -307,6 +315,13 @@ def read_teacher(
     -------
     pandas.Series
         The grades by gradee, then any assignment and any criterion. Empty cells are left out.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from psycat import peer
+    >>> peer.read_teacher(pd.DataFrame({"gradee": ["A", "B"], "score": [8, None]})).to_dict()
+    {'A': 8.0}
     """
     table = read_table(path, _TEACHER, what="the teacher's grades", sheet=sheet, encoding=encoding)
     if not (rubric := _criteria(table, criteria)):
@@ -339,6 +354,13 @@ def read_mastery(
     -------
     pandas.Series
         The mastery by grader, or by grader and assignment. Empty cells are left out.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from psycat import peer
+    >>> peer.read_mastery(pd.DataFrame({"student": ["A"], "mastery": [0.7]})).to_dict()
+    {'A': 0.7}
     """
     table = read_table(path, _MASTERY, what="the mastery", sheet=sheet, encoding=encoding)
     column = table.require("mastery")

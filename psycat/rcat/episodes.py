@@ -67,6 +67,13 @@ class Episodes:
         How many episodes were left out, by reason.
     logged : bool
         Whether the tests are the log's, and not simulated ones.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> log, items = rcat.random_course(40, rng=0)
+    >>> len(rcat.make_episodes(log, items).chapter)
+    80
     """
 
     course: Course

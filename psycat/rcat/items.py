@@ -45,6 +45,13 @@ def read_items(
     -------
     pandas.DataFrame
         Those columns, without repeated rows.
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> log, items = rcat.random_course(40, rng=0)
+    >>> {"item", "concept", "chapter", "difficulty"} <= set(rcat.read_items(items))
+    True
     """
     table = read_table(path, NAMES, what="the item table", sheet=sheet, encoding=encoding)
     columns = {role: table.require(role) for role in ("item", "concept", "chapter", "difficulty")}

@@ -30,6 +30,14 @@ class Run:
     mastery, labels : numpy.ndarray
         By concept of the chapter: the portrait's probability of mastery, and whether later
         practice showed mastery (-1 where there was too little of it).
+
+    Examples
+    --------
+    >>> from psycat import rcat
+    >>> log, items = rcat.random_course(40, rng=0)
+    >>> run = rcat.Study(log, items, max_iter=1, rng=0).run("random_constrained")
+    >>> run.items.shape == run.correct.shape
+    True
     """
 
     course: Course

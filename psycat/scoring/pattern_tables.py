@@ -100,7 +100,10 @@ class PatternTables:
         np.add.at(values, (terms, columns), tables.value)
         values[:, 4] = np.bincount(terms, summed.value)
         starts = np.searchsorted(keys // n_subsets, np.arange(first[-1] + 1))
-        return Bundles(*(x.astype(np.uint32) for x in (first, starts, keys % n_subsets)), values)
+        by_item, by_bundle, subsets = (
+            x.astype(np.uint32) for x in (first, starts, keys % n_subsets)
+        )
+        return Bundles(by_item, by_bundle, subsets, values)
 
     def recent_effects(self, function: Callable[[np.ndarray], np.ndarray]) -> Effects:
         """Return :meth:`effects` for a user's function, which most likely comes at every step.

@@ -76,7 +76,7 @@ class Quadrature:
             centre, scale = (first + last) / 2, (last - first) / 2
             ends = np.arcsinh((np.array([low, high]) - centre) / scale)
             step = max(min(spacing / (1.5 * scale), 0.03), np.ptp(ends) / MAX_NODES)
-            angles = _even(*ends, step)
+            angles = _even(ends[0], ends[1], step)
             self.nodes, widths = centre + scale * np.sinh(angles), np.cosh(angles)
         self.log_prior = np.log(widths) - 0.5 * ((self.nodes - ability.mean) / sd) ** 2
 
@@ -86,7 +86,7 @@ class Quadrature:
         mean, unit = self._ability.mean, min(self._ability.sd, 1)
         ends = np.arcsinh((np.array([self.low, self.high]) - mean) / unit)
         for n_points in (65, 257, 1025, 4097):
-            theta = mean + unit * np.sinh(np.linspace(*ends, n_points))
+            theta = mean + unit * np.sinh(np.linspace(ends[0], ends[1], n_points))
             change, rise = np.zeros((2, n_points - 1))
             for _, log_p in log_curves(self._ability, theta):
                 rise = np.maximum(rise, np.abs(np.diff(log_p)).max(axis=(0, 1)))

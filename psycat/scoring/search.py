@@ -75,16 +75,17 @@ class Search:
         grids = self._likelihood.grid, self._information.grid
         posterior_kernels.add_slopes(grids[0].slopes.take(items), answers, slope_sums, counts)
         whole_bank = self._likelihood.is_whole_bank(items)
-        rows = (
+        likelihood_rows, information_rows = (
             t.rows(items, answers, counts, whole_bank)
             for t in (self._likelihood, self._information)
         )
         precision = sd**-2 if estimator == "map" else 0.0
         log_prior = -0.5 * precision * (self._nodes - mean) ** 2
-        room = [allocate((1, size * n_nodes // LANES, LANES)) for size in (1, 2)]
+        single, double = (allocate((1, size * n_nodes // LANES, LANES)) for size in (1, 2))
         search_kernels.maximise(
-            *grids, *rows, answers, counts, slope_sums, whole_bank, estimator == "wle",
-            self._nodes, log_prior, self._steps, *room, *map(np.ravel, room), np.empty(16), out,
+            *grids, likelihood_rows, information_rows, answers, counts, slope_sums, whole_bank,
+            estimator == "wle", self._nodes, log_prior, self._steps, single, double,
+            single.ravel(), double.ravel(), np.empty(16), out,
         )  # fmt: skip
         theta = self._centre + self._scale * np.sinh(self._first + self._step * out[0])
         with np.errstate(divide="ignore"):

@@ -1,3 +1,4 @@
+import dataclasses
 import pickle
 
 import numpy as np
@@ -167,7 +168,8 @@ def test_new_items_join_a_fixed_bank():
 
 def test_a_fixed_table_counts_whatever_its_label(answers):
     # Version 0.1 took any label, and stored it.
-    old = make_bank().replace(diagnosis=make_bank().diagnosis._replace(models=np.full(6, "dina")))
+    old = make_bank()
+    old = old.replace(diagnosis=dataclasses.replace(old.diagnosis, models=np.full(6, "dina")))
     fit = calibrate_ml(answers, Q, fixed=old)
     assert fit.loglik == pytest.approx(loglik(answers, old.probabilities(), fit.prior))
     assert fit.standard_errors().empty
