@@ -23,8 +23,8 @@ from ..models.coding import Coding
 from ..models.diagnosis import Diagnosis
 from ..models.diagnostic_models import MODELS
 from ..models.item_model import ItemModel, join_own, name_models
-from ..models.item_models import table_starts
 from ..models.patterns import Patterns
+from ..models.reduced_patterns import table_starts
 from ..models.slope_intercept import FLAT_SLOPE
 from .diagnostic_items import FLOOR, SATURATED
 from .inputs import Layout

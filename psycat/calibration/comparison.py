@@ -14,8 +14,8 @@ from ..diagnostics.uncertainty import Covariance
 from ..models.ability import Ability
 from ..models.diagnosis import Diagnosis
 from ..models.diagnostic_models import MODELS, Saturated
-from ..models.item_models import expand
 from ..models.patterns import to_codes
+from ..models.reduced_patterns import expand
 from .diagnostic_items import ItemDesign
 from .diagnostic_view import DiagnosticView, link_derivatives
 from .view import View

@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..models.bank import ItemBank
 from ..models.diagnosis import Diagnosis
-from ..models.item_models import ranges
 from ..models.patterns import to_alpha
 from ..models.population_fitting import LEAST_MASS, PatternFamily, SaturatedFamily
 from ..models.populations import Population, Saturated
+from ..models.reduced_patterns import ranges
 from ..models.sample import BaseSample
 from .diagnostic_items import DiagnosticItems
 from .em import Control, Expectation, LatentModel, Run, Stage

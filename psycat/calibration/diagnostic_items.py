@@ -14,8 +14,8 @@ import numpy as np
 from ..models.diagnosis import Diagnosis
 from ..models.diagnostic_models import IDENTITY, MODELS, Additive, Gate
 from ..models.fisher_scoring import NumericalForm
-from ..models.item_models import cell_codes
 from ..models.patterns import reduce_codes, to_alpha, to_codes
+from ..models.reduced_patterns import cell_codes
 from . import m_step_kernels
 from .squarem_kernels import proportions
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ..diagnostics.mixture import Mixture, Quantities, check_size
 from ..models.diagnostic_models import Link
-from ..models.item_models import ranges
 from ..models.patterns import to_strings
 from ..models.population_fitting import LEAST_MASS
+from ..models.reduced_patterns import ranges
 from .diagnostic import DiagnosticModel
 from .diagnostic_items import FLOOR, ItemDesign, OwnBatch
 from .em import Control, Run

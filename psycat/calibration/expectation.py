@@ -11,7 +11,7 @@ import numpy as np
 
 from .._compiled.lanes import LANES, allocate
 from .._util.threads import thread_map
-from ..models.item_models import cell_codes
+from ..models.reduced_patterns import cell_codes
 from ..models.sample import ANSWERED, BaseSample, Sample
 from . import subset_kernels, table_kernels
 from .diagnostic_items import DiagnosticItems

@@ -12,9 +12,9 @@ from ..diagnostics.mixture import check_size
 from ..models.diagnosis import from_item_models
 from ..models.diagnostic_models import MODELS
 from ..models.item_model import ItemModel, batches, name_models
-from ..models.item_models import expand
 from ..models.patterns import Hierarchy, Levels, Patterns
 from ..models.qmatrix import check_q
+from ..models.reduced_patterns import expand
 from .diagnostic_items import DiagnosticItems
 
 

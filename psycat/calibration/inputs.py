@@ -12,9 +12,9 @@ from .._util.types import Answers, ByLabel, Matrix
 from ..diagnostics.by_examinee import check_groups, check_weights
 from ..diagnostics.mixture import Examinees
 from ..models.bank import ItemBank
-from ..models.item_models import ranges
 from ..models.patterns import Levels
 from ..models.qmatrix import attribute_names, by_step, check_q, step_starts
+from ..models.reduced_patterns import ranges
 from ..models.responses import Responses, SparseResponses, as_table, is_long
 from ..models.sample import BaseSample, Sample, SparseSample
 

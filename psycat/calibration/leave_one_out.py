@@ -9,8 +9,8 @@ import functools
 
 import numpy as np
 
-from ..models.item_models import ranges
 from ..models.patterns import to_codes
+from ..models.reduced_patterns import ranges
 from ..models.sample import BaseSample
 from .diagnostic_items import DiagnosticItems
 

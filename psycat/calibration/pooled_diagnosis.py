@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..models.diagnosis import Diagnosis, Tally
-from ..models.item_models import ranges
 from ..models.population_fitting import LEAST_MASS
+from ..models.reduced_patterns import ranges
 from ..models.sample import ANSWERED
 from .diagnostic import DiagnosticModel
 from .em import Control, Expectation, LatentModel, Run, Stage, run_em

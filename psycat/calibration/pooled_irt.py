@@ -14,8 +14,8 @@ import scipy
 
 from ..models.ability import Ability, ScaleError
 from ..models.fisher_scoring import Form, NumericalForm, Penalty
-from ..models.item_models import ranges
 from ..models.quadrature import normal_quadrature
+from ..models.reduced_patterns import ranges
 from ..models.slope_intercept import AsymptotePriors, Cumulative, SlopeIntercept
 from .em import Control, Expectation, Run, Stage, run_em
 from .irt import IRTModel

@@ -12,9 +12,9 @@ from ..models.contents import RETIRED
 from ..models.diagnosis import Tally, check_diagnosis
 from ..models.diagnostic_models import MODELS
 from ..models.item_model import name_models
-from ..models.item_models import table_starts
 from ..models.patterns import Hierarchy, Levels
 from ..models.qmatrix import check_q, step_starts
+from ..models.reduced_patterns import table_starts
 from ..models.responses import check_any_responses
 from .diagnostic import DiagnosticModel
 from .em import Control

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..diagnostics.mixture import Derivatives, Mixture, Quantities, differentiate
-from ..models.item_models import ranges
+from ..models.reduced_patterns import ranges
 from .diagnostic_items import OwnBatch
 from .em import Control, LatentModel, Run, run_em
 from .irt_items import ItemBatch

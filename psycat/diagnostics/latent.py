@@ -8,7 +8,7 @@ import pandas as pd
 from .._util.checks import check_choice
 from .._util.types import Answers
 from ..models.bank import ItemBank, check_bank, check_parametric
-from ..models.item_models import expand
+from ..models.reduced_patterns import expand
 from ..models.responses import SparseResponses, check_any_responses
 from ..models.sample import Sample
 from ..scoring.quadrature import Quadrature

@@ -23,9 +23,9 @@ from .coding import check_categories
 from .contents import ON_TRIAL, STANDINGS, Contents, Standing
 from .diagnosis import Diagnosis, Tally, check_diagnosis
 from .item_model import MAX_CATEGORIES, ItemModel, find_own
-from .item_models import join_tables
 from .patterns import to_codes
 from .qmatrix import check_q
+from .reduced_patterns import join_tables
 
 VERSION = 2
 

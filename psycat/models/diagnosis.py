@@ -20,9 +20,9 @@ from .._util.types import ByLabel
 from .ability import IMPROPER, improper
 from .diagnostic_models import IDEAL, MODELS, WEIGHTED_IDEAL, LinearModel
 from .item_model import Batch, ItemModel, batches, join_own, name_models, stack_parameters
-from .item_models import cell_codes, check_tables, look_up, ranges, table_starts
 from .patterns import Hierarchy, Levels, Patterns, to_alpha, to_codes
 from .qmatrix import step_starts
+from .reduced_patterns import cell_codes, check_tables, look_up, ranges, table_starts
 
 # A published table is rounded, so it follows its model only this closely.
 ROUNDING = 0.011

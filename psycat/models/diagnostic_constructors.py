@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._util.alignment import item_order, numbers_by_attribute, numbers_by_item
 from .._util.types import ByLabel, Matrix
-from . import item_models
+from . import reduced_patterns as item_models
 from .constructors import Constructors
 from .diagnosis import check_diagnosis
 from .diagnostic_models import MODELS

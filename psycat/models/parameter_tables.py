@@ -13,8 +13,8 @@ from .ability import Ability
 from .diagnosis import ROUNDING, Diagnosis
 from .diagnostic_models import MODELS
 from .item_model import MAX_CATEGORIES, ItemModel, batches
-from .item_models import cell_codes, expand, look_up
 from .patterns import to_alpha, to_strings
+from .reduced_patterns import cell_codes, expand, look_up
 
 MAX_NUMBERS = 1 << 28
 

@@ -9,9 +9,9 @@ from .._util.types import Answers, Matrix
 from ..models.bank import ItemBank
 from ..models.diagnosis import check_diagnosis
 from ..models.diagnostic_models import IDEAL, WEIGHTED_IDEAL
-from ..models.item_models import between_ends, groups
 from ..models.patterns import Hierarchy, Levels, to_alpha
 from ..models.qmatrix import check_q, step_starts
+from ..models.reduced_patterns import between_ends, groups
 from ..models.responses import check_responses
 from .likelihood import every_item
 from .nearest import Distances, Ideals

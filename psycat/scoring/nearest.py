@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..models.bank import ItemBank
-from ..models.item_models import cell_codes, look_up, ranges, subset_sums
+from ..models.reduced_patterns import cell_codes, look_up, ranges, subset_sums
 from . import lattice, posterior_kernels
 from . import nearest_kernels as nearest
 from .packing import Packing

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..models.ability_models import logit
 from ..models.bank import ItemBank
-from ..models.item_models import cell_codes, subset_sums, table_starts
+from ..models.reduced_patterns import cell_codes, subset_sums, table_starts
 from .lattice import Bundles, Effects, Lattice
 
 # No answer is quite impossible, so that contradictory answers still give a posterior.

@@ -15,9 +15,9 @@ from ..models.bank import ItemBank
 from ..models.diagnosis import Diagnosis
 from ..models.diagnostic_models import MODELS
 from ..models.item_model import MAX_CATEGORIES, ItemModel, batches
-from ..models.item_models import between_ends, groups, table_starts
 from ..models.patterns import Hierarchy, Levels, Patterns, check_attribute_count, check_levels
 from ..models.qmatrix import attribute_names, by_step, check_q, step_starts
+from ..models.reduced_patterns import between_ends, groups, table_starts
 from . import q_matrices
 from .distributions import Distribution, draw
 from .examinees import generate_responses

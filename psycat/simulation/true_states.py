@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..models.bank import ItemBank, check_parametric
-from ..models.item_models import expand
 from ..models.populations import Population, Prior
+from ..models.reduced_patterns import expand
 from ..scoring.quadrature import Quadrature
 from . import true_values
 from .distributions import is_scipy

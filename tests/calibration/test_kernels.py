@@ -11,8 +11,8 @@ from psycat.calibration import shared_sums as tables
 from psycat.calibration.diagnostic_items import FLOOR, DiagnosticItems
 from psycat.calibration.expectation import Expectations
 from psycat.models.diagnosis import Diagnosis
-from psycat.models.item_models import expand, table_starts
 from psycat.models.patterns import Patterns, to_alpha
+from psycat.models.reduced_patterns import expand, table_starts
 from psycat.models.sample import Sample
 
 from .helpers import joint

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._util.threads import check_interrupt
 from ...models.bank import ItemBank
-from ...models.item_models import groups, subset_sums
+from ...models.reduced_patterns import groups, subset_sums
 from ...scoring import lattice
 from ...scoring.pattern_tables import PatternTables, collect_effects
 from ..block import Block
