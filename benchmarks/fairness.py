@@ -2,11 +2,13 @@
 
 python -m benchmarks.fairness dif|persons|plausible|clusters [--replications N] [--seed S]
 python -m benchmarks.fairness speed [--rscript PATH]
+python -m benchmarks.fairness errors
 """
 
 import argparse
 import subprocess
 import time
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -225,8 +227,33 @@ def speed(arguments):
         )
 
 
+def errors(arguments):
+    """Standard errors of about 5,000 parameters; each examinee answers `length` items."""
+    rng = np.random.default_rng(arguments.seed)
+    for model, n_items, n, length in [
+        ("gdina", 1000, 5000, 1000),
+        ("gdina", 1000, 20_000, 40),
+        ("2pl", 2500, 20_000, 50),
+    ]:
+        bank = psycat.random_bank(n_items=n_items, model=model, rng=rng)
+        answers = psycat.generate_responses(bank, n, rng=rng)[0].to_numpy(np.float32, copy=True)
+        answers[rng.random(answers.shape, np.float32) > length / n_items] = np.nan
+        options = {"irt": model} if model == "2pl" else {"q": bank.q, "n_starts": 1}
+        for estimation in ("ml", "pooled"):
+            fit = psycat.calibrate(answers, estimation=estimation, n_jobs=1, **options)
+            tracemalloc.start()
+            start = time.process_time()
+            fit.standard_errors()
+            seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            print(
+                f"{model}, {length} of {n_items} items, {estimation}: {seconds:.1f} s, {peak >> 20} MB",
+                flush=True,
+            )
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (dif, persons, plausible, clusters, speed)}
+    parts = {part.__name__: part for part in (dif, persons, plausible, clusters, speed, errors)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--replications", type=int, default=400)
