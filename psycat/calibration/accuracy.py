@@ -23,6 +23,14 @@ class Accuracy(NamedTuple):
         The share right among those who truly have each pattern; NaN if nobody has.
     confusion : pandas.DataFrame or None
         P(assigned pattern, in columns | true pattern, in rows), for up to 1,024 patterns.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+    >>> fit = psycat.calibrate(psycat.generate_responses(bank, 1000, rng=0)[0], bank.q)
+    >>> fit.accuracy().confusion.shape
+    (4, 4)
     """
 
     pattern: float

@@ -33,6 +33,12 @@ class Completeness(NamedTuple):
         An attribute with levels has a row for each level above 0.
     notes : list of str
         The faults, in words.
+
+    Examples
+    --------
+    >>> from psycat.calibration import check_completeness
+    >>> check_completeness([[1, 0], [1, 1]], "dina").attributes["determined"].tolist()
+    [1.0, 0.5]
     """
 
     complete: bool

@@ -52,6 +52,14 @@ class Calibration(GroupChecks, FitChecks):
         The items that are on trial because their answers are too few, or all alike.
     notes : list of str
         The warnings that were given.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+    >>> fit = psycat.calibrate(psycat.generate_responses(bank, 1000, rng=0)[0], bank.q)
+    >>> fit.converged, fit.n_parameters
+    (True, 19)
     """
 
     @property

@@ -18,6 +18,14 @@ class Summary:
     title : str
     sections : dict
         A table, or lines of text, under each heading.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+    >>> fit = psycat.calibrate(psycat.generate_responses(bank, 1000, rng=0)[0], bank.q)
+    >>> list(fit.summary().sections)[2:4]
+    ['Attributes', 'Items']
     """
 
     title: str

@@ -28,6 +28,14 @@ class QValidation:
     pvaf : pandas.DataFrame
         That variance as a proportion of the one with all attributes.
     threshold : float
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+    >>> fit = psycat.calibrate(psycat.generate_responses(bank, 1000, rng=0)[0], bank.q)
+    >>> fit.validate_q().suggested.loc[6].tolist()
+    [1, 1]
     """
 
     q: pd.DataFrame

@@ -36,6 +36,12 @@ class ItemAnalysis:
     options : pandas.DataFrame
         By item and option (a choice, or else a score): the `score` that it earns, the `n` who took
         it, their `share`, and the correlation `option_rest` of taking it with the rest score.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> psycat.item_analysis([[1, 1], [1, 0], [0, 0], [1, 1]]).items["mean"].tolist()
+    [0.75, 0.5]
     """
 
     test: pd.Series

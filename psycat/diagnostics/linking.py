@@ -33,6 +33,13 @@ class Linking:
         For each common item, the mean `difference` of its expected score from that in the target,
         and their root mean square gap `rmsd`, both as shares of its highest score. An item that
         stands out has drifted, and is better left out of `anchors`.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> linking = psycat.link(psycat.ItemBank.irt(b=[0.0, 1.0]), psycat.ItemBank.irt(b=[0.5, 1.5]))
+    >>> linking.slope, round(linking.intercept, 3)
+    (1.0, 0.5)
     """
 
     slope: float

@@ -40,6 +40,14 @@ class CutScoreAccuracy(NamedTuple):
         shares who pass though they should not, `false_pass`, and the reverse, `false_fail`.
     confusion : pandas.DataFrame
         The share of all examinees in each true level (rows) and assigned level (columns).
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.ItemBank.irt(a=2.0, b=[0.0] * 10)
+    >>> answers, _ = psycat.generate_responses(bank, 2000, rng=0)
+    >>> round(psycat.ScoreScale(100, 500, {"pass": 500}).accuracy(bank, answers).accuracy, 1)
+    0.9
     """
 
     accuracy: float

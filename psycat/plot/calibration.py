@@ -91,6 +91,13 @@ def mesa(validation: "QValidation", item: Label, *, ax: Axes | None = None) -> A
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import psycat
+    >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 3 + [[1, 1]], guess=0.1, slip=0.1)
+    >>> fit = psycat.calibrate(psycat.generate_responses(bank, 1000, rng=0)[0], bank.q)
+    >>> ax = psycat.plot.mesa(fit.validate_q(), 6)
     """
     table = validation.mesa(item).reset_index()
     ax = get_axes(ax)
