@@ -247,7 +247,8 @@ def errors(arguments):
             seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             print(
-                f"{model}, {length} of {n_items} items, {estimation}: {seconds:.1f} s, {peak >> 20} MB",
+                f"{model}, {length} of {n_items} items, {estimation}: "
+                f"{seconds:.1f} s, {peak >> 20} MB",
                 flush=True,
             )
 
