@@ -25,7 +25,9 @@ class Covariance(NamedTuple):
 
     def of(self, gradients: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         """Return the covariance of functions of some parameters; NaN for the unidentified."""
-        covariance = gradients @ self.matrix[np.ix_(parameters, parameters)] @ gradients.T
+        covariance = gradients @ self.matrix[parameters[:, None], parameters] @ gradients.T
+        if not self.unknown.size:
+            return covariance
         scaled = gradients * self.scale[parameters]
         outside = np.linalg.norm(scaled @ self.unknown[parameters], axis=1)
         lost = outside > 1e-3 * np.linalg.norm(scaled, axis=1)
