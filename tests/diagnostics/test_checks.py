@@ -378,3 +378,12 @@ def test_unequal_booklets_are_named_as_the_cause_until_they_are_groups():
     ):
         together.model_fit()
     assert psycat.calibrate(answers, irt="2pl", groups=booklet).model_fit()["p"] > 0.01
+
+
+def test_fits_with_different_fixed_items_are_not_nested(answers):
+    same, other = (psycat.ItemBank.dina(Q, guess, 0.1).subset("a") for guess in (0.15, 0.3))
+    general = psycat.calibrate(answers, Q, fixed=same)
+    simple = psycat.calibrate(answers, Q, model="dina", fixed=same)
+    assert simple.likelihood_ratio_test(general)["df"] == 4
+    with pytest.raises(ValueError, match="special case"):
+        psycat.calibrate(answers, Q, model="dina", fixed=other).likelihood_ratio_test(general)
