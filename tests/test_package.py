@@ -1,3 +1,4 @@
+import doctest
 import importlib
 import pkgutil
 import re
@@ -35,6 +36,13 @@ def test_the_manual_lists_every_public_name(package):
 
 def test_every_listed_name_has_an_example_for_the_manual_to_run():
     assert [name for name in LISTED if ">>>" not in pkgutil.resolve_name(name).__doc__] == []
+
+
+def test_the_readme_s_example_gives_what_it_shows():
+    readme = str(API.parents[1] / "README.rst")
+    result = doctest.testfile(readme, False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    assert result.attempted
+    assert not result.failed
 
 
 def test_a_missing_extra_gives_the_command():

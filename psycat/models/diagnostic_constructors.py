@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._util.alignment import item_order, numbers_by_attribute, numbers_by_item
 from .._util.types import ByLabel, Matrix
-from . import reduced_patterns as item_models
+from . import reduced_patterns
 from .constructors import Constructors
 from .diagnosis import check_diagnosis
 from .diagnostic_models import MODELS
@@ -170,7 +170,7 @@ class DiagnosticConstructors(Constructors):
             return cls._between(q, "rrum", guess, slip, prior, hierarchy, levels)
         top = numbers_by_item(pi_star, q.index, "pi_star", 0, 1)
         penalties = numbers_by_attribute(r_star, q.clip(upper=1), "r_star")
-        tables = item_models.from_penalties(q.to_numpy().clip(max=1), top, penalties)
+        tables = reduced_patterns.from_penalties(q.to_numpy().clip(max=1), top, penalties)
         return cls._diagnostic(q, tables, "rrum", prior, hierarchy, levels)
 
     @classmethod
@@ -214,10 +214,10 @@ class DiagnosticConstructors(Constructors):
         if _gives_ends(guess, slip, tables=deltas if tables is None else tables):
             return cls._between(q, "gdina", guess, slip, prior, hierarchy, levels)
         if deltas is None:
-            joined = item_models.join_tables(q.clip(upper=1), tables, "tables")
+            joined = reduced_patterns.join_tables(q.clip(upper=1), tables, "tables")
         else:
-            effects = item_models.join_tables(q.clip(upper=1), deltas, "deltas")
-            joined = item_models.subset_sums(q.to_numpy().clip(max=1), effects, 1)
+            effects = reduced_patterns.join_tables(q.clip(upper=1), deltas, "deltas")
+            joined = reduced_patterns.subset_sums(q.to_numpy().clip(max=1), effects, 1)
         return cls._diagnostic(q, joined, models, prior, hierarchy, levels, check_models=True)
 
     @classmethod
@@ -247,7 +247,7 @@ class DiagnosticConstructors(Constructors):
         if isinstance(p, pd.DataFrame) and q.index.equals(pd.RangeIndex(len(p))):
             q = q if p.index.dtype.kind in "iu" else check_q(q.set_axis(p.index), levels=levels)
         patterns = Patterns(q.columns, hierarchy, levels)
-        tables = item_models.from_dense(q, p, patterns)
+        tables = reduced_patterns.from_dense(q, p, patterns)
         hierarchy = patterns.hierarchy
         return cls._diagnostic(q, tables, models, prior, hierarchy, levels, check_models=True)
 
@@ -329,7 +329,7 @@ class DiagnosticConstructors(Constructors):
     ) -> Self:
         low = numbers_by_item(guess, q.index, "guess", 0, 1)
         high = 1 - numbers_by_item(slip, q.index, "slip", 0, 1)
-        tables = item_models.between_ends(q.to_numpy().clip(max=1), model, low, high)
+        tables = reduced_patterns.between_ends(q.to_numpy().clip(max=1), model, low, high)
         return cls._diagnostic(q, tables, model, prior, hierarchy, levels)
 
     @classmethod
@@ -348,7 +348,7 @@ class DiagnosticConstructors(Constructors):
         q = check_q(q, levels=levels)
         if _gives_ends(guess, slip, intercept=intercept, effects=effects):
             return cls._between(q, model, guess, slip, prior, hierarchy, levels)
-        tables = item_models.from_effects(
+        tables = reduced_patterns.from_effects(
             q.to_numpy().clip(max=1),
             MODELS[model].link,
             numbers_by_item(intercept, q.index, "intercept"),
