@@ -41,10 +41,10 @@ def make_bank(n_attributes=5, n_items=250, seed=0):
 
 
 def time_simulation(bank, n, constraints, repeats=3, **settings):
-    """Return the seconds an item without and with `constraints`, each run on a new guard."""
+    """Return the seconds an item without and with `constraints`, each run with an empty memo."""
 
     def run(constraints):
-        fresh = bank.with_metadata()  # a guard and its memo stay with their bank
+        fresh = bank.with_metadata()  # the memo stays with its bank
         psycat.select(fresh, length=LENGTH, constraints=constraints)
         start = time.process_time()
         psycat.simulate(
@@ -89,6 +89,13 @@ def report_rules(bank, n=10_000):
         print(f"{rule}: {seconds / (n * LENGTH) * 1e9:.0f} ns an item")
 
 
+def report_whole_test(bank, name, n=100):
+    settings = {"length": LENGTH, "constraints": psycat.Constraints(**CASES[name]), "rng": 0}
+    run = partial(psycat.simulate, bank, n, "whole_test", n_jobs=1, progress=False, **settings)
+    (seconds,) = best_times(run, repeats=2)
+    print(f"whole_test, {name}: {seconds / (n * LENGTH) * 1e3:.1f} ms an item")
+
+
 def main():
     bank, usual = make_bank(), list(CASES)[:4]
     report("K=5, 250 items", bank, 20_000)
@@ -98,6 +105,7 @@ def main():
     report("K=8, 2,500 items", make_bank(8, 2500, seed=1), 5000, usual)
     report_select(bank, psycat.Constraints(**CASES["all three"]))
     report_rules(bank)
+    report_whole_test(bank, "all three")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 
 import multiprocessing
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -76,33 +77,42 @@ def shared_recipe(record, **settings):
     return serve
 
 
-def best_of(serve, first):
-    times = [time_steps(serve, range(first + 10 * k, first + 10 * k + 10)) for k in range(8)]
-    return "{:6.0f} µs of CPU, {:6.0f} µs elapsed".format(*np.min(times, axis=0))
+def compare_steps(serves, rounds=20):
+    """Print the best time of each way of serving, which take turns at five new students."""
+    times = [
+        [time_steps(serve, range(first, first + 5)) for serve in serves.values()]
+        for first in range(1000, 1000 + 5 * rounds, 5)
+    ]
+    for name, (cpu, elapsed) in zip(serves, np.min(times, axis=0), strict=True):
+        print(f"{name:32}{cpu:6.0f} µs of CPU, {elapsed:6.0f} µs elapsed", flush=True)
 
 
 def recipe():
     with tempfile.TemporaryDirectory() as folder:
-        print(f"JSON record, psycat {psycat.__version__:8}", best_of(json_recipe(folder), 0))
+        compare_steps({f"JSON record, psycat {psycat.__version__}": json_recipe(folder)})
 
 
 def step():
-    """Time a request after 1,000 and 100,000 tests; the later are copies of the first 1,000."""
+    """Time a request after 1,000 tests, and after a hundred copies of those."""
     with tempfile.TemporaryDirectory() as folder:
-        record = ExposureRecord.open(f"{folder}/term.db", psycat.random_bank(5, 250, rng=0))
-        serve, ledger = shared_recipe(record), record.ledger
-        with record.transaction():
-            time_steps(serve, range(1000))
-        print("opened record, 1,000 tests  ", best_of(serve, 1000))
-        with record.transaction():
-            totals = ledger.totals()
-            for copy in range(93):
-                query = "INSERT INTO tests SELECT examinee || ?, state FROM tests LIMIT ?"
-                ledger.execute(query + " OFFSET 0", f"/{copy}", 1080)
-                ledger.absorb(totals, {})
-        print(f"opened record, {record.begun:,} tests", best_of(serve, 2000))
-        print(f"{os.path.getsize(ledger.path) / record.begun:,.0f} bytes a test")
-        record.close()
+        bank = psycat.random_bank(5, 250, rng=0)
+        small = ExposureRecord.open(f"{folder}/small.db", bank)
+        with small.transaction():
+            time_steps(shared_recipe(small), range(1000))
+        small.close()
+        large = ExposureRecord.open(shutil.copy(small.ledger.path, f"{folder}/large.db"), bank)
+        with large.transaction():
+            totals = large.ledger.totals()
+            for copy in range(99):
+                query = "INSERT INTO tests SELECT examinee || ?, state FROM tests WHERE rowid <= ?"
+                large.ledger.execute(query, f"/{copy}", 1000)
+                large.ledger.absorb(totals, {})
+        large.close()
+        print(f"{os.path.getsize(large.ledger.path) / large.begun:,.0f} bytes a test")
+        serves = {f"opened record, {r.begun:,} tests": shared_recipe(r) for r in (small, large)}
+        compare_steps(serves | {"JSON record": json_recipe(folder)})
+        small.close()
+        large.close()
 
 
 def work(folder, pipe, settings):
@@ -217,7 +227,13 @@ def term(n_students=2000):
     with tempfile.TemporaryDirectory() as folder:
         record, sent, mishaps = run_term(folder, n_students)
         faults, most = audit(record, sent)
-        print(dict(mishaps), faults, f"most uses {most}, cap {RATE * n_students:g}", sep="\n")
+        print(
+            dict(mishaps),
+            faults,
+            f"most uses {most}, cap {RATE * n_students:g}",
+            sep="\n",
+            flush=True,
+        )
 
 
 def field_test(kind, seed, n=1000, n_old=100, n_new=20, places=(11, 13, 15, 17)):

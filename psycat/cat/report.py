@@ -36,6 +36,12 @@ class Choice:
         Whether constraints had closed other items.
     on_trial : bool
         Whether it is a new item, chosen for what it would learn and not by the index.
+
+    Examples
+    --------
+    >>> import psycat
+    >>> psycat.AdaptiveTest(psycat.ItemBank.irt(b=[2.0, 0.0])).explain()
+    Step 1: item 1 ranks 1 by fisher (0.25) among the 2 items left.
     """
 
     item: Any
