@@ -1,5 +1,7 @@
 """Whole journeys of users, on the data where features meet."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -112,3 +114,46 @@ def test_a_polytomous_bank_explains_what_newcomers_get_wrong():
         psycat.select(bank, {}, lambda state: state.mean())
     with pytest.raises(ValueError, match="starts at 1, give categories="):
         psycat.calibrate(psycat.generate_responses(bank, 50, rng=0)[0] + 1, bank.q, sequential=True)
+
+
+def test_the_command_asks_for_its_own_options(scores, capsys):
+    scores[RATINGS].replace(2, 3).to_csv("gap.csv")
+    assert (
+        main(["calibrate", "gap.csv", "--irt", "grm", "--max-score", "3", "--out", "bank.json"])
+        == 1
+    )
+    assert "--min-score with --max-score" in capsys.readouterr().err
+
+
+def test_pupils_get_scale_scores_and_levels():
+    psycat.ItemBank.irt(a=1.5, b=np.linspace(-1, 1, 6), items=[*"ABCDEF"]).save("bank.json")
+    Path("y.csv").write_text("id,A,B,C,D,E,F\nann,1,1,1,1,1,1\nbo,,,,,,\n")
+    options = "bank.json y.csv --scale 500 100 --cut Basic=450 --cut High=600"
+    run(f"score {options} --out s.csv")
+    run(f"score {options}")
+    table = pd.read_csv("s.csv", index_col=0)
+    assert table.loc["ann", ["scale_score", "scale_se", "level"]].tolist() == [647, 65, "High"]
+    assert table.loc["bo", ["scale_score", "level"]].isna().all()
+    run(f"report {options} --out pages")
+    page = Path("pages/examinees/ann.html").read_text(encoding="utf-8")
+    assert "About 647" in page
+    assert "Level High, but uncertain: the interval reaches from Basic to High" in page
+    assert "<span>200</span><span>800</span>" in page
+    without = psycat.AdaptiveTest(psycat.random_bank(2, 6, rng=0))
+    with pytest.raises(ValueError, match="needs a model of ability"):
+        psycat.report_page(without, scale=psycat.ScoreScale(100, 500))
+
+
+@pytest.mark.parametrize("rows", ["Out of,1,1\nMax,1,0", "Max,1,0\nPoints possible,1,1"])
+def test_a_row_of_full_marks_is_no_pupil(rows):
+    Path("y.csv").write_text(f"Name,Q1,Q2\n{rows}\n")
+    with pytest.raises(ValueError, match=r"'(Out of|Points possible)' is not an examinee"):
+        psycat.read_responses("y.csv")
+
+
+def test_first_names_and_surnames_label_a_class_without_ids():
+    Path("y.csv").write_text("Surname,First name,Q1,Q2\nLi,Ann,1,0\nWu,Ann,0,1\n")
+    assert psycat.read_responses("y.csv").index.tolist() == ["Ann Li", "Ann Wu"]
+    Path("y.csv").write_text("Surname,First name,Q1,Q2\nLi,Ann,1,0\nLi,Ann,0,1\n")
+    with pytest.warns(UserWarning, match="left out"):
+        assert psycat.read_responses("y.csv").index.tolist() == [0, 1]

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from .._util.checks import check_number, name_some
 from .._util.labels import check_unique, label_key
 from .._util.storage import FilePath, atomic_path
 from .._util.types import Label
+from ..diagnostics.scales import ScoreScale
 from .cohort import Tests, by_examinee
 from .report import Report
 from .session import Session
@@ -54,6 +57,7 @@ class Page(NamedTuple):
     has_estimate: bool
     skills: list[Skill]
     ability: tuple[float, float, float] | None  # the estimate, between its 95% bounds
+    printed: tuple[str, ...]  # those three, on the scale that is reported
     decision: str  # at a cut score, or empty
     notes: list[str]
 
@@ -74,15 +78,38 @@ def _skills(report: Report, certainty: float) -> list[Skill]:
     return skills
 
 
-def _page(report: Report, examinee: Any, name: Any, certainty: float) -> Page:
+def _printed(abilities: Sequence[float], scale: ScoreScale | None, plain: str) -> tuple[str, ...]:
+    """Return abilities as scale scores, or else in the format `plain`."""
+    if scale is None:
+        return tuple(format(theta, plain) for theta in abilities)
+    decimals = 2 if scale.decimals is None else max(scale.decimals, 0)
+    return tuple(f"{score:.{decimals}f}" for score in scale(abilities))
+
+
+def _level(ability: Sequence[float], scale: ScoreScale) -> str:
+    low, level, high = scale.levels[scale._level_of(np.array(ability))]
+    doubt = f", but uncertain: the interval reaches from {low} to {high}"
+    return f"level {level}{doubt * (low != high)}"
+
+
+def _page(
+    report: Report, examinee: Any, name: Any, certainty: float, scale: ScoreScale | None
+) -> Page:
+    if not isinstance(scale, ScoreScale | None):
+        raise ValueError("scale must be a ScoreScale")
+    if scale and "theta" not in report.scores:
+        raise ValueError("a scale needs a model of ability, and this bank has none")
     theta, se, ability = report.theta, report.theta_se, None
     if theta is not None and se is not None and math.isfinite(theta + se):
         ability = theta - Z_95 * se, theta, theta + Z_95 * se
     decision = ""
-    if ability and report.cut is not None:
+    if ability and scale and scale.cuts:
+        decision = _level(ability, scale)
+    elif ability and report.cut is not None:
         decision = "passed" if report["passed"] == 1 else "not passed"
         if not (ability[0] > report.cut or ability[2] < report.cut):
-            decision += f", but uncertain: the interval includes the cut score of {report.cut:g}"
+            (cut,) = _printed([report.cut], scale, "g")
+            decision += f", but uncertain: the interval includes the cut score of {cut}"
     key = "" if examinee is None else label_key(examinee)
     return Page(
         id=key,
@@ -92,6 +119,7 @@ def _page(report: Report, examinee: Any, name: Any, certainty: float) -> Page:
         has_estimate=bool(report.pattern) or theta is not None,
         skills=_skills(report, certainty),
         ability=ability,
+        printed=_printed(ability or (), scale, ".1f"),
         decision=decision,
         notes=[*report.notes, *[NO_INTERVAL] * (theta is not None and ability is None)],
     )
@@ -125,9 +153,10 @@ def _axis(pages: list[Page]) -> tuple[int, int]:
     return (min(low, -3), max(high, 3)) if low > -10 and high < 10 else (low, high)
 
 
-def _render(template: str, pages: list[Page], **context: Any) -> str:
-    found = _templates().get_template(template)
-    return str(found.render(pages=pages, axis=_axis(pages), **context))
+def _render(template: str, pages: list[Page], scale: ScoreScale | None, **context: Any) -> str:
+    found, axis = _templates().get_template(template), _axis(pages)
+    ends = _printed(axis, scale and dataclasses.replace(scale, limits=None), "d")
+    return str(found.render(pages=pages, axis=axis, ends=ends, scaled=bool(scale), **context))
 
 
 def _check_certainty(certainty: float) -> float:
@@ -135,7 +164,12 @@ def _check_certainty(certainty: float) -> float:
 
 
 def report_page(
-    test: Session | Report, name: Label = "", *, title: str = "Test report", certainty: float = 0.8
+    test: Session | Report,
+    name: Label = "",
+    *,
+    title: str = "Test report",
+    certainty: float = 0.8,
+    scale: ScoreScale | None = None,
 ) -> str:
     """Return one examinee's page of :func:`write_reports`, as HTML text.
 
@@ -144,7 +178,7 @@ def report_page(
     test : AdaptiveTest or Report
     name : str
         The examinee's name.
-    title, certainty
+    title, certainty, scale
         As in :func:`write_reports`.
 
     Examples
@@ -155,8 +189,8 @@ def report_page(
     >>> "Ann &amp; Bo" in psycat.report_page(test, "Ann & Bo")
     True
     """
-    page = _page(_reports([test])[0], None, name, _check_certainty(certainty))
-    return _render("examinee.html", [page], title=title, certainty=certainty)
+    page = _page(_reports([test])[0], None, name, _check_certainty(certainty), scale)
+    return _render("examinee.html", [page], scale, title=title, certainty=certainty)
 
 
 def write_reports(
@@ -166,6 +200,7 @@ def write_reports(
     names: Mapping[Any, str] | pd.Series | None = None,
     title: str = "Test report",
     certainty: float = 0.8,
+    scale: ScoreScale | None = None,
 ) -> Path:
     """Write a printable HTML page for each examinee, and an overview of them all.
 
@@ -190,6 +225,8 @@ def write_reports(
         The heading of each page.
     certainty : float
         The probability from which a verdict is given.
+    scale : ScoreScale, optional
+        Abilities are shown as its scores, with their levels if it has cuts.
 
     Returns
     -------
@@ -206,7 +243,9 @@ def write_reports(
     """
     certainty, reports = _check_certainty(certainty), _reports(tests)
     known = {} if names is None else {label_key(key): name for key, name in names.items()}
-    pages = [_page(r, key, known.get(label_key(key)), certainty) for key, r in reports.items()]
+    pages = [
+        _page(r, key, known.get(label_key(key)), certainty, scale) for key, r in reports.items()
+    ]
     check_unique(pd.Index([page.id for page in pages]), "among the tests, this examinee")
     if known and not any(page.id in known for page in pages):
         raise ValueError(
@@ -217,7 +256,8 @@ def write_reports(
     if any([skill.name for skill in page.skills] != attributes for page in pages):
         raise ValueError("the tests measure different attributes: write a folder for each bank")
 
-    root, context = Path(folder).expanduser(), {"title": title, "certainty": certainty}
+    root = Path(folder).expanduser()
+    context: dict[str, Any] = {"title": title, "certainty": certainty, "scale": scale}
     (root / "examinees").mkdir(parents=True, exist_ok=True)
     files = [f"examinees/{_file_name(page.id)}.html" for page in pages]
     for file, page in zip(files, pages, strict=True):

@@ -4,6 +4,8 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+from ._scale import read_cuts, read_scale
+
 
 def _is_page(arguments: argparse.Namespace) -> bool:
     return str(arguments.report).lower().endswith((".html", ".htm"))
@@ -21,27 +23,15 @@ def check(arguments: argparse.Namespace) -> None:
     refuse(("title", "scale", "cut"), _is_page(arguments), "--report FILE.html")
     refuse(("scale", "cut"), arguments.irt or arguments.models or arguments.fixed, "--irt")
     refuse(("clusters", "strata"), arguments.report, "--report")
-    _cuts(arguments)
+    read_cuts(arguments)
     if arguments.report and not _is_page(arguments):
         table_format(arguments.report)
-
-
-def _cuts(arguments: argparse.Namespace) -> dict[str, float]:
-    pairs = [text.rpartition("=") for text in arguments.cut or ()]
-    try:
-        cuts = {level: float(score) for level, _, score in pairs if level}
-    except ValueError:
-        cuts = {}
-    if len(cuts) < len(pairs):
-        raise ValueError("--cut takes LEVEL=SCORE, such as --cut pass=450, once for each level")
-    return cuts
 
 
 def write(
     fit: Any, arguments: argparse.Namespace, design: dict[str, Any], choices: Callable[[], Any]
 ) -> None:
     """Write the report; `design` has the clusters and strata, and `choices` reads raw ones."""
-    from ..diagnostics.scales import ScoreScale
     from ..io.write import table_format, write_table
 
     if not _is_page(arguments):
@@ -51,12 +41,7 @@ def write(
         return
     from ..plot.technical_report import technical_report
 
-    scale, cuts = None, _cuts(arguments)
-    if arguments.scale:
-        mean, sd = arguments.scale
-        scale = ScoreScale.standardised(fit.bank, mean, sd, cuts=cuts, decimals=0 if sd >= 5 else 2)
-    elif cuts:
-        scale = ScoreScale(1, 0, cuts, decimals=None)
+    scale = read_scale(arguments, fit.bank)
     title = {"title": arguments.title} if arguments.title else {}
     technical_report(fit, arguments.report, choices=choices(), scale=scale, **title, **design)
 

@@ -9,7 +9,7 @@ import functools
 import warnings
 from typing import Any
 
-from . import _calibration_report, _files
+from . import _calibration_report, _files, _scale
 
 # The options that go to psycat.calibrate as they are.
 _PASSED = (
@@ -19,6 +19,12 @@ _PASSED = (
 )
 
 
+# What the function's messages ask for, in the command's words.
+_AS_OPTIONS = {
+    "categories=": "--min-score with --max-score declares every score of the scale",
+    "missing=": "--missing declares a code",
+    "sequential=True": "that is --sequential",
+}
 _BY_PERSON = ("weights", "groups", "clusters", "strata")
 
 
@@ -34,10 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ".tex), to which .xlsx adds the checks of fit",
     )
     add("--title", help="the title of the technical report")
-    text = "the report's scale: the mean and the SD of the examinees' true scores"
-    add("--scale", nargs=2, type=float, metavar=("MEAN", "SD"), help=text)
-    text = "the lowest score of a level, on that scale or else as an ability; repeatable"
-    add("--cut", metavar="LEVEL=SCORE", action="append", help=text)
+    _scale.add_scale(add)
     _files.add_beside(add, "items", "facts to keep in the bank, such as content area and text")
     add = parser.add_argument_group("model").add_argument
     _files.add_q(add, "the Q-matrix, with a row for each item or each (item, step)")
@@ -107,7 +110,12 @@ def run(arguments: argparse.Namespace) -> None:
     facts = _files.read_beside(arguments, "items", io.read_items)
 
     design = {name: options.pop(name, None) for name in ("clusters", "strata")}
-    fit = calibrate(answers, **options)
+    try:
+        fit = calibrate(answers, **options)
+    except ValueError as error:
+        if hints := [hint for name, hint in _AS_OPTIONS.items() if name in str(error)]:
+            raise ValueError(f"{error}. In this command, {'; '.join(hints)}") from None
+        raise
     bank = fit.bank if facts is None else fit.bank.with_metadata(facts)
     bank.save(arguments.out)
     if arguments.report:

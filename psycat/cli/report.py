@@ -7,6 +7,7 @@ import argparse
 from pathlib import Path
 
 from ._files import add_reading, read_answers, with_scales
+from ._scale import add_scale, read_scale
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--names", metavar="FILE", help="a table with the columns id and name")
     add("--title", default="Test report", help="the heading of each page")
     add("--certainty", type=float, default=0.8, metavar="P", help="for a verdict (default: 0.8)")
+    add_scale(add)
     add_reading(parser)
 
 
@@ -45,4 +47,5 @@ def run(arguments: argparse.Namespace) -> None:
         else score(bank, read_answers(arguments, bank=bank), posterior=False)
     )
     options = {"names": names, "title": arguments.title, "certainty": arguments.certainty}
+    options["scale"] = read_scale(arguments, bank)
     print(f"The overview is {write_reports(tests, arguments.out, **options)}")

@@ -6,7 +6,7 @@ with IRT parameters, an ability and its standard error.
 
 import argparse
 
-from . import _files
+from . import _files, _scale
 
 _MOST_ROWS = 60
 
@@ -21,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _files.add_q(add, "the Q-matrix, if a table of parameters lacks it")
     add("--model", metavar="NAME", help="the item model, if a table of parameters lacks it")
     add("--estimator", metavar="NAME", help="of ability: eap (the default), map, wle or ml")
+    _scale.add_scale(add)
     add("--n-jobs", type=int, metavar="N", help="threads (default: all cores)")
     _files.add_reading(parser)
 
@@ -47,7 +48,12 @@ def run(arguments: argparse.Namespace) -> None:
     if answers.shape[1:] == (len(bank),) and unlabelled(answers.columns, bank.items):
         answers.columns = bank.items
     chosen = {"estimator": arguments.estimator} if arguments.estimator else {}
-    table = io.score_table(score(bank, answers, posterior=False, n_jobs=arguments.n_jobs, **chosen))
+    scale = _scale.read_scale(arguments, bank)
+    scores = score(bank, answers, posterior=False, n_jobs=arguments.n_jobs, **chosen)
+    table = io.score_table(scores)
+    if scale:
+        names = {"score": "scale_score", "se": "scale_se"}
+        table = table.assign(**scale.report(scores).rename(columns=names).set_axis(table.index))
     if arguments.out:
         io.write_table(table, arguments.out, digits=arguments.digits)
         print(f"The results of {len(table):,} examinees are in {arguments.out}")

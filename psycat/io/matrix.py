@@ -70,6 +70,28 @@ def row_labels(table: Table, column: Hashable | None, name: str) -> pd.Index:
     return pd.RangeIndex(len(table), name=name) if table.from_file else table.lines.rename(name)
 
 
+def full_names(table: Table, among: Sequence[Any]) -> tuple[list[Any], pd.Index | None]:
+    """Return the columns of given and family names, and the whole names, if all those differ."""
+    by_key = {name_key(column): column for column in among}
+    parts = [
+        next((by_key[key] for key in map(name_key, usual) if key in by_key), None)
+        for usual in (names.GIVEN_NAME, names.FAMILY_NAME)
+    ]
+    if None in parts or not table.from_file:
+        return [], None
+    given, family = ([texts[code] for code in codes] for codes, texts in map(table.distinct, parts))
+    whole = pd.Index([" ".join(pair).strip() for pair in zip(given, family, strict=True)])
+    return (parts, whole.rename("examinee")) if whole.is_unique and all(whole) else ([], None)
+
+
+def check_examinees(table: Table, column: Hashable, labels: pd.Index) -> None:
+    """Refuse a row of full marks or of counts, at either end of the examinees."""
+    ends, usual = np.r_[: min(3, len(labels)), -min(3, len(labels)) : 0], names.NO_EXAMINEE
+    is_person = np.ones(len(labels), bool)
+    is_person[ends] = [name_key(label) not in map(name_key, usual) for label in labels[ends]]
+    table.check(is_person, column, "is not an examinee: delete this row")
+
+
 def column_labels(table: Table, columns: Sequence[Any], name: str) -> pd.Index:
     """Return the names of `columns`, or 0, 1, 2, ... for a file without a header."""
     if not columns:

@@ -38,6 +38,17 @@ ROW_NAMES = ("Unnamed: 0", "row names", "index", "X")
 ROW_ID = ("id", "sid", "pid", "subject", "case", "编号", "name")
 ROW_NUMBER = (*ROW_NAMES, "no", "number", "序号", "번호")
 
+# The parts of a name, which together label a class list that has no ids.
+GIVEN_NAME, FAMILY_NAME = (
+    ("first name", "given name", "forename"),
+    ("surname", "last name", "family name"),
+)
+# Rows that a teacher keeps above or below the pupils'. "Max" alone is a pupil.
+NO_EXAMINEE = (
+    *("out of", "marks available", "points possible", "possible points", "full marks"),
+    *("max marks", "max mark", "max points", "max score", "maximum", "maximum marks"),
+    *("maximum points", "maximum score", "number correct", "满分", "배점"),
+)
 # Facts about an examinee that are no item even if they are coded 0 and 1.
 BACKGROUND = (
     *("gender", "sex", "female", "male", "girl", "boy", "itsex", "is female", "is male", "class"),

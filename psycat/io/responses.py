@@ -271,11 +271,12 @@ def _read_wide(
         named = set(chosen or ())
         return [c for c in columns if c not in named and label_key(c) not in scales.named]
 
-    if examinee is None:
-        examinee = _find_examinee(table, unclaimed(), scales)
-    else:
+    parts, full_names = [], None
+    if examinee is not None:
         examinee = table.find("examinee", examinee)
-    columns = [column for column in columns if column != examinee]
+    elif (examinee := _find_examinee(table, unclaimed(), scales)) is None:
+        parts, full_names = matrix.full_names(table, unclaimed())
+    columns = [column for column in columns if column != examinee and column not in parts]
     table = _one_attempt(table, examinee, keep)
     if chosen is None:
         suspects = unclaimed()
@@ -285,13 +286,15 @@ def _read_wide(
     items = matrix.column_labels(table, chosen, "item")
     rules = dict(zip(chosen, scales.rules(table, items), strict=True))
     values = matrix.stack(table, chosen, lambda column: rules[column].read(table, column))
-    if examinee is None and table.n_empty and np.isnan(values).any():
+    if examinee is None and not parts and table.n_empty and np.isnan(values).any():
         warnings.warn(
             f"{table.source}: empty rows ({table.n_empty:,}) were left out. If they are "
             "examinees without answers, the others' numbers have moved: add a column of ids",
             stacklevel=3,
         )
-    labels = matrix.row_labels(table, examinee, "examinee")
+    labels = matrix.row_labels(table, examinee, "examinee") if full_names is None else full_names
+    if examinee is not None:
+        matrix.check_examinees(table, examinee, labels)
     if scales.is_raw and examinee is not None:
         is_key = labels.astype(str).str.fullmatch("(?i)(answer ?)?key")
         table.check(~is_key, examinee, "is the key, not an examinee: delete this row")
