@@ -271,7 +271,7 @@ def _read_wide(
         named = set(chosen or ())
         return [c for c in columns if c not in named and label_key(c) not in scales.named]
 
-    parts, full_names = [], None
+    parts, full_names = list[Any](), None
     if examinee is not None:
         examinee = table.find("examinee", examinee)
     elif (examinee := _find_examinee(table, unclaimed(), scales)) is None:
