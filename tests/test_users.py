@@ -157,3 +157,12 @@ def test_first_names_and_surnames_label_a_class_without_ids():
     Path("y.csv").write_text("Surname,First name,Q1,Q2\nLi,Ann,1,0\nLi,Ann,0,1\n")
     with pytest.warns(UserWarning, match="left out"):
         assert psycat.read_responses("y.csv").index.tolist() == [0, 1]
+
+
+def test_a_practice_log_takes_the_skills_sheet_of_a_quiz():
+    Path("log.csv").write_text("Name,Question,Right?\nAnn,Q1,yes\nAnn,Q2,no\nBo,Q2,yes\n")
+    Path("wide.csv").write_text("Question,Add,Compare\nQ1,x,\nQ2,x,x\n")
+    Path("long.csv").write_text("item,skill\nQ1,Add\nQ2,Add\nQ2,Compare\n")
+    wide, long = (psycat.kt.read_log("log.csv", skills=f) for f in ("wide.csv", "long.csv"))
+    pd.testing.assert_frame_equal(wide, long)
+    assert wide["student"].tolist() == ["Ann", "Ann", "Bo"]

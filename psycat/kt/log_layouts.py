@@ -42,7 +42,7 @@ _PYKT = {"item": "questions", "skill": "concepts", "correct": "responses", "time
 _THREE_LINES = re.compile(
     r"[\s,;]*\d+(?:\.0)?[ \t,;]*\n\s*(\S.*)\n[\s,;]*[-\d][-\d.,;\t ]*(?:\n|$)"
 )
-ANSWER_NAMES = (*names.SCORE, "response", "resp", "result", "answer")
+ANSWER_NAMES = (*names.SCORE, "response", "resp", "result", "answer", "right")
 HEADER_NAMES = {"a layout's": (*_PYKT.values(), "fold", "step name", *_DATASHOP["correct"])}
 
 

@@ -15,6 +15,7 @@ from ..io.cells import name_key
 from ..io.files import read_bytes
 from ..io.lists import read_lists
 from ..io.matrix import repeating_labels
+from ..io.qmatrix import read_q
 from ..io.table import Source, Table, read_table
 from .interactions import (
     COLUMNS,
@@ -26,7 +27,7 @@ from .interactions import (
 from .log_layouts import ANSWER_NAMES, HEADER_NAMES, plain_rows, three_lines
 
 NAMES = {
-    "student": (*names.EXAMINEE, *names.PERSON_NAME),
+    "student": (*names.EXAMINEE, *names.PERSON_NAME, "name"),
     "item": names.ITEM,
     "skill": (*names.ATTRIBUTE, "KC (Default)", *names.TOPIC),
     "correct": ANSWER_NAMES,
@@ -77,7 +78,8 @@ def read_log(
         The column for ``"student"``, ``"item"``, ``"skill"``, ``"correct"``, ``"time"`` or
         ``"order"``, where the name is unusual. None leaves a column unread.
     skills : path or pandas.DataFrame, optional
-        A table with a row for each item and skill. It replaces the log's own skills.
+        A table with a row for each item and skill, or a Q-matrix with a column for each skill. It
+        replaces the log's own skills.
     skill_separator : str or False, optional
         What stands between several skills in one cell, such as ``";"``; False if no cell is a
         list. ``a~~b``, ``[2, 5]`` and ``2;5`` need none.
@@ -123,6 +125,10 @@ def read_log(
         table.fail("a skill_separator is for a column of skills, and there is none")
     if skills is not None:
         listed = read_table(skills, NAMES, what="the skills")
+        if listed.find("skill") is None and len(listed.columns) > 2 and not skill_separator:
+            needed = read_q(skills).stack()  # a column for each skill
+            pairs = needed.index[needed.to_numpy() > 0].to_frame(False, ["item", "skill"])
+            listed, skill_separator = read_table(pairs, NAMES, what="the skills"), False
         log["skill"] = _skills_of(log["item"], listed, skill_separator)
 
     counts = {"rows": len(log)}
