@@ -1,3 +1,4 @@
+import doctest
 import os
 import shutil
 from pathlib import Path
@@ -55,15 +56,18 @@ if not tags.has("offline"):  # noqa: F821 (Sphinx defines it)
         "scipy": ("https://docs.scipy.org/doc/scipy/", None),
         "xarray": ("https://docs.xarray.dev/en/stable/", None),
     }
-numpydoc_xref_param_type = True
-numpydoc_xref_aliases = {
-    "DataFrame": "pandas.DataFrame",
-    "Series": "pandas.Series",
-    "Dataset": "xarray.Dataset",
-    "ItemBank": "psycat.ItemBank",
-}
-numpydoc_xref_ignore = "all"
+    numpydoc_xref_param_type = True
+    numpydoc_xref_aliases = {
+        "DataFrame": "pandas.DataFrame",
+        "Series": "pandas.Series",
+        "Dataset": "xarray.Dataset",
+        "ItemBank": "psycat.ItemBank",
+    }
+    numpydoc_xref_ignore = "all"
 
+doctest_default_flags = (
+    doctest.ELLIPSIS | doctest.IGNORE_EXCEPTION_DETAIL | doctest.NORMALIZE_WHITESPACE
+)
 # Examples write files, so each page runs in an empty folder.
 doctest_global_setup = """
 import os, tempfile, matplotlib
