@@ -20,7 +20,8 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def image(draw: Callable[[Axes], object], size: tuple[float, float], fixed: bool = False) -> str:
     """Return the address of an SVG image; `fixed` margins save the time of a layout."""
-    figure, text = Figure(size, layout=None if fixed else "constrained"), io.StringIO()
+    figure, text = Figure(size), io.StringIO()
+    figure.set_layout_engine("none" if fixed else "constrained")
     ax = figure.add_axes((0.14, 0.2, 0.68, 0.76)) if fixed else figure.add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     # Text stays text, which the browser draws in any script, whatever fonts matplotlib has.
