@@ -119,6 +119,14 @@ class Blueprint:
         return sparse.csr_array(entries, shape=(len(self.enemy_sets), self.n_items)).tocsc()
 
     @cached_property
+    def with_enemy_sets(self) -> Any:
+        """The whole bank, the quotas and then the enemy sets x items, as one sparse matrix."""
+        from scipy import sparse
+
+        quotas = sparse.csc_array(self.incidence.member.T.astype(float))
+        return sparse.vstack([quotas, self.enemy_matrix], format="csc")
+
+    @cached_property
     def kinds(self) -> np.ndarray:
         """A number for each item, shared by those that count towards the same quotas."""
         return np.unique(self.incidence.member, axis=0, return_inverse=True)[1].ravel()

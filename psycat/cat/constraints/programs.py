@@ -60,20 +60,28 @@ def best_plan(
 
     if not len(items):
         return None if state[0].any() else items
-    limits = [optimize.LinearConstraint(blueprint.incidence.member[items].T, *state)]
+    low, high = state
     if with_enemies and blueprint.enemy_sets:
-        limits.append(optimize.LinearConstraint(blueprint.enemy_matrix[:, items], 0, 1))
+        matrix, n_sets = blueprint.with_enemy_sets[:, items], len(blueprint.enemy_sets)
+        low, high = np.append(low, np.zeros(n_sets)), np.append(high, np.ones(n_sets))
+    else:
+        matrix = blueprint.incidence.member[items].T
 
-    def solve(seconds: float) -> Any:
+    def solve(seconds: float, whole: bool = True) -> Any:
         check_interrupt()
         return optimize.milp(
             np.zeros(len(items)) if values is None else -values,
-            constraints=limits,
-            integrality=1,
+            constraints=optimize.LinearConstraint(matrix, low, high),
+            integrality=int(whole),
             bounds=optimize.Bounds(items == required, 1),
-            options={"time_limit": seconds, "mip_rel_gap": 1e-9},
+            options={"time_limit": seconds, "mip_rel_gap": 1e-9, "presolve": whole},
         )
 
+    if values is not None:
+        # The best test in fractions of items costs far less to find, and is usually whole.
+        found = solve(QUICK_SECONDS / 4, whole=False)
+        if found.success and np.abs(found.x - found.x.round()).max() < 1e-9:
+            return items[found.x > 0.5]
     found = solve(QUICK_SECONDS)
     if found.status == _OUT_OF_TIME and patient:
         found = _interruptibly(lambda: solve(MAX_SECONDS - QUICK_SECONDS))
