@@ -234,11 +234,11 @@ class PooledIRT(IRTModel):
             points = _around(form, parameters, covariances / self.efficiency)
             # With the gradient averaged over the posterior, EM finds its mean and not its mode.
             mean = np.mean([form.derivatives(at, counts[place], nodes)[0] for at in points], axis=0)
-            skew = (mean - gradient)[:, :, None]
-            reach = np.sqrt(self.efficiency * (skew * (covariances @ skew)).sum(1, keepdims=True))
-            skew /= np.maximum(reach / _MOST_SKEW, 1)
-            # It changes fast near a bound, so the rounds' values are averaged.
-            prior.skew += (skew - prior.skew) / (1 + self._n_rounds / 3)
+            skew = self._bounded((mean - gradient)[:, :, None], covariances)
+            # It changes fast near a bound, so the rounds' values are averaged. Those of a
+            # narrower posterior would drive an item off, so the average is bounded too.
+            skew = prior.skew + (skew - prior.skew) / (1 + self._n_rounds / 3)
+            prior.skew = self._bounded(skew, covariances)
             mean = gradient + prior.skew[:, :, 0]
             prior.learn(parameters, self.efficiency * mean, self.efficiency * information)
             after = prior.penalty(len(parameters), self.efficiency)
@@ -248,6 +248,11 @@ class PooledIRT(IRTModel):
             squares += np.vdot(pulls[1] - pulls[0], covariances @ (pulls[1] - pulls[0]))
         self._n_rounds += 1
         return float(squares * self.efficiency / max(self.items.n_parameters, 1))
+
+    def _bounded(self, skew: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+        """Return `skew`, cut to what moves an item by `_MOST_SKEW` standard deviations."""
+        reach = np.sqrt(self.efficiency * (skew * (covariances @ skew)).sum(1, keepdims=True))
+        return np.asarray(skew / np.maximum(reach / _MOST_SKEW, 1))
 
     def predictive(self, run: Run) -> Run:
         """Return the parameters whose curves are nearest to the posterior mean of the curves."""

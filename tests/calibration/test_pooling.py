@@ -389,3 +389,19 @@ def test_the_iteration_limit(true, small):
     for options, limit in itertools.product(({"q": true.q}, {"irt": "2pl"}), (2, 3)):
         with pytest.warns(CalibrationWarning, match="did not converge"):
             assert not psycat.calibrate(small, max_iter=limit, **options).converged
+
+
+def test_a_very_easy_item_of_a_users_model_keeps_an_ordinary_slope():
+    class Ogive(psycat.ItemModel):
+        def start(self, n_categories, n_attributes):
+            return {"a": 1.0, "b": 0.0}
+
+        def probabilities(self, parameters, states):
+            p = ndtr(parameters[:, :1] * (states - parameters[:, 1:]))
+            return np.stack([1 - p, p], axis=1)
+
+    answers, _ = psycat.generate_responses(
+        psycat.random_bank(n_items=300, model=Ogive(), rng=78), 1000, rng=72
+    )
+    fit = quietly(psycat.calibrate, answers, irt=Ogive(), max_iter=62)
+    assert fit.bank.parameters()["a"].max() < 4
