@@ -17,7 +17,7 @@ import warnings
 
 import matplotlib
 
-from . import adaptive, banks, calibration, courses  # noqa: F401 (they register their cases)
+from . import adaptive, banks, calibration, courses, fairness, item_models, live, studies  # noqa: F401 (they register their cases)
 from .measuring import CASES, measure
 from .names import not_reached
 from .startup import FIRST_CALLS, first_call

@@ -1,26 +1,19 @@
-"""Scoring, selection, live tests and simulation."""
+"""Scoring, selection and simulation."""
 
-import itertools
 from copy import copy
 from functools import cache, partial
 
 import numpy as np
 
 import psycat
-from psycat import AdaptiveTest, plot
 
-from .inputs import LENGTH, answers, bank, command, drawing, each, new_path, run
+from .inputs import LENGTH, QUOTAS, answers, bank, run, simulating
 from .measuring import case
 
 by_rows = partial(case, unit="examinees", small=30, usual=2000)
 by_items = partial(case, unit="items", small=60, usual=2000)
 by_k = partial(case, unit="attributes", small=4, usual=11, large=14, work=lambda k: k * 2**k)
 ALIASES = {"she", "jsd"}
-QUOTAS = psycat.Constraints({"attribute": 2}, {"area": 6}, enemies=["stem"])
-
-
-def simulating(source, n, method=None, length=LENGTH, **options):
-    return partial(psycat.simulate, source, n, method, length=length, rng=1, **options)
 
 
 def one_examinee(source):
@@ -120,96 +113,6 @@ def _(n):
 @by_rows("information, table")
 def _(n):
     return partial(psycat.information, bank(), answers(n, None, 12), ["gini", "fisher"])
-
-
-def sit(source, resume=False, length=LENGTH, record=None, **options):
-    test = AdaptiveTest(source, length=length, record=record, rng=1, **options)
-    while (item := test.next_item()) is not None:
-        test.answer(item, len(item) % 2)
-        if resume:
-            test = AdaptiveTest.from_json(test.to_json(), source, record=record)
-    return test
-
-
-@by_items("live test")
-def _(n):
-    return partial(sit, bank(n))
-
-
-@case("live test, long", "steps", 5, 30)
-def _(n):
-    return partial(sit, bank(), length=n)
-
-
-@by_items("live test, resumed each step")
-def _(n):
-    return partial(sit, bank(n), resume=True, stop=psycat.StandardError(0.01))
-
-
-@by_items("live test, resumed, with constraints")
-def _(n):
-    return partial(sit, bank(n), resume=True, constraints=QUOTAS)
-
-
-@by_items("live test, resumed, SympsonHetter", usual=300)
-def _(n):
-    exposure = psycat.SympsonHetter(0.4, dict.fromkeys(bank(n).items, 0.5))
-    return partial(sit, bank(n), resume=True, exposure=exposure)
-
-
-@by_items("live test, exposure record")
-def _(n):
-    record = psycat.ExposureRecord(bank(n), 100)
-    return partial(sit, bank(n), record=record, exposure=psycat.RestrictiveThreshold(0.4))
-
-
-@by_items("live test, save, load")
-def _(n):
-    return each(
-        partial(sit(bank(n)).save, "test.json"), partial(AdaptiveTest.load, "test.json", bank(n))
-    )
-
-
-@by_items("live test, undo, explain, report")
-def _(n):
-    test = sit(bank(n))
-    return lambda: (test.skip(test.undo()), str(test.explain()), str(test.report()))
-
-
-@by_items("live test, kept in an opened record")
-def _(n):
-    record, students = psycat.ExposureRecord.open(new_path(".db"), bank(n)), itertools.count()
-
-    def serve():
-        student = next(students)
-        for _ in range(LENGTH):
-            with AdaptiveTest.open(record, student, length=LENGTH) as test:
-                test.omit(test.next_item())
-
-    return serve
-
-
-@by_items("live test, items on trial")
-def _(n):
-    source = bank(n).with_standing(bank(n).items[::10], "on trial")
-    return partial(sit, source, record=psycat.ExposureRecord(source), trial=[11, 15])
-
-
-@by_rows("response_table", usual=300)
-def _(n):
-    return partial(psycat.response_table, [sit(bank())] * n)
-
-
-@by_rows("write_reports", usual=100)
-def _(n):
-    return partial(psycat.write_reports, [sit(bank())] * n, "reports")
-
-
-@by_items("ExposureRecord, save, load")
-def _(n):
-    record = psycat.ExposureRecord(bank(n))
-    load = partial(psycat.ExposureRecord.load, "record.json", bank(n))
-    return each(partial(record.save, "record.json"), load)
 
 
 for name in sorted(
@@ -381,65 +284,6 @@ def wide_items(k):
     return psycat.ItemBank.gdina(q, np.sort(rng.uniform(0.1, 0.9, (310, 1 << k))))
 
 
-@by_items("evaluate, large bank")
-def _(n):
-    return partial(psycat.evaluate, simulating(bank(n), 30, length=n // 10)(), se=True)
-
-
-@by_rows("compare", usual=500)
-def _(n):
-    compare = partial(psycat.compare, bank(), n=n, length=LENGTH, rng=1)
-    return lambda: compare(["gini", "pwkl", psycat.rule("dual_gini", weight=0.5)])
-
-
-@by_rows("evaluate, exposure_rates")
-def _(n):
-    return each(partial(psycat.evaluate, run(n), se=True), partial(psycat.exposure_rates, run(n)))
-
-
-@by_rows("generate_responses, three populations")
-def _(n):
-    populations = ["prior", psycat.HigherOrder(), psycat.MultivariateNormal(0.6)]
-    generate = partial(psycat.generate_responses, bank(), n, rng=1)
-    return each(*(partial(generate, population=one) for one in populations))
-
-
-FACTORS = {"model": ["dina", "gdina"], "method": ["gini", "pwkl"], "length": [6, 12]}
-by_replications = partial(case, unit="replications", small=2, usual=3)
-
-
-def study(n):
-    return psycat.Study(FACTORS, n_attributes=4, n_items=90, n=300, replications=n)
-
-
-@cache
-def studied(n):
-    return study(n).run(n_jobs=1, progress=False)
-
-
-@by_replications("Study.run")
-def _(n):
-    return partial(study(n).run, new_path(), n_jobs=1, progress=False)
-
-
-@by_replications("summarize, paired_differences")
-def _(n):
-    result = studied(n)
-    return each(partial(psycat.summarize, result), partial(psycat.paired_differences, result))
-
-
-@by_replications("paper_table")
-def _(n):
-    result = studied(n)
-
-    def lay_out():
-        table = psycat.paper_table(result, ["pmr", "chi2"])
-        for suffix in (".tex", ".html", ".csv"):
-            table.save(new_path(suffix))
-
-    return lay_out
-
-
 @by_rows("simulate, with the user's respond")
 def _(n):
     def testlets(attempt):
@@ -450,42 +294,26 @@ def _(n):
     return partial(psycat.simulate, graded, n, length=20, respond=testlets, rng=1, n_jobs=1)
 
 
-@by_replications("psycat study")
+@by_rows("simulate, true_bank")
 def _(n):
-    design = new_path(".toml")
-    factors = "".join(f"{name} = {levels}\n" for name, levels in FACTORS.items())
-    design.write_text(f"replications = {n}\nn = 300\n[factors]\n{factors}")
-    return command("study", design, "--out", new_path(), "--n-jobs", 1, "--no-figures")
+    return simulating(psycat.prior_bank(bank().q), n, true_bank=bank())
 
 
-@by_rows("psycat demo", usual=500)
+@by_rows("simulate, own exposure control", usual=500)
 def _(n):
-    return command("demo", "--n", n, "--out", new_path(".png"))
+    return simulating(bank(), n, exposure=lambda state, values, counts: values / (1 + counts.uses))
 
 
-@by_replications("plot.curves, tradeoff")
+@by_rows("own index, answers_only", usual=500)
 def _(n):
-    result = studied(n).sel(model="dina")
-    return each(drawing(plot.curves, result), drawing(plot.tradeoff, result))
+    return simulating(bank(), n, psycat.answers_only(lambda state: by_means(state)))
 
 
-@by_rows("plot, one examinee's three figures")
+@case("evaluate_exact", "steps", 4, 10, 13, work=lambda n: 2**n)
 def _(n):
-    figures = [plot.mastery_profile, plot.mastery_trace, plot.ability_trace]
-    return each(*(drawing(figure, run(n), 7) for figure in figures))
+    return partial(psycat.evaluate_exact, psycat.random_bank(6, 310, rng=71), length=n)
 
 
-@by_items("plot.exposure", usual=1000)
+@by_items("evaluate_exact, large bank")
 def _(n):
-    return drawing(plot.exposure, simulating(bank(n), 30)())
-
-
-@by_items("plot.item_curves", usual=100)
-def _(n):
-    return drawing(plot.item_curves, bank(n))
-
-
-@by_items("plot.item_probabilities, indices")
-def _(n):
-    values = psycat.information(bank(n), method=["gini", "pwkl"])
-    return each(drawing(plot.item_probabilities, bank(n), "I9"), drawing(plot.indices, values))
+    return partial(psycat.evaluate_exact, psycat.random_bank(6, n, rng=71), length=6, by="item")

@@ -1,7 +1,7 @@
 """Banks, and the files that are read and written."""
 
 from copy import copy  # a copy of a bank has none of its cached tables
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 import psycat
 from psycat import ItemBank
 
-from .inputs import answers, bank, command, each, form, new_path, written
+from .inputs import answers, bank, command, drawn, each, form, new_path, written
 from .measuring import case
 
 by_items = partial(case, unit="items", small=30, usual=2000)
@@ -195,6 +195,44 @@ def _(n):
 @by_rows("read_responses, xlsx", usual=150)
 def _(n):
     return partial(psycat.read_responses, written(wide, n, suffix=".xlsx"))
+
+
+@by_rows("read_responses, long, sparse", usual=500)
+def _(n):
+    return partial(psycat.read_responses, written(long, n), sparse=True)
+
+
+def ratings(n):
+    return answers(n, drawn("grm", 60)) + 1
+
+
+@by_rows("read_responses, ratings")
+def _(n):
+    return partial(psycat.read_responses, written(ratings, n), min_score=1, max_score=4)
+
+
+@cache
+def exported(n, suffix):
+    import pyreadstat
+
+    writer, path = getattr(pyreadstat, f"write_{suffix}"), new_path(f".{suffix}")
+    writer(wide(n).rename_axis("id").reset_index(), str(path))
+    return path
+
+
+for suffix in ["sav", "dta"]:
+    by_rows(f"read_responses, {suffix}", usual=1000)(
+        lambda n, s=suffix: partial(psycat.read_responses, exported(n, s))
+    )
+
+
+def quotas(n):
+    return pd.DataFrame({"area": [f"area {j}" for j in range(n)], "min": 1, "max": "40%"})
+
+
+@case("read_blueprint", "quotas", 4, 30)
+def _(n):
+    return partial(psycat.read_blueprint, written(quotas, n))
 
 
 @by_rows("read_table", usual=500)

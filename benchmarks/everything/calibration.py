@@ -6,7 +6,7 @@ from functools import cache, partial
 import psycat
 from psycat import calibrate
 
-from .inputs import answers, bank, command, drawing, form, new_path, written
+from .inputs import answers, bank, command, drawing, drawn, form, new_path, written
 from .measuring import case
 
 by_rows = partial(case, unit="examinees", small=300, usual=5000)
@@ -79,7 +79,7 @@ def fitted(n=2000, n_items=30, model="gdina"):
 
 for name in [
     *("standard_errors", "population", "model_fit", "item_fit", "pair_fit", "simpler_models"),
-    *("validate_q", "accuracy", "summary"),
+    *("validate_q", "accuracy", "summary", "completeness"),
 ]:
     by_rows(f"fit.{name}")(lambda n, s=name: getattr(fitted(n), s))
 
@@ -131,59 +131,55 @@ def _(n):
     return command("calibrate", responses, "--q", q, "--irt", "2pl", "--out", new_path(".json"))
 
 
-def _halves(n):
-    return [row % 2 for row in range(n)]
-
-
-@cache
-def _in_groups(n):
-    return calibrate(answers(n, form()), irt="2pl", groups=_halves(n), estimation="ml")
-
-
-@by_rows("fit.dif, plot.dif")
+@by_rows("calibrate, ml")
 def _(n):
-    fit = deepcopy(_in_groups(n))
-    return lambda: drawing(psycat.plot.dif, fit.dif())()
+    return partial(calibrate, answers(n, form()), form().q, estimation="ml")
 
 
-@by_rows("fit.standard_errors, clustered")
+@by_items("calibrate, one class", usual=40)
 def _(n):
-    clusters = [row // 20 for row in range(n)]
-    return partial(deepcopy(_in_groups(n)).standard_errors, clusters=clusters)
+    return partial(calibrate, answers(30, form(n)), form(n).q)
 
 
-@by_rows("technical_report")
+@by_items("calibrate, one class, 2pl", usual=40)
 def _(n):
-    return partial(psycat.technical_report, deepcopy(_in_groups(n)), new_path(".html"))
+    return partial(calibrate, answers(30, drawn("2pl", n)), irt="2pl")
 
 
-@by_rows("item_analysis")
-def _(n):
-    return partial(psycat.item_analysis, answers(n, form()))
-
-
-@by_rows("mantel_haenszel")
-def _(n):
-    return partial(psycat.mantel_haenszel, answers(n, form()), _halves(n))
-
-
-for name in ["person_fit", "plausible_values"]:
-    for latent in ["attributes", "ability"]:
-        by_rows(f"{name}, {latent}")(
-            lambda n, s=name, latent=latent: partial(
-                getattr(psycat, s), form(), answers(n, form()), latent=latent
-            )
+for name, population in {
+    "independent": psycat.Independent(),
+    "multivariate normal": psycat.MultivariateNormal(),
+}.items():
+    by_rows(f"calibrate, {name}")(
+        lambda n, p=population: (
+            lambda: calibrate(answers(n, form()), form().q, distribution=p).distribution()
         )
+    )
 
 
-@by_rows("ScoreScale")
+@by_rows("calibrate, sparse answers", usual=2000)
 def _(n):
-    scale = psycat.ScoreScale.standardised(form(), cuts={"pass": 480})
-    responses = answers(n, form())
-    scores = psycat.score(form(), responses)
-    return lambda: (scale.report(scores), scale.accuracy(form(), responses))
+    long = answers(n, drawn("2pl"), 20).stack().dropna()
+    return partial(calibrate, long, irt="2pl")
 
 
-@by_items("link", usual=300)
+@by_rows("calibrate, fixed items")
 def _(n):
-    return partial(psycat.link, bank(n).with_irt(bank(n).a, bank(n).b + 0.5), bank(n))
+    return partial(
+        calibrate, answers(n, drawn("2pl", 40)), irt="2pl", fixed=drawn("2pl", 40).drop("I1")
+    )
+
+
+@by_items("prior_bank", usual=2000)
+def _(n):
+    return partial(psycat.prior_bank, bank(n).q)
+
+
+@by_rows("update_bank", small=30, usual=1000)
+def _(n):
+    return partial(psycat.update_bank, psycat.prior_bank(bank().q), answers(n, None, 18))
+
+
+@by_items("update_bank, large bank", small=60, usual=300)
+def _(n):
+    return partial(psycat.update_bank, psycat.prior_bank(bank(n).q), answers(30, bank(n), 18))

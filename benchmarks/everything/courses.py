@@ -1,5 +1,6 @@
 """Knowledge tracing, peer grading and RCAT. Networks train for one epoch."""
 
+from copy import deepcopy
 from functools import cache, partial
 
 import numpy as np
@@ -11,6 +12,10 @@ from .measuring import case
 
 by_students = partial(case, unit="students", small=20, usual=100)
 MODELS = {
+    "BKT": kt.BKT,
+    "MultilevelKT": kt.MultilevelKT,
+    "ItemMean": kt.ItemMean,
+    "ShareRight": kt.ShareRight,
     "LogisticKT": lambda: kt.LogisticKT(rng=1),
     "DKT": lambda: kt.DKT(rng=1, max_iter=1),
     "DKVMN": lambda: kt.DKVMN(rng=1, max_iter=1),
@@ -43,7 +48,7 @@ for name in MODELS:
     by_students(f"kt.{name}.fit")(lambda n, m=name: partial(MODELS[m]().fit, log(n)))
     by_students(f"kt.{name}.evaluate")(lambda n, m=name: partial(tracer(m).evaluate, log(n)))
 
-for name in ["LogisticKT", "DKT", "DKVMNF"]:
+for name in ["BKT", "MultilevelKT", "LogisticKT", "DKT", "DKVMNF"]:
 
     @case(f"kt.{name}, live", "answers", 5, 20)
     def _(n, name=name):
@@ -62,6 +67,28 @@ for name in ["LogisticKT", "DKT", "DKVMNF"]:
     @case(f"kt.{name}.fit, many skills", "skills", 10, 100)
     def _(n, name=name):
         return partial(MODELS[name]().fit, kt.random_log(100, n_skills=n, n_items=5 * n, rng=1))
+
+    @by_students(f"kt.{name}.update")
+    def _(n, name=name):
+        late = log(n).groupby("student").cumcount() >= 40
+        return partial(deepcopy(tracer(name)).update, log(n)[late], log(n)[~late])
+
+    @case(f"kt.{name}, a stored student", "answers", 10, 50)
+    def _(n, name=name):
+        save = tracer(name).start(log(1, n)).save
+        load = partial(kt.Student.load, "student.json", tracer(name))
+        return each(partial(save, "student.json"), load)
+
+
+@by_students("kt.mastery_table")
+def _(n):
+    return partial(kt.mastery_table, log(n))
+
+
+@case("kt.MultilevelKT.recommend, mastery_interval", "answers", 10, 50)
+def _(n):
+    model, history = tracer("MultilevelKT"), log(1, n)
+    return each(partial(model.recommend, history), model.start(history).mastery_interval)
 
 
 @case("kt.mastery, plot.mastery_heatmap", "answers", 10, 50)
@@ -158,6 +185,14 @@ for name in ["bounded", "pg1"]:
     by_students(f"peer.grade, {name}", usual=200)(
         lambda n, m=name: partial(peer.grade, reviews(n), teacher(n), model=m, scale=(0, 10), rng=1)
     )
+
+
+@by_students("peer.grade, a rubric", usual=60)
+def _(n):
+    marks = (
+        reviews(n).rename(columns={"score": "logic"}).assign(style=reviews(n)["score"][::-1].array)
+    )
+    return partial(peer.grade, marks, criteria=["logic", "style"], scale=(0, 10), rng=1)
 
 
 @by_students("peer.task_mastery")

@@ -10,15 +10,22 @@ import psycat
 from psycat.cli import main
 
 N_ITEMS, N_ATTRIBUTES, LENGTH = 310, 6, 18
+QUOTAS = psycat.Constraints({"attribute": 2}, {"area": 6}, enemies=["stem"])
 _numbers = itertools.count()
 
 
 @cache
 def bank(n_items=N_ITEMS, n_attributes=N_ATTRIBUTES, irt="2pl", **options):
     made = psycat.random_bank(n_attributes, n_items, rng=71, **options)
-    drawn, rows = psycat.random_bank(n_items=n_items, model=irt, rng=70), np.arange(n_items)
-    made = made.with_irt(drawn.a, drawn.b, drawn.c)
+    ability, rows = psycat.random_bank(n_items=n_items, model=irt, rng=70), np.arange(n_items)
+    made = made.with_irt(ability.a, ability.b, ability.c)
     return made.with_metadata(area=[f"area {j % 4}" for j in rows], stem=rows // 2)
+
+
+@cache
+def drawn(model, n_items=N_ITEMS, **options):
+    """Return a bank of one item model alone."""
+    return psycat.random_bank(n_items=n_items, model=model, rng=78, **options)
 
 
 def form(n_items=40):
@@ -34,6 +41,14 @@ def answers(n, source=None, given=None):
     if given is None:
         return table
     return table.where(np.random.default_rng(73).random(table.shape) < given / table.shape[1])
+
+
+def halves(n):
+    return [row % 2 for row in range(n)]
+
+
+def simulating(source, n, method=None, length=LENGTH, **options):
+    return partial(psycat.simulate, source, n, method, length=length, rng=1, **options)
 
 
 @cache
