@@ -23,6 +23,15 @@ class _Lines(tqdm):
         return False
 
 
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or sys.stderr.isatty()
+
+
+def may_show(progress: bool | None) -> bool:
+    """Return whether a bar could show. A hidden one still costs a short call 5% of its time."""
+    return sys.stderr is not None and (_is_watched() if progress is None else progress)
+
+
 def progress_bar(
     progress: bool | None, name: str, unit: str, steps: Iterable[Any] | None = None, **counts: Any
 ) -> tqdm:
@@ -34,7 +43,7 @@ def progress_bar(
     options = {"unit": f" {unit}", "leave": False, **counts}
     if sys.stderr is None:  # as under pythonw
         return tqdm(steps, name, disable=True, **options)
-    if "ipykernel" in sys.modules or sys.stderr.isatty():
+    if _is_watched():
         hidden, delay = (False, LONG_RUN) if progress is None else (not progress, 0)
         return tqdm(steps, name, disable=hidden, delay=delay, **options)
     return _Lines(steps, name, disable=not progress, ncols=0, maxinterval=math.inf, **options)

@@ -329,7 +329,7 @@ class DiagnosticItems:
         EM leaves an arbitrary value there, often an extreme one that selection would favour.
         """
         p, empty = p.copy(), sizes < 1e-3
-        for step in np.unique(self.owners[empty]):
+        for step in dict.fromkeys(self.owners[empty].tolist()):
             design, own = self.designs[step], slice(self.starts[step], self.starts[step + 1])
             if self.free[step] and not (design.additive or self.own[step] or empty[own].all()):
                 values = p[own]

@@ -47,9 +47,8 @@ class FittedModel:
     views : sequence of View, or a function that returns one
         The diagnostic model, if any, then that of ability. A function is called when a figure of
         maximum likelihood is first asked for.
-    used : ndarray
-        Whether each item of the bank entered the likelihood.
-    unestimated : pandas.Index
+    used, unestimated : ndarray
+        Whether each item of the bank entered the likelihood; and whether it could not be estimated.
     notes : list of str
     examinees : Examinees
     assembly : Assembly
@@ -61,14 +60,19 @@ class FittedModel:
         bank: ItemBank,
         views: Sequence[View] | Callable[[], Sequence[View]],
         used: np.ndarray,
-        unestimated: pd.Index,
+        unestimated: np.ndarray,
         notes: list[str],
         examinees: Examinees,
         assembly: Assembly,
     ) -> None:
-        self.bank, self.unestimated, self.notes = bank, unestimated, notes
+        self.bank, self._unestimated, self.notes = bank, unestimated, notes
         self._source, self._used, self._examinees = views, used, examinees
         self._assembly = assembly
+
+    @property
+    def unestimated(self) -> pd.Index:
+        """The items that are on trial because their answers are too few, or all alike."""
+        return self._assembly.blank.items[self._unestimated]
 
     @property
     def estimation(self) -> str:
@@ -93,7 +97,7 @@ class FittedModel:
         """The same result, with the figures and checks of the model of ability."""
         if not isinstance(self._views[-1], AbilityView):
             raise ValueError('no model of ability was fitted: call calibrate with irt="2pl"')
-        given = self._used, self.unestimated, self.notes, self._examinees, self._assembly
+        given = self._used, self._unestimated, self.notes, self._examinees, self._assembly
         return type(self)(self.bank, self._views[-1:], *given)
 
     def bank_for(self, group: Label) -> ItemBank:

@@ -1,14 +1,16 @@
 """From responses to a calibrated bank."""
 
+import contextlib
 import copy
 import functools
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from .._util.checks import Seed, check_choice, check_count, check_number, name_some
-from .._util.progress import progress_bar
+from .._util.progress import may_show, progress_bar
 from .._util.threads import count_workers
 from .._util.types import Answers, ByLabel, Label, Labels, Matrix
 from ..models.bank import ItemBank, check_parametric
@@ -223,8 +225,7 @@ def calibrate(
 
     estimated = problem
     if pooled:
-        with progress_bar(progress, "calibrating", "steps") as bar:
-            shown = control._replace(tick=bar.update)
+        with _showing(control, progress) as shown:
             estimates = [fit_pooled(latent, shown) for latent in problem.models]
     else:
         views = _maximum_likelihood(problem, *search)
@@ -233,7 +234,7 @@ def calibrate(
     for note in notes:
         warnings.warn(note, CalibrationWarning, stacklevel=2)
     bank = assembly.bank()
-    given = problem.blank.items[problem.unestimated], notes, problem.examinees, assembly
+    given = problem.unestimated, notes, problem.examinees, assembly
     if not pooled:
         return Calibration(bank, views, problem.used, *given)
     if problem.needs_prior:
@@ -246,13 +247,22 @@ def calibrate(
     return PooledCalibration(bank, later, estimated.used, *given, own, problem.used)
 
 
+@contextlib.contextmanager
+def _showing(control: Control, progress: bool | None) -> Iterator[Control]:
+    """Yield the control whose steps move a progress bar, if there may be one."""
+    if may_show(progress):
+        with progress_bar(progress, "calibrating", "steps") as bar:
+            yield control._replace(tick=bar.update)
+    else:
+        yield control
+
+
 def _maximum_likelihood(
     problem: Problem, control: Control, n_starts: int | None, rng: Seed, progress: bool | None
 ) -> list[View]:
     views: list[View] = []
     for model in problem.models:
-        with progress_bar(progress, "calibrating", "steps") as bar:
-            shown = control._replace(tick=bar.update)
+        with _showing(control, progress) as shown:
             if isinstance(model, DiagnosticModel):
                 run = fit_diagnostic(model, shown, n_starts, rng)
                 views.append(DiagnosticView(model, run, control))

@@ -45,7 +45,7 @@ class Layout(NamedTuple):
     @property
     def new(self) -> pd.Index:
         """The items that are not in the fixed bank."""
-        return self.items[self.n_old :]
+        return self.items[self.n_old :] if self.n_old else self.items
 
 
 def line_up(responses: Answers, q: Matrix | None, levels: Levels, fixed: ItemBank | None) -> Layout:

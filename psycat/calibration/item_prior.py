@@ -27,6 +27,7 @@ from .diagnostic_items import DiagnosticItems, ItemDesign
 _GRID = np.sin((np.arange(16) + 0.5) / 16 * np.pi / 2) ** 2
 _BETAS = 90 * np.array([1 - _GRID, _GRID]) + 0.5  # as wrong and right answers
 _MEANS = _BETAS[1] / _BETAS.sum(axis=0)
+_WITH_UNIFORM = np.append(_BETAS.sum(axis=0), 2), np.append(_BETAS[1], 1)  # all answers; right
 _LOW, _HIGH = np.triu_indices(len(_GRID))
 _RISES = np.linspace(0, 1, 6)
 
@@ -72,14 +73,11 @@ class ItemPrior:
 
     def __init__(self, items: DiagnosticItems) -> None:
         self.items = items
-        alike: dict[ItemDesign, list[int]] = {}
-        for step, design in enumerate(items.designs):
-            alike.setdefault(design, []).append(step)
-        self._batches = [(design, np.array(steps)) for design, steps in alike.items()]
+        self._blocks = list(_cut_blocks(items))
         self.ends = _Ends(items)
         self._first_shares = np.array(list(_SHAPES.values()))
         self.shares, self.rises = self._first_shares, _first_rises()
-        self._odd = np.where(items.own, _ODD_OWN_TABLE, _ODD_TABLE)
+        self._log_odd = np.log(np.where(items.own, _ODD_OWN_TABLE, _ODD_TABLE))
 
     def learn(self, counts: np.ndarray) -> np.ndarray:
         """Take an EM step for the prior, and return what it adds to the latent groups' `counts`.
@@ -112,42 +110,53 @@ class ItemPrior:
         ends = np.empty((len(answered), len(_LOW)), np.float32)
         shares, rises = np.zeros(len(_SHAPES)), np.zeros(self.rises.shape)
         log_prior = self.ends.log_prior()
-        on_grid = np.tensordot(self.rises, _rises_on_grid(), 1).astype(np.float32)
-        for design, steps in self._blocks():
-            groups = items.starts[steps] + np.arange(len(design.cells))[:, None]
-            own, shapes = factors[groups], _shapes_of(design)
+        rises_on_grid = _rises_on_grid().reshape(len(_RISES), -1)
+        on_grid = (self.rises.astype(np.float32) @ rises_on_grid).reshape(-1, len(_GRID), len(_LOW))
+        for shapes, steps, groups in self._blocks:
+            own = factors[groups]
             evidence = np.log(own[0])[:, _LOW] + np.log(own[-1])[:, _HIGH]
             evidence = (evidence + log_prior[self.ends.kinds[steps]])[None]
             if len(groups) > 2:
-                # Each inner group's likelihood in each role: roles x groups x steps x ends.
-                inner = own[1:-1] @ on_grid[shapes.roles, None]
+                # Each inner group's likelihood in each role: roles x (groups x steps) x ends.
+                by_role = on_grid[shapes.roles]
+                inner = own[1:-1].reshape(-1, len(_GRID)) @ by_role
                 by_shape = shapes.incidence @ np.log(inner).reshape(-1, evidence.size)
                 chances = self.shares / np.maximum(np.bincount(shapes.families), 1)
-                by_shape += np.log(chances[shapes.families, None])
-                evidence = evidence + by_shape.reshape(-1, *evidence.shape[1:])
+                by_shape += np.log(chances[shapes.families, None]).astype(np.float32)
+                by_shape += evidence.ravel()
+                evidence = by_shape.reshape(-1, *evidence.shape[1:])
             joint, log_factor = _normalise(evidence)
-            odd[steps] = scipy.special.expit(np.log(self._odd[steps]) - log_factor)
-            ends[steps] = joint.sum(axis=0)
-            weights[groups[[0, -1]]] = ends[steps] @ _ends_on_grid()
+            odd[steps] = chance = scipy.special.expit(self._log_odd[steps] - log_factor)
+            ends[steps] = own_ends = joint.sum(axis=0)
+            weights[groups[0]], weights[groups[-1]] = own_ends @ _ends_on_grid()
             if len(groups) > 2:
-                counted = ((1 - odd[steps]) * answered[steps]).astype(np.float32)
-                shares += np.bincount(shapes.families, joint.sum(axis=2) @ counted, len(shares))
+                counted = ((1 - chance) * answered[steps]).astype(np.float32)
+                shares += np.bincount(shapes.families, (counted @ joint).sum(axis=1), len(shares))
                 ratios = (shapes.incidence.T @ joint.reshape(len(joint), -1)).reshape(inner.shape)
-                ratios = np.divide(ratios, inner, out=ratios).reshape(len(inner), -1, len(_LOW))
-                others = (ratios @ on_grid[shapes.roles].transpose(0, 2, 1)).sum(axis=0)
+                ratios /= inner
+                # BLAS is several times as fast on small matrices that are not transposed.
+                others = (ratios @ by_role.transpose(0, 2, 1).copy()).sum(axis=0)
                 weights[groups[1:-1]] = own[1:-1] * others.reshape(own[1:-1].shape)
-                pairs = (own[1:-1] * counted[:, None]).reshape(-1, len(_GRID)).T @ ratios
-                rises[shapes.roles] += np.tensordot(pairs, _rises_on_grid(), ((1, 2), (1, 2)))
+                pairs = (own[1:-1] * counted[:, None]).reshape(-1, len(_GRID)).T.copy() @ ratios
+                rises[shapes.roles] += pairs.reshape(len(pairs), -1) @ rises_on_grid.T
         self.ends.learn(ends, (1 - odd) * answered)
         self.shares = _shares(shares + _SHAPES_WEIGHT * self._first_shares)
         self.rises = _shares(rises * self.rises + _RISES_WEIGHT * _first_rises())
         return _shares(weights), odd
 
-    def _blocks(self) -> Iterator[tuple[ItemDesign, np.ndarray]]:
-        for design, steps in self._batches:
-            size = max(_BLOCK // (len(_LOW) * max(_shapes_of(design).incidence.shape[1], 1)), 1)
-            for start in range(0, len(steps), size):
-                yield design, steps[start : start + size]
+
+def _cut_blocks(items: DiagnosticItems) -> Iterator[tuple[_Shapes, np.ndarray, np.ndarray]]:
+    """Yield the shapes of steps that are alike, the steps, and their latent groups x steps."""
+    alike: dict[ItemDesign | None, list[int]] = {}
+    for step, design in enumerate(items.designs):  # steps with only two ends are all alike
+        alike.setdefault(design if len(design.cells) > 2 else None, []).append(step)
+    for steps in alike.values():
+        design = items.designs[steps[0]]
+        shapes = _shapes_of(design)
+        size = max(_BLOCK // (len(_LOW) * max(shapes.incidence.shape[1], 1)), 1)
+        for start in range(0, len(steps), size):
+            block = np.array(steps[start : start + size])
+            yield shapes, block, items.starts[block] + np.arange(len(design.cells))[:, None]
 
 
 class _Ends:
@@ -173,9 +182,11 @@ class _Ends:
         centre = _arcsine(np.array(_GUESS))
         self.coefficients = np.array([centre, -centre, -0.5, -0.5, 0, 0, 0]) / _SPREAD**2
         self._ridge = np.repeat([1e-9, (_SPREAD**2 / _LATER_SD) ** 2], [5, 2])
-        self._first = _ENDS_WEIGHT * sizes[:, None] * self._density()
+        self._density = self._find_density()
+        self._first = _ENDS_WEIGHT * sizes[:, None] * self._density
+        self._of_kind = self.kinds == np.arange(len(sizes))[:, None]
 
-    def _density(self) -> np.ndarray:
+    def _find_density(self) -> np.ndarray:
         logs = self._terms @ self.coefficients
         return _shares(np.exp(logs - logs.max(axis=1, keepdims=True)))
 
@@ -184,12 +195,12 @@ class _Ends:
 
     def log_prior(self) -> np.ndarray:
         """Return the log probability of each pair of ends, for each kind of step."""
-        return np.log(self._prior(self._density())).astype(np.float32)
+        return np.log(self._prior(self._density)).astype(np.float32)
 
     def learn(self, posteriors: np.ndarray, weights: np.ndarray) -> None:
         """Take a Newton step towards the steps' `posteriors`, each of which has a weight."""
-        density = self._density()
-        counts = ((self.kinds == np.arange(len(density))[:, None]) * weights) @ posteriors
+        density = self._density
+        counts = (self._of_kind * weights) @ posteriors
         counts = counts * (1 - _ODD_ENDS) * density / self._prior(density) + self._first
         totals = counts.sum(axis=1, keepdims=True)
         gaps = (self._terms - density[:, None] @ self._terms).reshape(density.size, -1)
@@ -198,6 +209,7 @@ class _Ends:
         step = np.linalg.solve(information, gradient)
         # Further than this, in standard deviations of the terms, the quadratic is no guide.
         self.coefficients += step / max(np.sqrt(step @ gradient / totals.sum()) / 0.7, 1)
+        self._density = self._find_density()
 
 
 def _arcsine(p: np.ndarray) -> np.ndarray:
@@ -212,7 +224,8 @@ def _shares(values: np.ndarray) -> np.ndarray:
 def _normalise(evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the posterior of shapes x steps x ends, and the log of each step's total."""
     peak = evidence.max(axis=0).max(axis=1, keepdims=True)
-    joint = np.exp(np.maximum(evidence - peak, -30))
+    joint = evidence - peak
+    np.exp(np.maximum(joint, -30, out=joint), out=joint)
     total = joint.sum(axis=0).sum(axis=1, keepdims=True)
     return np.divide(joint, total, out=joint), (peak + np.log(total))[:, 0]
 
@@ -220,7 +233,7 @@ def _normalise(evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _bayes_factors(counts: np.ndarray) -> np.ndarray:
     """Return the likelihood of each latent group's answers under each beta, over a uniform's."""
     gammaln, (wrong, right) = scipy.special.gammaln, counts.T[:, :, None]
-    logs = gammaln(_BETAS[0] + wrong) + gammaln(_BETAS[1] + right) - scipy.special.betaln(*_BETAS)
+    logs = gammaln(_BETAS[0] + wrong) + gammaln(_BETAS[1] + right) - _log_betas()
     logs -= gammaln(_BETAS[:, 0].sum() + wrong + right) + scipy.special.betaln(1 + wrong, 1 + right)
     return np.exp(np.maximum(logs, -30)).astype(np.float32)
 
@@ -229,12 +242,17 @@ def _moments(
     counts: np.ndarray, weights: np.ndarray, odd: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the mean and the variance of the mixture of the grid's betas and a uniform prior."""
-    weights = np.column_stack([weights * (1 - odd[:, None]), odd])
-    totals = np.append(_BETAS.sum(axis=0), 2) + counts.sum(axis=1, keepdims=True)
-    means = (np.append(_BETAS[1], 1) + counts[:, 1:]) / totals
+    weights = np.concatenate([weights * (1 - odd[:, None]), odd[:, None]], axis=1)
+    totals = _WITH_UNIFORM[0] + (counts[:, :1] + counts[:, 1:])
+    means = (_WITH_UNIFORM[1] + counts[:, 1:]) / totals
     mean = np.einsum("ij,ij->i", weights, means)
     squares = (means - mean[:, None]) ** 2 + means * (1 - means) / (totals + 1)
     return mean, np.einsum("ij,ij->i", weights, squares)
+
+
+@functools.cache
+def _log_betas() -> np.ndarray:
+    return np.asarray(scipy.special.betaln(*_BETAS))
 
 
 @functools.cache

@@ -65,7 +65,9 @@ class _LogLinear:
     """One distribution's model, with the `terms` and `kinds` of :func:`_terms`."""
 
     def __init__(self, terms: np.ndarray, kinds: np.ndarray, class_of: np.ndarray) -> None:
-        self.class_of = class_of
+        self.class_of, sizes = class_of, np.bincount(class_of)
+        self._order, self._firsts = np.argsort(class_of), sizes.cumsum() - sizes
+        self._in_order = np.array_equal(class_of, np.arange(len(class_of)))
         self.terms, self.kinds, self.coefficients = terms, kinds, np.zeros(len(kinds))
         self.variances = np.array([*_SDS, *_COMMON_SDS]) ** 2
 
@@ -79,9 +81,8 @@ class _LogLinear:
         density = density.astype(self.terms.dtype)
         gaps = self.terms - density @ self.terms
         gaps *= density[:, None]
-        gaps, sizes = gaps[np.argsort(self.class_of)], np.bincount(self.class_of)
-        if sizes.max() > 1:
-            gaps = np.add.reduceat(gaps, sizes.cumsum() - sizes)
+        if not self._in_order:
+            gaps = np.add.reduceat(gaps[self._order], self._firsts)
         gaps /= np.sqrt(np.bincount(self.class_of, density))[:, None]
         return np.asarray(gaps)
 

@@ -65,6 +65,7 @@ class PooledDiagnosis(DiagnosticModel):
         self.added_examinees = np.ones((len(self.samples), len(self.part.patterns)))
         self._effects = self.items.first_effects()
         self._left_out: list[LeaveOneOut] = []
+        self._stage: _UnderPriors | None = None
 
     def learn(self, run: Run) -> Run:
         """Adapt the priors to the counts of `run`, and take the M-step under them."""
@@ -101,11 +102,16 @@ class PooledDiagnosis(DiagnosticModel):
         """Take the M-step on the counts of the sample and the priors together."""
         items = self.items.maximise(expectation.counts + self.added_answers, items, self._effects)
         mass = expectation.mass + self.added_mass
+        if self.saturated:
+            return items, mass / mass.sum(axis=1, keepdims=True)
         return items, np.array(list(map(self.population.maximise, populations, mass)))
 
     def stage(self, run: Run, previous: Stage | None, control: Control) -> Stage:  # type: ignore[override]
         """Return EM under the priors as they now are."""
-        return _UnderPriors(self, control)
+        if self._stage is None:  # it reads the priors at each step, so one serves every round
+            self._stage = _UnderPriors(self, control.n_jobs)
+        self._stage.max_steps = control.max_steps
+        return self._stage
 
     def strengths(self, run: Run) -> np.ndarray:
         """Return the number of answers, real and imaginary, that each probability rests on."""
@@ -169,8 +175,8 @@ class PooledDiagnosis(DiagnosticModel):
         return run._replace(converged=True)
 
     def forget_examinees(self) -> None:
-        """Free the memory of :meth:`leave_one_out`."""
-        self._left_out = []
+        """Free the memory of the E-steps."""
+        self._left_out, self._stage = [], None
 
     def smoothed_prior(self, run: Run, group: int | None = None) -> np.ndarray:
         """Return the posterior mean of the patterns' probabilities, in a group or in all."""
@@ -203,17 +209,16 @@ def find_efficiency(model: LatentModel[Any]) -> float:
 class _UnderPriors(Stage):
     """EM towards the maximum of the likelihood of the real and the imaginary examinees."""
 
-    def __init__(self, model: PooledDiagnosis, control: Control) -> None:
-        self.model, self.max_steps = model, control.max_steps
-        self._expect = model.e_step(model.classes, control.n_jobs)
+    def __init__(self, model: PooledDiagnosis, n_jobs: int | None) -> None:
+        self.model, self._expect = model, model.e_step(model.classes, n_jobs)
 
     def expect(self, items: np.ndarray, populations: np.ndarray) -> Expectation:
         model = self.model
         found = self._expect(items, priors := model.priors(populations))
-        wrong, right = model.added_answers.T
-        added = wrong @ np.log1p(-items) + right @ np.log(items)
+        answers = model.added_answers
+        added = answers[:, 0].dot(np.log1p(-items)) + answers[:, 1].dot(np.log(items))
         added += np.vdot(model.added_mass, np.log(np.maximum(priors, LEAST_MASS)))
-        return found._replace(loglik=found.loglik + added)
+        return Expectation(found.loglik + added, found.counts, found.mass)
 
     def maximise(
         self, items: np.ndarray, populations: np.ndarray, expectation: Expectation

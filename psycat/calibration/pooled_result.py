@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from ..diagnostics.mixture import (
     Block,
@@ -162,7 +161,7 @@ class PooledCalibration(Calibration):
         bank: ItemBank,
         views: Callable[[], Sequence[View]],
         used: np.ndarray,
-        unestimated: pd.Index,
+        unestimated: np.ndarray,
         notes: list[str],
         examinees: Examinees,
         assembly: Assembly,
@@ -177,7 +176,7 @@ class PooledCalibration(Calibration):
     def irt(self) -> Self:
         """The same result, with the figures and checks of the model of ability."""
         pooled, later = self._pooled.irt, functools.partial(_last_view, self)
-        given = self._used, self.unestimated, self.notes, self._examinees, self._assembly
+        given = self._used, self._unestimated, self.notes, self._examinees, self._assembly
         return type(self)(self.bank, later, *given, pooled._views, pooled._used)
 
     @property

@@ -138,7 +138,7 @@ def prepare(responses: Answers, request: Request) -> Problem:
     if freed.any():
         models = [model.with_freed(freed) for model in models]
     if request.with_irt:
-        notes += _check_links(irt, freed, items[used], examinees.groups)
+        notes += _check_links(irt, freed, items if used.all() else items[used], examinees.groups)
     blank = Contents(items, diagnosis, ability, None, standing, coding.labels)
     found = used, unestimated, needs_prior
     return Problem(models, _inherit(blank, fixed), *found, examinees, notes)

@@ -48,8 +48,6 @@ class Calibration(GroupChecks, FitChecks):
     ----------
     bank : ItemBank
         Its prior over patterns is smoothed, so that none is ruled out.
-    unestimated : pandas.Index
-        The items that are on trial because their answers are too few, or all alike.
     notes : list of str
         The warnings that were given.
 

@@ -279,6 +279,8 @@ def _locate_pairs(hierarchy: Hierarchy, attributes: pd.Index) -> tuple[tuple[int
 
 
 def _prerequisites_first(pairs: tuple[tuple[int, int], ...], attributes: pd.Index) -> list[int]:
+    if not pairs:
+        return list(range(len(attributes)))
     needs = {k: [first for first, second in pairs if second == k] for k in range(len(attributes))}
     try:
         return list(graphlib.TopologicalSorter(needs).static_order())

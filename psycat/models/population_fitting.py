@@ -171,37 +171,33 @@ class HigherOrderFamily(PatternFamily):
         n_attributes, flat = patterns.n_attributes, slopes is not None and not slopes.any()
         self.name = "independent" if flat else "higher_order"
         self.nodes, self.weights = normal_quadrature(1 if flat else 64)
-        self._terms = np.ascontiguousarray(np.hstack([patterns.alpha, eligible(patterns)]).T)
-        self._mastered, self._eligible = np.split(self._terms, 2)
+        self._halves = _split(patterns)
         self.estimated = np.tile([True, slopes is None], n_attributes)
         self.n_parameters = int(self.estimated.sum())
         self.start = np.tile([0.0, 1.0], n_attributes)
         self.start[1::2] = 1.0 if slopes is None else slopes
         self.upper = np.tile([MAX_INTERCEPT, MAX_SLOPE], n_attributes)
         self.lower = -self.upper
-        self._last: tuple[bytes, np.ndarray] = b"", np.empty(0)
+        self._last: tuple[bytes, list[np.ndarray]] = b"", []
 
     def _logits(self, point: np.ndarray) -> np.ndarray:
         return np.asarray(point[::2, None] + point[1::2, None] * self.nodes)
 
-    def _given_trait(self, point: np.ndarray) -> np.ndarray:
-        """Return each pattern's probability at each node, which both steps of EM ask for."""
-        key, joint = self._last
+    def _given_trait(self, point: np.ndarray) -> list[np.ndarray]:
+        """Return each half's patterns x nodes probabilities, which both steps of EM ask for."""
+        key, factors = self._last
         if key != point.tobytes():
             logits = self._logits(point)
-            if self.patterns.pairs or len(logits) < 8:
-                joint = self._terms.T @ np.vstack([logits, -softplus(logits)])
-                np.exp(np.maximum(joint, -300, out=joint), out=joint)
-            else:  # a product over the attributes, which spares an exponential for each pattern
-                joint = np.ones((1, len(self.nodes)))
-                for both in np.maximum(logistic(np.stack([-logits, logits], axis=1)), 1e-15):
-                    joint = (joint[:, None] * both).reshape(-1, len(self.nodes))
-            self._last = point.tobytes(), joint
-        return joint
+            totals = softplus(logits)
+            logs = (has.T @ logits[own] - met.T @ totals[own] for own, has, met in self._halves)
+            factors = [np.exp(np.maximum(values, -300)) for values in logs]
+            self._last = point.tobytes(), factors
+        return factors
 
     def pattern_prior(self, point: np.ndarray) -> np.ndarray:
         """Return the probability of each permitted pattern."""
-        return np.asarray(self._given_trait(point) @ self.weights)
+        first, second = self._given_trait(point)
+        return np.asarray((first * self.weights) @ second.T).ravel()
 
     def maximise(self, point: np.ndarray, mass: np.ndarray) -> np.ndarray:
         """Return better parameters than `point`, given the expected size of each class.
@@ -234,12 +230,31 @@ class HigherOrderFamily(PatternFamily):
     def pattern_jacobian(self, point: np.ndarray) -> np.ndarray:
         """Return the derivatives of :meth:`pattern_prior`: estimated parameters x patterns."""
         powers = self.weights * self.nodes ** np.arange(1 + self.estimated[1])[:, None]
-        curves = logistic(self._logits(point))[:, None] * powers
-        sums = np.vstack([powers, *curves]) @ self._given_trait(point).T
-        sums = sums.reshape(-1, len(powers), len(self.patterns))
-        jacobian = self._mastered[:, None] * sums[0]
-        jacobian -= self._eligible[:, None] * sums[1:]
-        return np.asarray(jacobian.reshape(-1, len(self.patterns)))
+        (first, second), curves = self._given_trait(point), logistic(self._logits(point))
+        (early, has_early, _), (late, has, met) = self._halves
+        jacobian = np.empty((len(curves), len(powers), len(first), len(second)))
+        gaps = has_early[:, None, :, None] - curves[early, None, None]
+        np.matmul(gaps * (powers[:, None] * first), second.T, out=jacobian[early])
+        weighted = (powers[:, None] * first).reshape(-1, len(self.nodes))
+        sums = np.vstack([weighted, *(curves[late, None] * weighted)]) @ second.T
+        sums = sums.reshape(-1, *jacobian.shape[1:])
+        np.multiply(has[:, None, None], sums[0], out=jacobian[late])
+        sums[1:] *= met[:, None, None]
+        jacobian[late] -= sums[1:]
+        return jacobian.reshape(-1, len(self.patterns))
+
+
+def _split(patterns: Patterns) -> list[tuple[slice, np.ndarray, np.ndarray]]:
+    """Return two halves of the attributes, with attributes x their patterns: held, and eligible.
+
+    Given the trait, a pattern's probability is the product of its halves', which spares a table of
+    all patterns x nodes. A hierarchy ties the attributes together, so the first half is then empty.
+    """
+    n_first = 0 if patterns.pairs else patterns.n_attributes // 2
+    size = len(patterns) >> n_first
+    both = np.array([patterns.alpha.T, eligible(patterns).T])
+    first, second = both[:, :n_first, ::size].copy(), both[:, n_first:, :size].copy()
+    return [(slice(n_first), *first), (slice(n_first, None), *second)]
 
 
 def eligible(patterns: Patterns) -> np.ndarray:

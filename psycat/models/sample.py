@@ -131,7 +131,9 @@ class Sample(BaseSample):
         totals = variances = np.bincount(sets, weights).astype(float)
         if sampling and weights is not None:
             variances = np.bincount(sets, weights**2)
-        used = (totals > 0) & (distinct.max(axis=1) >= 0)
+        used = totals > 0
+        if distinct.min(initial=0) < 0:  # which is far quicker to find than each row's maximum
+            used &= distinct.max(axis=1) >= 0
         if not used.all():
             distinct, totals, variances = distinct[used], totals[used], variances[used]
         return cls(distinct, totals, variances)
