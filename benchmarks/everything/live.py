@@ -55,7 +55,7 @@ def _(n):
 @by_items("live test, resumed, SympsonHetter", usual=300)
 def _(n):
     exposure = psycat.SympsonHetter(0.4, dict.fromkeys(bank(n).items, 0.5))
-    return partial(sit, bank(n), resume=True, exposure=exposure)
+    return partial(sit, bank(n), resume=True, exposure=exposure, examinee="S1")
 
 
 @by_items("live test, exposure record")

@@ -286,7 +286,7 @@ class ItemBank(BankProperties, DiagnosticConstructors):
     def table(self, item: Label) -> pd.Series | pd.DataFrame:
         """Return P(right) by pattern of an item's own attributes; if polytomous, P(score)."""
         row = self.position(item)
-        return parameter_tables.item_table(self.diagnosis.take(np.array([row])), self.items[row])
+        return parameter_tables.item_table(self.diagnosis, row, self.items[row])
 
     def curves(self, theta: ArrayLike) -> pd.DataFrame:
         """Return the probability of each (item, score) at each of the abilities `theta`."""

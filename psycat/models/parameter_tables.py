@@ -125,16 +125,17 @@ def pattern_probabilities(diagnosis: Diagnosis, items: pd.Index) -> pd.DataFrame
     return pd.DataFrame(expand(q, tables, patterns.codes), rows, patterns.labels, copy=False)
 
 
-def item_table(diagnosis: Diagnosis, label: object) -> pd.Series | pd.DataFrame:
-    """Return the probabilities of a bank of one item, by pattern of the attributes it requires."""
-    codes, own = (
-        cell_codes(diagnosis.item_q),
-        diagnosis.patterns.attributes[diagnosis.item_q[0] == 1],
-    )
-    labels = pd.Index(to_strings(np.arange(len(codes)), len(own)), name=", ".join(map(str, own)))
-    if diagnosis.is_dichotomous:
-        return pd.Series(diagnosis.tables, labels, name=label, copy=True)
-    q, tables = diagnosis.score_tables
+def item_table(diagnosis: Diagnosis, item: int, label: object) -> pd.Series | pd.DataFrame:
+    """Return the probabilities of one `item`, by pattern of the attributes it requires."""
+    own = np.asarray(diagnosis.patterns.attributes)[diagnosis.item_q[item] == 1]
+    labels = pd.Index(to_strings(np.arange(1 << len(own)), len(own)), name=", ".join(map(str, own)))
+    if diagnosis.n_categories[item] == 2:
+        start = diagnosis.starts[diagnosis.first_step[item]]
+        return pd.Series(
+            diagnosis.tables[start : start + len(labels)], labels, name=label, copy=True
+        )
+    diagnosis = diagnosis.take(np.array([item]))
+    codes, (q, tables) = cell_codes(diagnosis.item_q), diagnosis.score_tables
     rows = [look_up(q, tables, np.full(len(codes), score), codes) for score in range(len(q))]
     held, patterns = to_alpha(codes, q.shape[1]), diagnosis.patterns
     # Nobody has a level without those below it.
