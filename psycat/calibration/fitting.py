@@ -161,7 +161,7 @@ def calibrate(
     -----
     CalibrationWarning
         Of such items; and if EM does not converge, attributes cannot be told apart, or forms are
-        not linked.
+        not linked. The bank keeps those on convergence and links in :attr:`ItemBank.notes`.
 
     See Also
     --------
@@ -350,4 +350,5 @@ def _assemble(
         notes.append(f"item {name_some(blank.items[positions[steep]])} {fault}")
     if not all(run.converged for _, run in estimates):
         notes.append(f"EM did not converge in {max_iter:,} steps: raise max_iter")
+        blank = blank.with_notes(notes[-1:])
     return Assembly(blank, problem.used, estimates, problem.examinees.groups, keep_priors), notes

@@ -137,11 +137,12 @@ def prepare(responses: Answers, request: Request) -> Problem:
     freed = _find_freed(request, items, free)[used]
     if freed.any():
         models = [model.with_freed(freed) for model in models]
+    doubts = []
     if request.with_irt:
-        notes += _check_links(irt, freed, items if used.all() else items[used], examinees.groups)
-    blank = Contents(items, diagnosis, ability, None, standing, coding.labels)
+        doubts = _check_links(irt, freed, items if used.all() else items[used], examinees.groups)
+    blank = Contents(items, diagnosis, ability, None, standing, coding.labels, notes=tuple(doubts))
     found = used, unestimated, needs_prior
-    return Problem(models, _inherit(blank, fixed), *found, examinees, notes)
+    return Problem(models, _inherit(blank, fixed), *found, examinees, notes + doubts)
 
 
 def _as_counts(examinees: Examinees, notes: list[str]) -> Examinees:
@@ -254,11 +255,12 @@ def _check_links(
 
 
 def _inherit(blank: Contents, fixed: ItemBank | None) -> Contents:
-    """Return `blank` with the metadata of a fixed bank, and its groups' priors."""
+    """Return `blank` with the metadata and the notes of a fixed bank, and its groups' priors."""
     if fixed is None:
         return blank
     groups = {
         label: GroupPrior(prior if blank.diagnosis else None, *(moments if blank.ability else ()))
         for label, (prior, *moments) in fixed.contents.groups.items()
     }
-    return blank._replace(metadata=fixed.metadata.reindex(blank.items), groups=groups)
+    blank = blank._replace(metadata=fixed.metadata.reindex(blank.items), groups=groups)
+    return blank.with_notes(fixed.notes)

@@ -107,7 +107,10 @@ class ItemBank(BankProperties, DiagnosticConstructors):
         ability = _with_moments(ability, theta_mean, theta_sd).check(self.items)
         # The groups' abilities were on the old model's scale.
         groups = {name: {"prior": group.prior} for name, group in self.contents.groups.items()}
-        return self.replace(ability=ability).with_groups(groups if self.has_diagnosis else {})
+        notes = self.contents.with_notes(a.notes if isinstance(a, ItemBank) else ()).notes
+        return self.replace(ability=ability, notes=notes).with_groups(
+            groups if self.has_diagnosis else {}
+        )
 
     def with_prior(
         self,
@@ -303,7 +306,7 @@ class ItemBank(BankProperties, DiagnosticConstructors):
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of everything that the bank's file would hold."""
+        """A hash of everything that the bank's file would hold, but for its :attr:`notes`."""
         return bank_file.fingerprint(self.contents)
 
     def save(self, path: FilePath) -> None:

@@ -73,7 +73,7 @@ def headline(contents: Contents) -> str:
 def as_text(contents: Contents) -> str:
     """Return the headline above the first and last items."""
     table = overview(contents).to_string(max_rows=10, max_colwidth=40, float_format="{:.3f}".format)
-    return f"{headline(contents)}\n{table}"
+    return "\n".join([headline(contents), *(f"Note: {note}" for note in contents.notes), table])
 
 
 def as_html(contents: Contents) -> str:
@@ -81,4 +81,8 @@ def as_html(contents: Contents) -> str:
     table = overview(contents).to_html(
         max_rows=10, float_format="{:.3f}".format, classes=["tex2jax_ignore", "mathjax_ignore"]
     )
-    return f"<p><strong>{html.escape(headline(contents))}</strong></p>\n{table}"
+    notes = "".join(
+        f'<p class="tex2jax_ignore mathjax_ignore">Note: {html.escape(note)}</p>\n'
+        for note in contents.notes
+    )
+    return f"<p><strong>{html.escape(headline(contents))}</strong></p>\n{notes}{table}"

@@ -54,13 +54,14 @@ def to_document(contents: Contents) -> dict[str, Any]:
             {"name": name, **group._replace(prior=_listed(group.prior))._asdict()}
             for name, group in groups
         ],
+        "notes": list(contents.notes),
     }
     return add_header(document | {k: v for k, v in optional.items() if v}, "bank", VERSION)
 
 
 def fingerprint(contents: Contents) -> str:
-    """Return a hash of a bank's document, whatever the format's version."""
-    content = to_document(contents)
+    """Return a hash of a bank's document, whatever the format's version and the notes."""
+    content = to_document(contents._replace(notes=()))
     del content["version"]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
@@ -94,7 +95,10 @@ def from_document(document: Any, source: object, models: Iterable[ItemModel] = (
             items, diagnosis, ability, metadata, standing, check_categories(named, items)
         )
         groups = {group.pop("name"): group for group in map(dict, document.get("groups", ()))}
-        contents = contents.with_groups(groups)
+        notes = document.get("notes", [])
+        if not (isinstance(notes, list) and all(isinstance(note, str) for note in notes)):
+            raise ValueError("the notes must be a list of texts")
+        contents = contents.with_groups(groups).with_notes(notes)
         contents.n_categories()
     return _with_placeholders_on_trial(contents) if document["version"] == 1 else contents
 

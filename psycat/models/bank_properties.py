@@ -193,6 +193,11 @@ class BankProperties:
         """The groups of examinees for which the bank holds priors."""
         return pd.Index(list(self.contents.groups), name="group")
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The calibration's doubts about the whole bank: forms not linked, or no convergence."""
+        return self.contents.notes
+
     def to_frame(self) -> pd.DataFrame:
         """Return one row an item: its model, attributes, main parameters and metadata."""
         return bank_display.overview(self.contents)

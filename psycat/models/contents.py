@@ -1,6 +1,6 @@
 """All that a bank holds, as plain arrays, and how two banks are cut and joined."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -34,7 +34,7 @@ class Contents(NamedTuple):
     """A bank's labels, its measurement models, and its facts about items and groups.
 
     `standing` and `categories` are by position, and list only the items that are not in use, or
-    whose scores are not written 0, 1, ...
+    whose scores are not written 0, 1, ... `notes` are doubts about the parameters as a whole.
     """
 
     items: pd.Index
@@ -44,6 +44,11 @@ class Contents(NamedTuple):
     standing: Mapping[int, Standing] = {}
     categories: Mapping[int, tuple[Label, ...]] = {}
     groups: Mapping[Label, GroupPrior] = {}
+    notes: tuple[str, ...] = ()
+
+    def with_notes(self, notes: Iterable[str]) -> Self:
+        """Return the contents with these notes after their own, each of which stands once."""
+        return self._replace(notes=tuple(dict.fromkeys([*self.notes, *notes])))
 
     def metadata_table(self) -> pd.DataFrame:
         """Return a copy of the metadata, which may have no columns."""
@@ -133,4 +138,4 @@ class Contents(NamedTuple):
             {first + j: value for first, part in placed for j, value in part.standing.items()},
             {first + j: value for first, part in placed for j, value in part.categories.items()},
             parts[0].groups,
-        )
+        ).with_notes(note for part in parts for note in part.notes)

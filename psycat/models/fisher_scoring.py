@@ -1,17 +1,49 @@
 """The M-step that every item model has: Fisher scoring on the expected counts."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 
+from .._compiled.jit import kernel
 from .item_model import Batch
 
 # A Newton step moves no parameter further than this, in units of `Form.unit`.
 _LONGEST_STEP = 2.0
+_BLOCK = 1 << 15  # expected counts at a time
 _MOST_HALVINGS = 20
+_RIDGE = 1e-8  # on the information, which may be singular
 # The probability of every score of an item whose parameters are outside its model.
 _IMPROPER = 1e-12
+
+
+@kernel
+def _solve(information: np.ndarray, gradient: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """Return each item's Newton step in its `free` parameters.
+
+    The matrices are small and positive definite, so elimination needs no pivoting, and takes less
+    time than a call of LAPACK.
+    """
+    n_items, size = gradient.shape
+    steps, matrix = np.empty((n_items, size)), np.empty((size, size))
+    for item in range(n_items):
+        for i in range(size):
+            steps[item, i] = gradient[item, i] if free[item, i] else 0.0
+            for j in range(size):
+                both = free[item, i] and free[item, j]
+                matrix[i, j] = information[item, i, j] if both else 0.0
+            matrix[i, i] += _RIDGE
+        for i in range(size):
+            matrix[i, i] = max(matrix[i, i], _RIDGE)  # as it is but for rounding
+            for below in range(i + 1, size):
+                factor = matrix[below, i] / matrix[i, i]
+                steps[item, below] -= factor * steps[item, i]
+                for j in range(i + 1, size):
+                    matrix[below, j] -= factor * matrix[i, j]
+        for i in range(size - 1, -1, -1):
+            for j in range(i + 1, size):
+                steps[item, i] -= matrix[i, j] * steps[item, j]
+            steps[item, i] /= matrix[i, i]
+    return steps
 
 
 class Penalty(NamedTuple):
@@ -97,16 +129,12 @@ class Form:
         penalty: Penalty | None = None,
     ) -> np.ndarray:
         """Take one scoring step within the bounds, halving any long step that loses."""
-        gradient, information = self.derivatives(parameters, counts, states)
+        gradient, information = self._derivatives_in_blocks(parameters, counts, states)
         if penalty is not None:
             pull = penalty.precision @ (parameters - penalty.centre)[:, :, None]
             gradient, information = gradient - pull[:, :, 0], information + penalty.precision
         free = self.free & np.where(gradient > 0, parameters < self.upper, parameters > self.lower)
-        if np.count_nonzero(free) < free.size:
-            gradient = gradient * free
-            information = information * (free[:, :, None] & free[:, None])
-        information += self._ridge
-        step = np.linalg.solve(information, gradient[:, :, None])[:, :, 0]
+        step = _solve(*map(np.ascontiguousarray, (information, gradient, free)))
         rows = (np.abs(step) @ self.caution > 1).nonzero()[0]
         if len(rows):
             longest = np.abs(step / self.unit).max(axis=1, keepdims=True)
@@ -131,9 +159,17 @@ class Form:
         moved[rows] = parameters[rows]
         return moved
 
-    @functools.cached_property
-    def _ridge(self) -> np.ndarray:
-        return 1e-8 * np.eye(len(self.free))
+    def _derivatives_in_blocks(
+        self, parameters: np.ndarray, counts: np.ndarray, states: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return :meth:`derivatives`, taking as many items at a time as stay in the cache."""
+        if counts.size <= 2 * _BLOCK:
+            return self.derivatives(parameters, counts, states)
+        size = 1 + _BLOCK // counts[0].size
+        blocks = (slice(start, start + size) for start in range(0, len(counts), size))
+        found = [self.derivatives(parameters[rows], counts[rows], states) for rows in blocks]
+        gradients, informations = zip(*found, strict=True)
+        return np.concatenate(gradients), np.concatenate(informations)
 
     def _to_bounds(self, parameters: np.ndarray, step: np.ndarray) -> np.ndarray:
         """Return the end of `step`, or where it first reaches a bound that it does not start on.

@@ -107,7 +107,8 @@ def check_q(q: Matrix, *, levels: Levels = None, may_be_wide: bool = False) -> p
     check_attribute_count(n_attributes)
     if not isinstance(q, pd.DataFrame):
         q = pd.DataFrame(np.asarray(q), columns=attribute_names(n_attributes))
-    check_unique(q.index, "in the Q-matrix, this item")
+    if q.index.nlevels == 1:
+        check_unique(q.index, "in the Q-matrix, this item")
     check_unique(q.columns, "in the Q-matrix, this attribute")
     step_starts(q.index)
 

@@ -259,12 +259,15 @@ def _encode(table: pd.DataFrame, highest: int) -> tuple[np.ndarray, bool]:
     """Return the codes of `table`, and whether all are valid, without a float copy of it."""
     kinds = set(table.dtypes)
     alike = len(kinds) == 1 and isinstance(kinds.pop(), np.dtype)
-    if alike and (len(table) < 1000 or not table.iloc[:, 0].to_numpy().flags.contiguous):
-        codes = np.empty(table.shape, np.int8)  # the table is short, or lies row by row
-        return codes, encode_answers(_numbers(table.to_numpy().ravel()), highest, codes.ravel())
+    # One copy of a short table costs less than taking out each column; one by rows needs none.
+    whole = alike and (len(table) < 10_000 or not table.iloc[:, 0].to_numpy().flags.contiguous)
+    values = table.to_numpy() if whole else None
+    if values is not None and (len(table) < 1000 or not values.flags.f_contiguous):
+        codes = np.empty(table.shape, np.int8)
+        return codes, encode_answers(_numbers(values.ravel()), highest, codes.ravel())
     by_item = np.empty(table.shape[::-1], np.int8)
-    if alike and len(table) < 10_000:  # one copy costs less than taking out each column
-        valid = encode_answers(_numbers(table.to_numpy().T.ravel()), highest, by_item.ravel())
+    if values is not None:
+        valid = encode_answers(_numbers(values.T.ravel()), highest, by_item.ravel())
     else:
         valid = True
         for (_, column), target in zip(table.items(), by_item, strict=True):

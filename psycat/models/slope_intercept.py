@@ -323,8 +323,9 @@ class Asymptotes(SlopeIntercept):
 
     def _parts(self, parameters: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return the logistic curve, its complement, and the chances of wrong and right."""
-        odds = parameters[:, :2] @ _powers(nodes)[:, :2].T
-        np.exp(np.clip(odds, -300, 300, out=odds), out=odds)
+        odds = parameters[:, 1:2] * nodes
+        odds += parameters[:, :1]
+        np.exp(np.minimum(np.maximum(odds, -300, out=odds), 300, out=odds), out=odds)
         below, guess = 1 / (1 + odds), parameters[:, 2:3]
         above = np.multiply(odds, below, out=odds)
         if not self.has_upper:
@@ -334,7 +335,9 @@ class Asymptotes(SlopeIntercept):
 
     def probabilities(self, parameters: np.ndarray, states: np.ndarray) -> np.ndarray:
         """Return the chances of a wrong and a right answer: items x 2 x nodes."""
-        return np.stack(self._parts(parameters, states)[2:], axis=1)
+        p = np.empty((len(parameters), 2, len(states)))
+        p[:, 0], p[:, 1] = self._parts(parameters, states)[2:]
+        return p
 
     def log_prior(self, parameters: np.ndarray) -> np.ndarray:
         """Return the log density of the beta priors, up to a constant."""
@@ -344,7 +347,9 @@ class Asymptotes(SlopeIntercept):
     def prior_information(self, parameters: np.ndarray) -> np.ndarray:
         """Return minus the second derivatives of :meth:`log_prior`."""
         ends, (first, second) = parameters[:, 2:], self._shapes - 1
-        return np.hstack([np.zeros((len(ends), 2)), first / ends**2 + second / (1 - ends) ** 2])
+        information = np.zeros(parameters.shape)
+        information[:, 2:] = first / ends**2 + second / (1 - ends) ** 2
+        return information
 
     def derivatives(
         self, parameters: np.ndarray, counts: np.ndarray, states: np.ndarray
@@ -368,8 +373,7 @@ class Asymptotes(SlopeIntercept):
             for column, other in by_asymptote:
                 information[:, row, column] = np.einsum("ij,ij,ij->i", weights, own, other)
         gradient[:, 2:] += first / ends - second / (1 - ends)
-        each = np.arange(len(self.free))
-        information[:, each, each] += self.prior_information(parameters)
+        information.reshape(len(rise), -1)[:, :: size + 1] += self.prior_information(parameters)
         return gradient, information
 
 

@@ -202,3 +202,24 @@ def test_listed_answers_never_become_a_matrix():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < n * n_items / 2
+
+
+@pytest.mark.parametrize("estimation", ["pooled", "ml"])
+def test_a_saved_bank_remembers_the_doubts_of_its_calibration(estimation, tmp_path):
+    answers = pd.read_csv(SAMPLES / "unlinked.csv.gz", index_col=0)
+    with pytest.warns(CalibrationWarning):
+        fit = psycat.calibrate(answers, irt="rasch", estimation=estimation, max_iter=2)
+    fit.bank.save(tmp_path / "bank.json")
+    bank = psycat.ItemBank.load(tmp_path / "bank.json")
+    unlinked, unfinished = bank.notes
+    assert "nothing links item 'B0'" in unlinked
+    assert "did not converge" in unfinished
+    assert f"Note: {unfinished}" in repr(bank)
+    assert unfinished in bank._repr_html_()
+    cleared = bank.replace(notes=())
+    assert cleared.fingerprint == bank.fingerprint
+    assert "Note" not in repr(cleared)
+    joined = psycat.ItemBank.concat([cleared.subset(["A0"]), bank.drop("A0")])
+    assert joined.notes == cleared.with_irt(bank).notes == bank.notes
+    later = psycat.calibrate(answers.filter(like="A").dropna(), fixed=bank.drop("A0"))
+    assert later.bank.notes == bank.notes
