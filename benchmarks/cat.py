@@ -239,7 +239,7 @@ def in_turn():
     """Restrictive control: simulate beside live tests given in turn; 20 of 300 DINA items."""
     bank, rows = psycat.random_bank(5, 300, "dina", rng=0), []
     for exposure in psycat.RestrictiveProgressive(0.2), psycat.RestrictiveThreshold(0.2):
-        for n, n_runs in ((300, 12), (1000, 4), (3000, 2)):
+        for n, n_runs in ((300, 30), (1000, 12), (3000, 6)):
             test = {"method": "pwkl", "length": 20, "exposure": exposure}
             run = partial(psycat.simulate, bank, n, n_jobs=1, progress=False)
             simulated = [
@@ -249,8 +249,9 @@ def in_turn():
             seconds = best_times(partial(run, rng=0, **test))[0]
             means = np.mean(simulated, axis=0), np.mean(live, axis=0)
             figures = np.transpose(means) * [[1], [100]]
-            rows.append((type(exposure).__name__, n, *figures.ravel(), seconds * 1e3))
-    show(rows, "method", "n", "chi2", "live chi2", "pmr", "live pmr", "ms")
+            error = np.hypot(*(np.std(x, 0, ddof=1)[0] / len(x) ** 0.5 for x in (simulated, live)))
+            rows.append((type(exposure).__name__, n, *figures.ravel(), error, seconds * 1e3))
+    show(rows, "method", "n", "chi2", "live chi2", "pmr", "live pmr", "se of the gap in chi2", "ms")
 
 
 def _live_tests(bank, n, seed, test):
