@@ -120,5 +120,6 @@ def to_dataset(bank: ItemBank, arrays: dict[str, np.ndarray], examinees: pd.Inde
 
 def _plain(labels: pd.Index, name: str) -> pd.Index:
     """Return labels of a type that netCDF writers accept."""
-    flat = labels.to_flat_index().rename(name)
+    flat = labels.to_flat_index()
+    flat = flat if flat.name == name else flat.rename(name)
     return flat if isinstance(flat.dtype, np.dtype) else flat.astype(object)

@@ -23,7 +23,6 @@ from .sharing import Tests, give_shared_tests
 if TYPE_CHECKING:
     import xarray as xr
 
-FEWEST_SHARING = 64  # examinees; fewer do not repay the bookkeeping
 MOST_SHARING_ANSWERS = 1 << 26  # examinees x items at a time
 
 
@@ -50,7 +49,7 @@ def run_tests(
         run.workers = count_workers(n_jobs)
     if design.exposure and design.exposure.reads_counts:
         finished = run.in_turn()
-    elif design.answers_only and examinees.n >= FEWEST_SHARING and examinees.respond is None:
+    elif design.answers_only and examinees.respond is None and sharing_pays(design, examinees.n):
         finished = run.by_history()
     else:
         finished = run.in_blocks(slice(0, examinees.n))
@@ -68,6 +67,19 @@ def run_tests(
     if (true := examinees.bank).has_irt:
         dataset.attrs |= {"theta_mean": true.theta_mean, "theta_sd": true.theta_sd}
     return dataset
+
+
+def sharing_pays(design: Design, n: int) -> bool:
+    """Return whether `n` examinees share enough of their histories to repay the bookkeeping.
+
+    A draw among tied modes parts them: the more patterns, the more often, and far more often if
+    many probabilities are equal, as under DINA. The bounds are measured break-even points.
+    """
+    if n < 256 or not design.draws_mode:
+        return n >= 256
+    diagnosis = design.bank.diagnosis
+    often_tied = len(np.unique(diagnosis.tables)) < 0.75 * len(diagnosis.tables)
+    return bool(n >= 2 * len(diagnosis.patterns) ** (3 if often_tied else 2))
 
 
 class _Run:

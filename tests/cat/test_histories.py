@@ -17,9 +17,10 @@ SURE = psycat.PosteriorThreshold(0.6) | psycat.StandardError(0.5)
 def both_ways(monkeypatch, bank, **test):
     """Return a run with sharing, in blocks so small that the tree is cut often, and one without."""
     monkeypatch.setattr(packing, "BLOCK_NUMBERS", 1)
+    monkeypatch.setattr(running, "sharing_pays", lambda design, n: True)
     shared = psycat.simulate(bank, 150, rng=0, **test)
     monkeypatch.undo()
-    monkeypatch.setattr(running, "FEWEST_SHARING", np.inf)
+    monkeypatch.setattr(running, "sharing_pays", lambda design, n: False)
     return shared, psycat.simulate(bank, 150, rng=0, **test)
 
 
