@@ -75,7 +75,7 @@ def sharing_pays(design: Design, n: int) -> bool:
     A draw among tied modes parts them: the more patterns, the more often, and far more often if
     many probabilities are equal, as under DINA. The bounds are measured break-even points.
     """
-    if n < 256 or not design.draws_mode:
+    if n < 256 or not design.draws_mode or callable(design.method.method):
         return n >= 256
     diagnosis = design.bank.diagnosis
     often_tied = len(np.unique(diagnosis.tables)) < 0.75 * len(diagnosis.tables)
