@@ -19,7 +19,7 @@ _MOST_FIGURES = 200
 def configure(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments."""
     add = parser.add_argument
-    add("reviews", help="a CSV, TSV or xlsx file of peer grades")
+    add("reviews", help="a table of peer grades")
     add("--teacher", metavar="FILE", help="your own grades of some submissions: gradee, score")
     add(
         "--scale",

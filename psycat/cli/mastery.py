@@ -17,7 +17,7 @@ _MOST_ROWS = 200  # that are printed
 def configure(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments."""
     add = parser.add_argument
-    add("log", help="a CSV, TSV or xlsx file of students' answers")
+    add("log", help="a table of students' answers")
     add("--out", metavar="FILE", help="write the table; an .xlsx file also gets bounds and counts")
     add("--long", action="store_true", help="a row for each student and skill, with the bounds")
     add("--level", type=float, metavar="SHARE", help="the intervals' probability (default 0.9)")

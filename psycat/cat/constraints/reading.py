@@ -41,7 +41,7 @@ def read_blueprint(
     Parameters
     ----------
     path : path or DataFrame
-        A CSV, TSV or xlsx table. A column of ``notes`` is passed over.
+        A table. A column of ``notes`` is passed over.
     enemies : str or list, optional
         As in :class:`Constraints`.
     sheet, header, encoding : optional
