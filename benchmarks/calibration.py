@@ -87,6 +87,18 @@ def options(bank, model):
     return {"irt": model} if bank.has_irt else {"q": bank.diagnosis.q, "model": model}
 
 
+def both_estimations(*arguments, **named):
+    return [partial(calibrate, *arguments, **named, estimation=each) for each in ("ml", "pooled")]
+
+
+def show_both(seconds):
+    return f"ml {seconds[0] * 1e3:.1f} ms, pooled {seconds[1] * 1e3:.1f} ms"
+
+
+def show_peer(peer, ours):
+    return f"{peer:.3f} s, {peer / ours[0]:.1f}x and {peer / ours[1]:.1f}x"
+
+
 def reference():
     for path in sorted((SHARED / "reference").glob("[gm]*/*.json")):
         theirs = json.loads(path.read_text())
@@ -112,14 +124,14 @@ def reference():
 def real():
     jobs = [("ecpe", model) for model in ("gdina", "acdm", "llm", "rrum")] + [("fraction", "dina")]
     for name, model in jobs:
-        job = partial(calibrate, *read(name), model=model)
-        loglik, (seconds,) = job().loglik, best_times(job, repeats=20)
+        both = both_estimations(*read(name), model=model)
+        loglik, ours = both[0]().loglik, best_times(*both, repeats=20)
         packages = ["GDINA", "CDM"] if model in ("gdina", "dina") else ["GDINA"]
         peers = {package: time_in_r(name, package, model) for package in packages}
-        seconds = min(seconds, *best_times(job, repeats=20))
-        print(f"{name} {model}: psycat {seconds * 1e3:.1f} ms ({loglik:.2f})", end="")
+        ours = np.minimum(ours, best_times(*both, repeats=20))
+        print(f"{name} {model} ({loglik:.2f}): {show_both(ours)}", end="")
         for package, peer in peers.items():
-            ratio = peer and f"{peer[0]:.2f} s ({peer[1]:.2f}), {peer[0] / seconds:.0f}x"
+            ratio = peer and f"({peer[1]:.2f}) {show_peer(peer[0], ours)}"
             print(f"; {package} {ratio or 'not run'}", end="")
         print(flush=True)
 
@@ -134,19 +146,16 @@ def simulated():
         rng = np.random.default_rng(0)
         bank = make_bank(model, 250, 5, rng)
         answers = draw(bank, 3000, rng, missing)
-        jobs = [partial(calibrate, answers, **options(bank, model))]
+        jobs = both_estimations(answers, **options(bank, model))
         if model in peers:
             q = None if bank.has_irt else bank.diagnosis.q.astype(int)
             jobs.append(partial(peers[model], np.nan_to_num(answers, nan=-1).astype(int), q))
-        jobs[0]()
-        ours, *theirs = best_times(*jobs, repeats=3)
-        beside = "".join(f"; mirt {peer:.3f} s, {peer / ours:.1f}x" for peer in theirs)
-        print(
-            f"3,000 x 250 {model}, {missing:.0%} missing: {ours * 1e3:.1f} ms{beside}", flush=True
-        )
+        times = best_times(*jobs, repeats=5)
+        beside = "".join(f"; mirt {show_peer(peer, times)}" for peer in times[2:])
+        print(f"3,000 x 250 {model}, {missing:.0%} missing: {show_both(times)}{beside}", flush=True)
 
 
-def one_large(source, model):
+def one_large(source, model, estimation):
     warnings.simplefilter("ignore")
     if isinstance(source[0], str):
         answers, q = read(*source)
@@ -155,11 +164,12 @@ def one_large(source, model):
         rng = np.random.default_rng(0)
         bank = make_bank(model, *source[1:], rng)
         answers, arguments = draw(bank, source[0], rng), options(bank, model)
+    arguments["estimation"] = estimation
     calibrate(np.asarray(answers)[:400], **arguments, max_iter=2)  # loads the compiled code
     start = time.process_time()
-    fit = calibrate(answers, **arguments)
+    calibrate(answers, **arguments)
     seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(f"{source} {model}: {seconds:.2f} s, peak {peak >> 10} MB; {fit}", flush=True)
+    print(f"{source} {model}, {estimation}: {seconds:.2f} s, peak {peak >> 10} MB", flush=True)
 
 
 def large():
@@ -170,8 +180,8 @@ def large():
     jobs += [((10_000, 1000, 10), "gdina")]
     context = multiprocessing.get_context("spawn")  # a fresh process each, for its peak memory
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        for job in jobs:
-            pool.submit(one_large, *job).result()
+        for job, estimation in itertools.product(jobs, ("ml", "pooled")):
+            pool.submit(one_large, *job, estimation).result()
 
 
 def true_values(bank, index):

@@ -18,8 +18,7 @@ from scipy.special import betaln, expit, logit, logsumexp
 
 import psycat
 
-from .calibration import draw, make_bank, options, read
-from .timing import best_times
+from .calibration import read
 
 calibrate = partial(psycat.calibrate, n_jobs=1, progress=False)
 simulate = partial(psycat.simulate, n_jobs=1, progress=False)
@@ -294,31 +293,9 @@ def term(seed, n_banks=20):
             report(f"{design}, after {n_classes} classes", own)
 
 
-def speed(_):
-    """CPU time of both estimations beside PyPI's mirt, on 3,000 x 250 answers."""
-    import mirt
-    from mirt.models.cdm_advanced import fit_gdina
-
-    two = {"accelerate": "squarem", "n_quadpts": 121, "compute_standard_errors": False}
-    peers = {"dina": mirt.fit_cdm, "gdina": fit_gdina, "2pl": lambda y, _: mirt.fit_mirt(y, **two)}
-    for missing, model in itertools.product((0, 0.9), peers):
-        rng = np.random.default_rng(0)
-        bank = make_bank(model, 250, 5, rng)
-        answers = draw(bank, 3000, rng, missing)
-        fit = partial(calibrate, answers, **options(bank, model))
-        q = None if bank.has_irt else bank.diagnosis.q.astype(int)
-        theirs = partial(peers[model], np.nan_to_num(answers, nan=-1).astype(int), q)
-        pooled, ml, peer = best_times(fit, partial(fit, estimation="ml"), theirs)
-        print(
-            f"{model}, {missing:.0%} missing: pooled {pooled * 1e3:.1f} ms, ml {ml * 1e3:.1f} ms, "
-            f"mirt {peer * 1e3:.0f} ms; {peer / pooled:.1f}x",
-            flush=True,
-        )
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    every = classroom, designs, real, abilities, accuracy, intervals, term, speed
+    every = classroom, designs, real, abilities, accuracy, intervals, term
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -33,8 +33,10 @@ class NormalFamily:
     @staticmethod
     def log_priors(moments: np.ndarray, nodes: np.ndarray, spacing: float) -> np.ndarray:
         """Return each group's log weights at the `nodes`, in a quadrature of this `spacing`."""
-        z = (nodes - moments[:, :1]) / moments[:, 1:]
-        return np.asarray(np.log(spacing / math.sqrt(2 * math.pi) / moments[:, 1:]) - 0.5 * z * z)
+        logs, height = np.empty((len(moments), len(nodes))), spacing / math.sqrt(2 * math.pi)
+        for group, (mean, sd) in enumerate(moments.tolist()):
+            logs[group] = math.log(height / sd) - (nodes - mean) ** 2 * (0.5 / sd**2)
+        return logs
 
     def maximise(self, mass: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Return the moments, given the expected number of each group's examinees at each node."""
@@ -254,7 +256,7 @@ def _split(patterns: Patterns) -> list[tuple[slice, np.ndarray, np.ndarray]]:
     size = len(patterns) >> n_first
     both = np.array([patterns.alpha.T, eligible(patterns).T])
     first, second = both[:, :n_first, ::size].copy(), both[:, n_first:, :size].copy()
-    return [(slice(n_first), *first), (slice(n_first, None), *second)]
+    return [(slice(n_first), first[0], first[1]), (slice(n_first, None), second[0], second[1])]
 
 
 def eligible(patterns: Patterns) -> np.ndarray:

@@ -15,6 +15,8 @@ from . import sample_kernels as kernels
 
 # The least score that a sum takes in.
 ANSWERED, RIGHT = 0, 1
+
+_FEW_ROWS = 16  # enough for a sum that all share to pay
 _BLOCK_CELLS = 2_000_000
 
 
@@ -153,9 +155,14 @@ class Sample(BaseSample):
         return kernels.sum_by_item(self.answers, values, least)
 
     def terms(self, n_levels: int, most_nodes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        codes = kernels.transposed_levels(self.answers, n_levels)
+        n_rows, alike = len(self.answers), n_levels == 1 and self.complete
+        codes = kernels.transposed_levels(self.answers[: _FEW_ROWS if alike else None], n_levels)
         most_nodes = min(max(most_nodes, self.n_items), self.answers.size)
-        return kernels.share_sums(codes, n_levels, most_nodes)
+        starts, terms, pairs = kernels.share_sums(codes, n_levels, most_nodes)
+        if alike:  # every row is the same sum
+            terms = np.tile(terms[: starts[1]], n_rows)
+            starts = np.arange(n_rows + 1, dtype=np.uint64) * starts[1]
+        return starts, terms, pairs
 
     def take(self, items: np.ndarray) -> Self:
         if items.all():
