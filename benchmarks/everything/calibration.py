@@ -183,3 +183,9 @@ def _(n):
 @by_items("update_bank, large bank", small=60, usual=300)
 def _(n):
     return partial(psycat.update_bank, psycat.prior_bank(bank(n).q), answers(30, bank(n), 18))
+
+
+@by_rows("psycat update", small=30, usual=1000)
+def _(n):
+    psycat.prior_bank(form().q).save("bank.json")
+    return command("update", "bank.json", written(answers, n, form()), "--out", new_path(".json"))

@@ -75,9 +75,13 @@ for name in ["BKT", "MultilevelKT", "LogisticKT", "DKT", "DKVMNF"]:
 
     @case(f"kt.{name}, a stored student", "answers", 10, 50)
     def _(n, name=name):
-        save = tracer(name).start(log(1, n)).save
-        load = partial(kt.Student.load, "student.json", tracer(name))
-        return each(partial(save, "student.json"), load)
+        model = tracer(name)
+        student = model.start(log(1, n))
+        return each(
+            partial(student.save, "student.json"),
+            partial(kt.Student.load, "student.json", model),
+            lambda: kt.Student.from_json(student.to_json(), model),
+        )
 
 
 @by_students("kt.mastery_table")
@@ -289,3 +293,19 @@ def _(n):
         plot.rcat_path(test.path())
 
     return drawing(sit, trained(40)[1])
+
+
+@case("rcat live test, resumed each step", "earlier answers", 10, 30)
+def _(n):
+    history, policy = course(40)[0].head(n).assign(student=0), trained(40)[1]
+
+    def sit():
+        test = policy.start(2, history)
+        test.skip(test.next_item())
+        while (item := test.next_item()) is not None:
+            test.answer(item, 1)
+            test = rcat.PolicyTest.from_json(test.to_json(), policy)
+        test.save("test.json")
+        return rcat.PolicyTest.load("test.json", policy)
+
+    return sit
