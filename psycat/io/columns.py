@@ -45,6 +45,8 @@ def factorize(column: Column) -> tuple[np.ndarray, Any]:
     """Return each cell's code, -1 if missing, and the distinct values in order of appearance."""
     if column.dtype.kind == "S":
         return _factorize_bytes(np.asarray(column))
+    if type(column) is pd.arrays.NumpyExtensionArray:  # which pandas 2 warns of here
+        column = np.asarray(column)
     try:
         codes, values = pd.factorize(column)
         if column.dtype != object or tuple not in set(map(type, values)):

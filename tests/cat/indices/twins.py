@@ -48,7 +48,8 @@ def implied_population(bank):
     def shares(rates):
         return np.where(alpha == 1, rates, np.where(reachable, 1 - rates, 1)).prod(axis=1)
 
-    (a, b, c, mean, sd), total = bank.ability, 0
+    a, b, c = bank.ability.a, bank.ability.b, bank.ability.c
+    mean, sd, total = bank.theta_mean, bank.theta_sd, 0
     nodes, weights = np.polynomial.hermite_e.hermegauss(16)
     for theta, weight in zip(mean + sd * nodes, weights / weights.sum(), strict=True):
         wanted = c + (1 - c) * expit(a * (theta - b))
