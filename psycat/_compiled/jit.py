@@ -14,21 +14,27 @@ import numba
 from numba.extending import register_jitable
 
 from .cache import ForgivingCache, source_checksum
+from .pipeline import Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without "nnan" and "ninf", so that nan and inf keep their meaning.
 FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": FAST_MATH,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": Pipeline,
+}
 
 
 def jit(**options: Any) -> Callable[[Function], Function]:
     """Return a decorator like :func:`kernel`, with some of Numba's options changed."""
 
     def decorate(function: Function) -> Function:
-        defaults: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": FAST_MATH}
         # Numba names cache files after __qualname__.
         function.__qualname__ += f"_{source_checksum(Path(function.__code__.co_filename)):x}"
-        compiled = numba.njit(**defaults | options)(function)
+        compiled = numba.njit(nogil=True, **_OPTIONS | options)(function)
         if compiled is not function:  # with the JIT off there is nothing to cache
             with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
                 compiled._cache = ForgivingCache(function)
@@ -42,12 +48,25 @@ def kernel(function: Function) -> Function:
     return jit()(function)
 
 
+def filler(function: Function) -> Function:
+    """Compile a kernel that allocates nothing, and does its arithmetic exactly as written.
+
+    It counts no references, so it compiles sooner than a :func:`kernel`.
+    """
+    return jit(fastmath=False, _nrt=False)(function)
+
+
+def helper(**options: Any) -> Callable[[Function], Function]:
+    """Return a decorator like :func:`subroutine`, with some of Numba's options changed."""
+    inlined = {"forceinline": True, "_nrt": False}
+    return cast(Callable[[Function], Function], register_jitable(**_OPTIONS | inlined | options))
+
+
 def subroutine(function: Function) -> Function:
     """Make `function` callable from kernels, and compile it only as a part of them.
 
     That spares the wrappers, which take as long to compile as a short function. It counts no
     references and so cannot allocate. Called from Python, it runs as Python.
     """
-    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
     fastmath = FAST_MATH - {"reassoc"}  # vector code would only slow short sums down
-    return cast(Function, register_jitable(_nrt=False, fastmath=fastmath, **options)(function))
+    return helper(fastmath=fastmath)(function)

@@ -19,24 +19,16 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
-from numba.extending import (
-    lower_builtin,
-    lower_cast,
-    models,
-    register_jitable,
-    register_model,
-    type_callable,
-)
+from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
-from .jit import jit
+from .jit import filler, helper
 
 LANES = 16
 
 Value = Any  # a number, or LANES of them
 
-# These kernels allocate nothing, so they need no reference counts.
-lane_kernel = jit(fastmath=False, _nrt=False)
-inline = register_jitable(forceinline=True, error_model="numpy", fastmath=False, _nrt=False)
+lane_kernel = filler
+inline = helper(fastmath=False)
 
 
 def allocate(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:

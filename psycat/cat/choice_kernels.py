@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compiled.elementary import maximum, minimum, scramble, uniform
-from .._compiled.jit import kernel
+from .._compiled.jit import filler, kernel
 from .._compiled.lanes import LANES, Value, fma, inline, lane_kernel, load, store, where
 from ..scoring.posterior_kernels import TIE
 
@@ -21,7 +21,7 @@ class Quota(NamedTuple):
     limit: float
 
 
-@kernel
+@filler
 def derive_keys(seed: np.ndarray, numbers: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with the key of each examinee's draws, from ``seed[0]`` and their number."""
     for examinee in range(len(numbers)):
@@ -270,7 +270,7 @@ def nearest_half(
             store(out, tile, item, load(available, tile, item) & (distance <= least + TIE))
 
 
-@kernel
+@filler
 def close_items(items: np.ndarray, n_columns: int, available: np.ndarray) -> None:
     """Make the first `n_columns` of each row of `items` unavailable in tiles x items x width."""
     width = np.uint64(available.shape[2])
@@ -280,7 +280,7 @@ def close_items(items: np.ndarray, n_columns: int, available: np.ndarray) -> Non
             available[tile, items[examinee, column], lane] = False
 
 
-@kernel
+@filler
 def record_answers(
     items: np.ndarray,
     rows: np.ndarray,

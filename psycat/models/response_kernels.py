@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .._compiled.jit import kernel
+from .._compiled.jit import filler, kernel
 
 MISSING = -1
 INVALID = -2
 
 
-@kernel
+@filler
 def encode_answers(values: np.ndarray, highest: int, codes: np.ndarray) -> bool:
     """Fill `codes` with scores up to `highest`, MISSING (for nan) or INVALID.
 

@@ -2,27 +2,33 @@
 
 import numpy as np
 
-from .._compiled.jit import kernel
+from .._compiled.jit import filler, kernel
 
 _PRICE = 3.0  # of a shared node, in terms
 # Two columns are joined through a table with a cell for each pair of their codes.
 _LARGEST_PAIR_TABLE = 1 << 18
 
 
-@kernel
 def find_equal_rows(rows: np.ndarray, multipliers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the first row of each set of equal rows, and the set of each row.
 
     `multipliers` holds an odd 31-bit number for each column, for hashing.
     """
+    slots = np.full(2 << (len(rows) - 1).bit_length(), -1, np.int64)
+    firsts, sets = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    return firsts[: _hash_rows(rows, multipliers, slots, firsts, sets)], sets
+
+
+@filler
+def _hash_rows(
+    rows: np.ndarray,
+    multipliers: np.ndarray,
+    slots: np.ndarray,
+    firsts: np.ndarray,
+    sets: np.ndarray,
+) -> int:
     n_rows, n_columns = rows.shape
-    n_slots = 2
-    while n_slots < 2 * n_rows:
-        n_slots *= 2
-    slots = np.full(n_slots, -1, np.int64)
-    firsts = np.empty(n_rows, np.int64)
-    sets = np.empty(n_rows, np.int64)
-    n_sets = 0
+    n_slots, n_sets = len(slots), 0
     for row in range(n_rows):
         total = np.int64(0)
         for column in range(n_columns):
@@ -41,7 +47,7 @@ def find_equal_rows(rows: np.ndarray, multipliers: np.ndarray) -> tuple[np.ndarr
             firsts[n_sets] = row
             n_sets += 1
         sets[row] = slots[slot]
-    return firsts[:n_sets], sets
+    return n_sets
 
 
 @kernel
@@ -98,22 +104,24 @@ def sparse_sum_by_item(
     return sums
 
 
-@kernel
 def transposed_levels(answers: np.ndarray, n_levels: int) -> np.ndarray:
     """Return the `codes` of :func:`share_sums`; the last column stands for the prior."""
+    codes = np.empty((answers.shape[1] + 1, len(answers)), np.uint16)
+    _transpose_levels(answers, n_levels, codes)
+    codes[-1] = 1
+    return codes
+
+
+@filler
+def _transpose_levels(answers: np.ndarray, n_levels: int, codes: np.ndarray) -> None:
     n_rows, n_items = answers.shape
-    codes = np.empty((n_items + 1, n_rows), np.uint16)
     for first in range(0, n_rows, 128):  # strips that stay in the cache
         last = min(first + 128, n_rows)
         for item in range(n_items):
             for row in range(np.uint64(first), np.uint64(last)):
                 codes[item, row] = min(answers[row, item] + 1, n_levels)
-    for row in range(n_rows):
-        codes[n_items, row] = 1
-    return codes
 
 
-@kernel
 def share_sums(
     codes: np.ndarray, n_levels: int, most_nodes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -138,17 +146,38 @@ def share_sums(
         The two parts of each inner node.
     """
     n_columns, n_rows = codes.shape
-    n_leaves = (n_columns - 1) * n_levels + 2
-    offsets = np.empty(n_columns, np.int64)  # node = offset + code
-    sizes = np.empty(n_columns, np.int64)
-    open_columns = np.empty(n_columns, np.int64)
-    for column in range(n_columns):
-        offsets[column], sizes[column] = column * n_levels, n_levels + 1
-        open_columns[column] = column
+    open_columns = np.arange(n_columns)
+    offsets = open_columns * n_levels  # node = offset + code
+    sizes = np.full(n_columns, n_levels + 1)
     pairs = np.empty((most_nodes + min(n_rows, _LARGEST_PAIR_TABLE), 2), np.uint32)
     joint = np.empty(n_rows, np.uint32)
     lookup = np.empty(_LARGEST_PAIR_TABLE, np.uint16)
-    n_open, n_inner = n_columns, 0
+    n_inner, n_terms = _join_columns(
+        codes, n_levels, most_nodes, offsets, sizes, pairs, open_columns, joint, lookup
+    )
+    starts, terms = np.zeros(n_rows + 1, np.uint64), np.empty(n_terms + 1, np.uint32)
+    _list_terms(codes, offsets, np.flatnonzero(sizes).astype(np.uint32), starts, terms)
+    return starts, terms[:n_terms], pairs[:n_inner]
+
+
+@filler
+def _join_columns(
+    codes: np.ndarray,
+    n_levels: int,
+    most_nodes: int,
+    offsets: np.ndarray,
+    sizes: np.ndarray,
+    pairs: np.ndarray,
+    open_columns: np.ndarray,
+    joint: np.ndarray,
+    lookup: np.ndarray,
+) -> tuple[int, int]:
+    """Fill `pairs`, and return their number and that of the terms left in `codes`.
+
+    A column that is joined to another gets the size 0. The last three arrays are room to work in.
+    """
+    n_open, n_rows = codes.shape
+    n_leaves, n_inner, n_terms = (n_open - 1) * n_levels + 2, 0, 0
     while n_open > 1:
         n_kept = 0
         for position in range(0, n_open - 1, 2):
@@ -185,28 +214,23 @@ def share_sums(
             open_columns[n_kept] = open_columns[n_open - 1]
             n_kept += 1
         n_open = n_kept
-    starts, terms = _list_terms(codes, offsets, sizes)
-    return starts, terms, pairs[:n_inner]
-
-
-@kernel
-def _list_terms(
-    codes: np.ndarray, offsets: np.ndarray, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    columns = np.empty(len(sizes), np.uint32)
-    n_columns, n_terms = 0, np.int64(0)
     for column in range(len(sizes)):
-        if sizes[column]:
-            columns[n_columns] = column
-            n_columns += 1
-            for row in range(codes.shape[1]):
-                n_terms += np.int64(codes[column, row] > 0)
-    starts = np.zeros(codes.shape[1] + 1, np.uint64)
-    terms = np.empty(n_terms + 1, np.uint32)
-    n_terms = np.int64(0)
+        for row in range(n_rows if sizes[column] else 0):
+            n_terms += codes[column, row] > 0
+    return n_inner, n_terms
+
+
+@filler
+def _list_terms(
+    codes: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    terms: np.ndarray,
+) -> None:
+    n_terms = 0
     for row in range(codes.shape[1]):
-        for column in columns[:n_columns]:  # without a branch, which would be a coin toss
+        for column in columns:  # without a branch, which would be a coin toss
             terms[n_terms] = offsets[column] + codes[column, row]
-            n_terms += np.int64(codes[column, row] > 0)
+            n_terms += codes[column, row] > 0
         starts[row + 1] = n_terms
-    return starts, terms[:n_terms]

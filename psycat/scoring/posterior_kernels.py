@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compiled.elementary import exp, maximum
-from .._compiled.jit import kernel
+from .._compiled.jit import filler, kernel
 from .._compiled.lanes import (
     fma,
     from_bits,
@@ -44,7 +44,7 @@ class Grid(NamedTuple):
     gains: np.ndarray  # the same for each (item, score above 0), equally many for all items
 
 
-@kernel
+@filler
 def add_pattern_effects(
     effects: Effects, n_scores: int, items: np.ndarray, answers: np.ndarray, totals: np.ndarray
 ) -> None:
@@ -126,7 +126,7 @@ def draw_mode(
         store(out, tile, 0, to_bits(mode))
 
 
-@kernel
+@filler
 def gather(source: np.ndarray, examinees: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with the rows of some `examinees`, the last repeated; tiles x rows x width."""
     width = np.uint64(out.shape[2])

@@ -3,10 +3,10 @@
 import numpy as np
 
 from .._compiled.elementary import scramble, uniform
-from .._compiled.jit import kernel
+from .._compiled.jit import filler, kernel
 
 
-@kernel
+@filler
 def look_up_scores(
     answers: np.ndarray, rows: np.ndarray, history: np.ndarray, items: np.ndarray, out: np.ndarray
 ) -> None:
@@ -15,7 +15,7 @@ def look_up_scores(
         out[examinee] = answers[rows[examinee], np.uint32(items[history[examinee]])]
 
 
-@kernel
+@filler
 def draw_below(
     keys: np.ndarray,
     rows: np.ndarray,
@@ -30,7 +30,7 @@ def draw_below(
         out[examinee] = int(chance * sizes[history[examinee]])
 
 
-@kernel
+@filler
 def split(
     history: np.ndarray,
     values: np.ndarray,
@@ -55,7 +55,7 @@ def split(
     return n_found
 
 
-@kernel
+@filler
 def regroup(
     rows: np.ndarray,
     history: np.ndarray,

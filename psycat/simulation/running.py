@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -59,8 +60,9 @@ def run_tests(
     if labelled:
         dataset = to_dataset(design.bank, run.arrays(), examinees.labels)
     else:
-        variables = {k: (("examinee", *VARIABLES[k].dims), v) for k, v in run.arrays().items()}
-        dataset = xr.Dataset(variables | {"in_use": (("item",), design.bank.in_use)})
+        plain = functools.partial(xr.Variable, fastpath=True)  # else xarray imports dask
+        variables = {k: plain(("examinee", *VARIABLES[k].dims), v) for k, v in run.arrays().items()}
+        dataset = xr.Dataset(variables | {"in_use": plain(("item",), design.bank.in_use)})
     dataset.attrs["method"] = str(design.method)
     if design.cut:
         dataset.attrs["cut"] = design.cut.cut
