@@ -11,6 +11,10 @@ FIRST_CALLS = {
     "first import": "psycat.ItemBank",
     "first select": BANK + "psycat.select(bank, {'I1': 1})",
     "first simulate": BANK + "psycat.simulate(bank, 100, length=10)",
+    "first compare": "bank = psycat.random_bank(irt='2pl', rng=0); "
+    "psycat.compare(bank, ['gini', 'pwkl', 'dual_gini'], n=1000, length=20)",
+    "first demo": "import os; from psycat.cli import main; "
+    "main(['demo', '--out', os.path.join(os.environ['NUMBA_CACHE_DIR'], 'demo.png')])",
     "first constrained test": BANK
     + "psycat.simulate(bank, 1, length=20, constraints=psycat.Constraints({'attribute': 2}))",
     "first calibrate": BANK + "psycat.calibrate(psycat.generate_responses(bank, 500)[0], bank.q)",

@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Run the comparison, print its table and save its figure."""
     check_outputs([arguments.out], [])
-    print("Simulating; the first run compiles the kernels, which takes about 15 seconds.")
+    print("Simulating; the first run compiles the kernels, and later runs are quicker.")
     from matplotlib.figure import Figure
 
     from .. import compare, plot, random_bank
