@@ -25,7 +25,8 @@ LUO = {
     "length": 20,
 }
 NINE = {"model": ["gdina", "dina", "rrum"], "population": ["ho", "mv-0.8", "mv-0.2"]}
-ALIASES = ("she", "jsd")
+# Other names for mi, and a rule that differs from its objective only under constraints.
+ALIASES = ("she", "jsd", "whole_test")
 
 
 def by_replication(factors, **settings):
