@@ -8,5 +8,6 @@ import os
 for _name in ("OMP", "OPENBLAS", "MKL", "RAYON"):
     os.environ[f"{_name}_NUM_THREADS"] = "1"
 # These would tie OpenBLAS to older, slower kernels, and so flatter psycat.
-for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+# They stay where Numba is held to an older processor too.
+for _name in () if "NUMBA_CPU_NAME" in os.environ else ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(_name, None)
