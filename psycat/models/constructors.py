@@ -1,6 +1,6 @@
 """The ways to make a bank from any model's parameters, and from those of the IRT models."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -260,7 +260,7 @@ class Constructors:
 def _by_column(table: Any, name: str) -> pd.DataFrame:
     """Return items x steps; rows of unequal length are padded with NaN."""
     if isinstance(table, Mapping):
-        table = pd.DataFrame(list(table.values()), list(table))
+        table = _padded(list(table.values()), list(table))
     if (
         table is None
         or np.isscalar(table)
@@ -268,7 +268,14 @@ def _by_column(table: Any, name: str) -> pd.DataFrame:
         or np.ndim(np.asarray(table, object)[0]) != 1
     ):
         raise ValueError(f"{name} must be a table with a row for each item")
-    return pd.DataFrame(table)
+    return _padded(table) if isinstance(table, list | tuple) else pd.DataFrame(table)
+
+
+def _padded(rows: Sequence[Any], index: list[Any] | None = None) -> pd.DataFrame:
+    """Return `rows`, which may differ in length, as a table."""
+    if all(isinstance(row, list | tuple | np.ndarray) for row in rows):
+        rows = [dict(enumerate(row)) for row in rows]
+    return pd.DataFrame(rows, index)
 
 
 def _item_labels(items: Labels | None, *parameters: Any) -> pd.Index:

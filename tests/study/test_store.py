@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tracemalloc
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -220,7 +221,9 @@ def test_memory_holds_only_the_summary(monkeypatch):
                 gc.collect()
                 arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
                 traces = tracemalloc.take_snapshot().filter_traces([arrays]).traces
-                held[count] = np.array([sum(t.size for t in traces), len(gc.get_objects())])
+                # pandas drops its dead weak references 500 at a time.
+                objects = sum(type(each) is not weakref.ref for each in gc.get_objects())
+                held[count] = np.array([sum(t.size for t in traces), objects])
             yield finished
 
     study = tiny({}, n=200, replications=30)
