@@ -69,7 +69,8 @@ def prior_bank(
     name_models(set(part.models.tolist()), MODELS, "attributes")  # which refuses ideal responses
     items = OrderedItems(part, monotone=True)
     added = ItemPrior(items).learn(np.zeros((len(items.owners), 2)))
-    p = items.maximise(added, items.held, items.first_effects())
+    # Items that are alike must tie, which the M-step's last digits would keep them from.
+    p = items.maximise(added, items.held, items.first_effects()).round(6)
     each = np.arange(len(part.patterns))
     (prior,) = PatternPrior(part.patterns, each, 1).learn(np.zeros((1, len(each))))
     tally = Tally(np.zeros((len(flat), 2)))

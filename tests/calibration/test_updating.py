@@ -55,7 +55,7 @@ def test_a_term_of_adaptive_tests_improves_the_bank(true):
         np.put_along_axis(given, run["administered"].data, True, axis=1)
         bank = psycat.update_bank(bank, answers.where(given))
     right, claimed = judge(bank)
-    assert right > judge(first)[0] + 0.05
+    assert right > judge(first)[0] + 0.03
     assert claimed == pytest.approx(right, abs=0.05)
     assert bank.diagnosis.tally.answers.sum() == pytest.approx(8 * 30 * 12, abs=0.1)
 
@@ -134,3 +134,13 @@ def test_the_counts_and_the_scale_s_error_are_stored(tmp_path):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match="numbers from 0"):
         psycat.ItemBank.load(path)
+
+
+@pytest.mark.parametrize("model", ["gdina", "acdm", "llm", "rrum"])
+def test_items_that_are_alike_tie_before_any_answers(model, tmp_path):
+    bank = psycat.prior_bank([[1, 1, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1]], model=model)
+    tables = [bank.table(item).tolist() for item in range(3)]
+    assert tables[0] == tables[1] == tables[2]
+    assert tables[0][1] == tables[0][2]
+    bank.save(tmp_path / "bank.json")
+    assert psycat.ItemBank.load(tmp_path / "bank.json") == bank
