@@ -256,6 +256,45 @@ class Database(Ledger):
         super().absorb(more, trials)
         self._changed.update(more.uses)
 
+    def _value(self, query: str, *values: Any) -> str | None:
+        row = self.execute(query, *values).fetchone()
+        return None if row is None else row[0]
+
+    def pick(self, ticket: int, history: str) -> str | None:
+        """Return the item last chosen for a test stored elsewhere, if it followed `history`."""
+        return self._value("SELECT item FROM picks WHERE test = ? AND history = ?", ticket, history)
+
+    def note_pick(self, ticket: int, history: str, key: str) -> None:
+        """Replace the item last chosen for a test stored elsewhere."""
+        self.execute("REPLACE INTO picks VALUES (?, ?, ?)", ticket, history, key)
+
+    def test(self, examinee: str) -> str | None:
+        """Return the text of an examinee's test, if there is one."""
+        return self._value("SELECT state FROM tests WHERE examinee = ?", examinee)
+
+    def tests(self) -> dict[str, str]:
+        """Return the text of every test by examinee, in the order in which they began."""
+        return dict(self.execute("SELECT examinee, state FROM tests ORDER BY rowid"))
+
+    def store_test(self, examinee: str, text: str) -> None:
+        """Add or replace an examinee's test, which keeps its place in the order."""
+        statement = "INSERT INTO tests VALUES (?1, ?2) ON CONFLICT (examinee) DO UPDATE"
+        self.execute(f"{statement} SET state = ?2", examinee, text)
+
+    def bank(self) -> tuple[str, str, str]:
+        """Return the record's identity, and its bank's fingerprint and landmarks as JSON."""
+        identity, fingerprint, marks = self.execute("SELECT * FROM bank").fetchone()
+        return identity, fingerprint, marks
+
+    def note_identity(self, identity: str) -> None:
+        """Give a new record its identity, before :meth:`note_bank`."""
+        self.execute("INSERT INTO bank VALUES (?, '', '{}')", identity)
+
+    def note_bank(self, fingerprint: str, marks: str) -> None:
+        """Replace the bank's fingerprint and landmarks, unless it is the same bank."""
+        statement = "UPDATE bank SET fingerprint = ?, landmarks = ? WHERE fingerprint != ?"
+        self.execute(statement, fingerprint, marks, fingerprint)
+
     def close(self) -> None:
         """Let go of the file until the next transaction."""
         with self.lock:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 import warnings
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,13 +14,12 @@ from .._util.checks import Seed, plain
 from .._util.labels import label_key
 from .._util.types import Label
 from ..models.bank import ItemBank
-from .block import Block, Draws
+from .block import Draws
 from .engine import Design
-from .exposure import NO_COUNTS
 from .field_trial import FieldTrial, check_places
-from .ledger import Database
+from .live_choice import ChoosingTest, as_rows
 from .live_file import Head
-from .live_state import StoredTest, examinee_number
+from .live_state import examinee_number
 from .marking import ANSWERED, NOT_DISPLAYED, OMITTED, WITHDRAWN, Entry, choice_text
 from .record import ExposureRecord, check_record
 from .report import Choice, Report
@@ -33,7 +31,7 @@ USUAL_SKIPS = 2  # more items than this seldom fail to display
 SEEDS_KEPT = 1024  # with each bank, to notice one that is given to every examinee
 
 
-class AdaptiveTest(StoredTest):
+class AdaptiveTest(ChoosingTest):
     """One examinee's adaptive test, item by item.
 
     Parameters
@@ -328,7 +326,7 @@ class AdaptiveTest(StoredTest):
         with self._lock:
             answers, answered, reason = self.answers, self._answered(), self._ending()
             skipped, omitted, notes = self.skipped, self.omitted, self.notes
-        scores = self._design.results(*_as_rows(answered))
+        scores = self._design.results(*as_rows(answered))
         ordered = not self.bank.has_irt or "nominal" not in self.bank.ability.models
         most = sum(self._marker.n_categories[turn.position] - 1 for turn in answered)
         points = (sum(turn.correct or 0 for turn in answered), most) if ordered else ()
@@ -336,117 +334,9 @@ class AdaptiveTest(StoredTest):
         cut = self._design.cut.cut if self._design.cut else None
         return Report(scores, answers, skipped, reason, cut=cut, **more)
 
-    def _ending(self) -> str | None:
-        """Return the end reason, without showing, and so counting, another item."""
-        if self._pending is not None or self._end_reason or self._trial_items():
-            return self._end_reason
-        outcome = self._decide()
-        return outcome if isinstance(outcome, str) else None
-
-    def _block(self, n_turns: int) -> Block:
-        """Return the examinee after the first turns."""
-        turns, design = self._turns[:n_turns], self._design
-        answered = [turn for turn in turns if turn[1] is not None]
-        block = design.block(np.array([self._number]), *_as_rows(answered), self._draws)
-        if len(answered) < len(turns):
-            closed = []
-            for (position, counted), entry in zip(turns, self._log, strict=False):
-                if counted is None and position < len(self._keys):
-                    closed.append(position)
-                    if design.feasibility and entry.event != NOT_DISPLAYED:  # it was seen
-                        closed += design.feasibility.blueprint.enemies_of(position).tolist()
-            block.close(np.array([closed], np.int32))
-        return block
-
-    def _current(self) -> Block:
-        if self._kept is None or not self._kept.n:
-            self._kept = self._block(len(self._turns))
-        return self._kept
-
-    def _decide(self) -> int | str:
-        exposure, block = self._design.exposure, self._current()
-        counts = NO_COUNTS
-        if self._record and exposure and exposure.reads_counts:
-            counts = self._record.counts()
-        try:
-            picks = self._design.advance(block, counts)
-        except BaseException:
-            self._kept = None
-            raise
-        return int(picks[0]) if len(picks) else block.end_reason()
-
-    def _trial_items(self) -> list[int]:
-        """Return the items on trial that may come next, if the next place is one of theirs."""
-        places = self._head.trial
-        if not places or 1 + sum(entry.is_response for entry in self._log) not in places:
-            return []
-        seen, check = {turn.position for turn in self._turns}, self._design.feasibility
-        items = [item for item in self.bank.derived(FieldTrial).positions if item not in seen]
-        if check and check.blueprint.enemy_sets:
-            for item in items.copy():
-                enemies = check.blueprint.enemies_of(item).tolist()
-                if seen.intersection(enemies) or (
-                    enemies and not check.allows_aside(self._current(), item)
-                ):
-                    items.remove(item)
-        return items
-
-    def _choose(self) -> int | str:
-        self._check_open()
-        if (record := self._record) is None:
-            self._check_record()
-            outcome = self._decide()
-        else:
-            with record.transaction():
-                outcome = self._choose_once(record)
-        if isinstance(outcome, int):
-            self._pending_on_trial = not self._marker.in_use[outcome]
-            self._shown_at = round(time.time(), 3)
-        return outcome
-
-    def _choose_once(self, record: ExposureRecord) -> int | str:
-        """Choose and count, unless another worker has done so for the same turns of this test.
-
-        That happens where the caller stores the tests, and a request is repeated.
-        """
-        ledger, ticket = record.ledger, self._ticket
-        if self._in_record or ticket is None or not isinstance(ledger, Database):
-            return self._choose_and_count(record)
-        turns = [(entry.item, entry.event, entry.score) for entry in self._log]
-        history = f"{self._draws.seed}:{len(turns)}:{zlib.crc32(repr(turns).encode())}"
-        query = "SELECT item FROM picks WHERE test = ? AND history = ?"
-        for (key,) in ledger.execute(query, ticket, history).fetchall():
-            if key in self.bank:
-                position = self.bank.position(key)
-                if self._marker.in_use[position] or position in self._trial_items():
-                    return position
-        outcome = self._choose_and_count(record)
-        if isinstance(outcome, int):
-            row = ticket, history, self._keys[outcome]
-            ledger.execute("REPLACE INTO picks VALUES (?, ?, ?)", *row)
-        return outcome
-
-    def _choose_and_count(self, record: ExposureRecord) -> int | str:
-        outcome: int | str
-        if items := self._trial_items():
-            trial, block = self.bank.derived(FieldTrial), self._current()
-            outcome = items[int(trial.gains(record.ledger, block, items).argmax())]
-            trial.learn(record.ledger, block, outcome)
-        else:
-            outcome = self._decide()
-        if isinstance(outcome, int) and self._keys[outcome] not in self._undone:
-            record.ledger.count(self._keys[outcome])
-        return outcome
-
     def __repr__(self) -> str:
         state = f"ended: {self._end_reason}" if self._end_reason else "running"
         return f"AdaptiveTest({self._design.method}, {len(self._answered())} answers, {state})"
-
-
-def _as_rows(answered: list[Turn]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the items' positions and the scores, each as one row."""
-    positions, scores = zip(*answered, strict=True) if answered else ((), ())
-    return np.array([positions], np.int32), np.array([scores], np.int8)
 
 
 def _check_shared_seed(design: Design, rng: Seed) -> None:

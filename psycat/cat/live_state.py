@@ -262,19 +262,18 @@ class StoredTest(Session):
         """
         database, key = _database(record), examinee_key(examinee)
         with database.transaction():
-            row = database.execute("SELECT state FROM tests WHERE examinee = ?", key).fetchone()
-            if row is None:
+            if (stored := database.test(key)) is None:
                 begin: Any = cls
                 test = begin(record.bank, method, record=record, examinee=examinee, **settings)
             else:
                 source = f"the test of {key!r}"
-                test = cls._resume(row[0], source, record.bank, record, tuple(functions), True)
+                test = cls._resume(stored, source, record.bank, record, tuple(functions), True)
             test._in_record = True
             try:
                 yield test
                 test.next_item()
-                if (text := test.to_json()) != (row and row[0]):
-                    database.execute(_STORE, key, text)
+                if (text := test.to_json()) != stored:
+                    database.store_test(key, text)
             finally:
                 test._closed = True
 
@@ -292,15 +291,14 @@ class StoredTest(Session):
         bank. Of any `examinees` that you name, those without a test are left out.
         """
         database, functions = _database(record), tuple(functions)
-        query = "SELECT examinee, state FROM tests "
         with database.transaction(write=False):
             if examinees is None:
-                rows = database.execute(query + "ORDER BY rowid").fetchall()
+                texts = database.tests()
             else:
                 keys = map(examinee_key, [examinees] if isinstance(examinees, str) else examinees)
-                rows = [r for k in keys for r in database.execute(query + "WHERE examinee = ?", k)]
+                texts = {key: text for key in keys if (text := database.test(key)) is not None}
         tests, changes = {}, Counter[str]()
-        for key, text in rows:
+        for key, text in texts.items():
             source = f"the test of {key!r}"
             tests[key] = cls._resume(text, source, record.bank, record, functions, True, changes)
             tests[key]._closed = True
@@ -326,9 +324,6 @@ class StoredTest(Session):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self._marker = self.bank.derived(Marker)
-
-
-_STORE = "INSERT INTO tests VALUES (?1, ?2) ON CONFLICT (examinee) DO UPDATE SET state = ?2"
 
 
 def _as_tuples(kind: type, rows: Iterable[Any]) -> list[Any]:

@@ -286,18 +286,16 @@ def _create(file: Path, bank: ItemBank, recalibrated: bool) -> None:
         with contextlib.closing(database), database.transaction():
             database.absorb(old.totals(), old.trials)
             database.planned = old.planned
-            database.execute("INSERT INTO bank VALUES (?, '', '{}')", old.identity)
+            database.note_identity(old.identity)
             _describe_bank(database, bank)
 
 
 def _describe_bank(database: Database, bank: ItemBank) -> None:
-    statement = "UPDATE bank SET fingerprint = ?, landmarks = ? WHERE fingerprint != ?"
-    marks = json.dumps(bank.derived(landmarks))
-    database.execute(statement, bank.fingerprint, marks, bank.fingerprint)
+    database.note_bank(bank.fingerprint, json.dumps(bank.derived(landmarks)))
 
 
 def _check_database(database: Database, bank: ItemBank, recalibrated: bool = False) -> None:
-    database.identity, fingerprint, marks = database.execute("SELECT * FROM bank").fetchone()
+    database.identity, fingerprint, marks = database.bank()
     if fingerprint != bank.fingerprint:
         _refuse(database.path, difference(json.loads(marks), bank, recalibrated))
 

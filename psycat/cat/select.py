@@ -244,12 +244,15 @@ def item_labels(bank: ItemBank) -> list[Any]:
 def _design_of(bank: ItemBank, method: Method, settings: Mapping[str, Any]) -> Design:
     """Return the design, which the bank keeps if it is only a rule's name and a length."""
     length = settings.get("length")
-    if (method is None or type(method) is str) and len(settings) == (type(length) is int):
-        known = check_bank(bank).derived(_plain_designs)
-        if (method, length) not in known:
-            known[method, length] = Design.of(bank, method, settings)
-        return known[method, length]
-    return Design.of(bank, method, settings)
+    by_name = method is None or type(method) is str
+    # True and 1.0 equal 1 as keys, and are no lengths.
+    only_length = len(settings) == 1 and type(length) is int
+    if not by_name or (settings and not only_length):
+        return Design.of(bank, method, settings)
+    known = check_bank(bank).derived(_plain_designs)
+    if (method, length) not in known:
+        known[method, length] = Design.of(bank, method, settings)
+    return known[method, length]
 
 
 def _plain_designs(bank: ItemBank) -> dict[tuple[str | None, Any], Design]:
