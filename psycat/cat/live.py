@@ -17,7 +17,7 @@ from ..models.bank import ItemBank
 from .block import Draws
 from .engine import Design
 from .field_trial import FieldTrial, check_places
-from .live_choice import ChoosingTest, as_rows
+from .live_choice import ChoosingTest
 from .live_file import Head
 from .live_state import examinee_number
 from .marking import ANSWERED, NOT_DISPLAYED, OMITTED, WITHDRAWN, Entry, choice_text
@@ -25,6 +25,7 @@ from .record import ExposureRecord, check_record
 from .report import Choice, Report
 from .rules import Method
 from .session import Turn
+from .transcript import EMPTY
 
 LOG_COLUMNS = ["item", "event", "choice", "response", "seconds", "on_trial", "scored"]
 USUAL_SKIPS = 2  # more items than this seldom fail to display
@@ -184,7 +185,7 @@ class AdaptiveTest(ChoosingTest):
             counted = None if on_trial or late is not None else points
             entry = Entry(key, event, counted, response, choice, seconds, on_trial, calibration)
             if late is not None:
-                self._log[late] = entry
+                self._log[late], self._written = entry, EMPTY
                 return
             if on_trial and points is not None and self._record:
                 share = points / (marker.n_categories[position] - 1)
@@ -209,7 +210,7 @@ class AdaptiveTest(ChoosingTest):
                 self._undone.add(self._keys[self._pending])
             item = super().undo()
             self._pending_on_trial, self._kept = self._log.pop().on_trial, None
-            self._shown_at = round(time.time(), 3)
+            self._written, self._shown_at = EMPTY, round(time.time(), 3)
             return item
 
     @property
@@ -326,7 +327,7 @@ class AdaptiveTest(ChoosingTest):
         with self._lock:
             answers, answered, reason = self.answers, self._answered(), self._ending()
             skipped, omitted, notes = self.skipped, self.omitted, self.notes
-        scores = self._design.results(*as_rows(answered))
+        scores = self._design.results(*EMPTY.rows(answered))
         ordered = not self.bank.has_irt or "nominal" not in self.bank.ability.models
         most = sum(self._marker.n_categories[turn.position] - 1 for turn in answered)
         points = (sum(turn.correct or 0 for turn in answered), most) if ordered else ()

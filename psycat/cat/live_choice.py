@@ -12,7 +12,7 @@ from .ledger import Database
 from .live_state import StoredTest
 from .marking import NOT_DISPLAYED
 from .record import ExposureRecord
-from .session import Turn
+from .transcript import EMPTY
 
 
 class ChoosingTest(StoredTest):
@@ -28,9 +28,9 @@ class ChoosingTest(StoredTest):
     def _block(self, n_turns: int) -> Block:
         """Return the examinee after the first turns."""
         turns, design = self._turns[:n_turns], self._design
-        answered = [turn for turn in turns if turn[1] is not None]
-        block = design.block(np.array([self._number]), *as_rows(answered), self._draws)
-        if len(answered) < len(turns):
+        known = self._written if n_turns >= len(self._written.turns) else EMPTY
+        block = design.block(np.array([self._number]), *known.rows(turns), self._draws)
+        if block.step < len(turns):
             closed = []
             for (position, counted), entry in zip(turns, self._log, strict=False):
                 if counted is None and position < len(self._keys):
@@ -116,9 +116,3 @@ class ChoosingTest(StoredTest):
         if isinstance(outcome, int) and self._keys[outcome] not in self._undone:
             record.ledger.count(self._keys[outcome])
         return outcome
-
-
-def as_rows(answered: list[Turn]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the items' positions and the scores, each as one row."""
-    positions, scores = zip(*answered, strict=True) if answered else ((), ())
-    return np.array([positions], np.int32), np.array([scores], np.int8)

@@ -21,6 +21,7 @@ from .exposure import SympsonHetter
 from .field_trial import check_places
 from .lineage import VERSION_1_ADVICE, difference, is_version_1_bank, item_keys, landmarks
 from .marking import ANSWERED, NOT_DISPLAYED, Entry
+from .transcript import EMPTY, Transcript, read_state
 
 KIND, VERSION = "test", 2
 HEADS_KEPT = 16  # with each bank
@@ -52,20 +53,21 @@ def with_text(head: Head) -> Head:
     return head._replace(text=write_head(head.design.bank, settings, head.trial))
 
 
-def write(head: Head, state: dict[str, Any]) -> str:
+def write(head: Head, state: str) -> str:
     """Return the JSON text of a test."""
-    return f"{head.text}{_STATE}{json.dumps(state, allow_nan=False)}}}"
+    return f"{head.text}{_STATE}{state}}}"
 
 
 def read(
     text: str, source: object, bank: ItemBank, functions: Functions, recalibrated: bool
-) -> tuple[Head, Any]:
-    """Return the head and the state of the test stored as `text`."""
+) -> tuple[Head, Transcript, Any]:
+    """Return the head of the test stored as `text`, any turns known, and the rest of its state."""
     start, marker, rest = text.rpartition(_STATE)
     heads, key = bank.derived(_no_heads), (start, tuple(map(id, functions)), recalibrated)
     if marker and (known := heads.get(key)):
-        with reading(source):
-            return known[0], json.loads(rest.rstrip().removesuffix("}"))
+        head, rest = known[0], rest.rstrip().removesuffix("}")
+        with reading(source):  # a revised bank scores every turn again
+            return head, *((EMPTY, json.loads(rest)) if head.revised else read_state(bank, rest))
     with reading(source):
         document = json.loads(text)
     document = check_header(document, KIND, VERSION, source)
@@ -87,7 +89,7 @@ def read(
         for old in list(heads)[: 1 - HEADS_KEPT]:
             heads.pop(old, None)
         heads[key] = head, functions  # which keeps their ids from being used again
-    return head, state
+    return head, EMPTY, state
 
 
 def _no_heads(bank: ItemBank) -> dict[Any, tuple[Head, Functions]]:

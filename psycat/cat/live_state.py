@@ -30,6 +30,7 @@ from .marking import EVENTS, WITHDRAWN, Entry, Marker
 from .record import ExposureRecord, check_record
 from .rules import Method
 from .session import Session, Turn
+from .transcript import EMPTY, Transcript, write_state
 
 
 class StoredTest(Session):
@@ -48,6 +49,7 @@ class StoredTest(Session):
         self._draws, self._number = Draws(seed=seed), check_count(number, "number", 0, 1 << 62)
         self._marker, self._keys = bank.derived(Marker), bank.derived(item_keys)
         self._log: list[Entry] = []
+        self._written = EMPTY  # the turns as last stored, unless one of those has changed
         self._ticket: int | None = None  # how many tests the record had seen before this one
         self._undone: set[str] = set()  # items counted for exposure, and then taken back
         self._pending_on_trial = False
@@ -87,15 +89,16 @@ class StoredTest(Session):
             pending = None
             if self._pending is not None:
                 pending = self._keys[self._pending], self._pending_on_trial, self._shown_at
-            state = {
-                "seed": self._draws.seed,
-                "number": self._number,
-                "ticket": self._ticket,
-                "turns": self._log,
+            self._written = self._written.extended(self._log, self._turns)
+            before = {"seed": self._draws.seed, "number": self._number, "ticket": self._ticket}
+            after = {
                 "pending": pending,
                 "undone": sorted(self._undone),
                 "end_reason": self._end_reason,
             }
+            # Items that have left the bank have positions only within this test.
+            keep = self._end_reason is None and len(self._items) == len(self._keys)
+            state = write_state(self.bank, before, self._written, after, keep)
             return live_file.write(self._head, state)
 
     def save(self, path: FilePath) -> None:
@@ -163,12 +166,12 @@ class StoredTest(Session):
         if not isinstance(text, str):
             with reading(source):
                 text = bytes.decode(bytes(memoryview(text)), "utf-8-sig")
-        head, state = live_file.read(text, source, check_bank(bank), functions, recalibrated)
+        head, known, state = live_file.read(text, source, check_bank(bank), functions, recalibrated)
         test = cls.__new__(cls)
         with reading(source):
             seed = check_count(state["seed"], "the seed", 0, 1 << 53)
             test._start(head, record, seed, state["number"])
-            rescored = test._restore(state)
+            rescored = test._restore(known, state)
         if test._end_reason is None:
             test._check_record()
         if changes is not None:
@@ -177,8 +180,9 @@ class StoredTest(Session):
             warnings.warn(f"the bank has changed. {' '.join(rescored)}", stacklevel=3)
         return test
 
-    def _restore(self, state: dict[str, Any]) -> list[str]:
-        """Take in the stored turns, and return what a change to the bank has done to them."""
+    def _restore(self, known: Transcript, state: dict[str, Any]) -> list[str]:
+        """Take in the `known` turns and the state's, and return what a changed bank did to them."""
+        self._written, self._turns, self._log = known, known.turns.copy(), known.log.copy()
         marker, n_items, revised = self._marker, len(self._keys), self._head.revised
         log, places = _as_tuples(Entry, state["turns"]), self.bank.derived(_positions)
         self._end_reason, self._undone = state["end_reason"], set(state["undone"])
@@ -191,6 +195,8 @@ class StoredTest(Session):
                 self._pending = places[key]
             else:
                 log.append(Entry(key, WITHDRAWN, on_trial=self._pending_on_trial))
+        if self._pending is not None and self._pending in known.positions:
+            raise ValueError("an item is given twice")
         if not log:
             return []
         keys, events, scores, _, _, _, _, _ = zip(*log, strict=True)
@@ -200,7 +206,7 @@ class StoredTest(Session):
         positions = [places[key] for key in keys]
         for event in set(events).difference(EVENTS):
             check_choice(event, EVENTS, "event")
-        if len({self._pending, *positions}) <= len(log):
+        if len({self._pending, *known.positions, *positions}) <= len(known.log) + len(log):
             raise ValueError("an item is given twice")
         if revised:
             pairs = list(zip(positions, log, strict=True))
@@ -210,7 +216,8 @@ class StoredTest(Session):
             for position, score in zip(positions, scores, strict=True):
                 if score is not None:
                     check_count(score, "an answer", 0, marker.n_categories[position] - 1)
-        self._turns, self._log = _as_tuples(Turn, zip(positions, scores, strict=True)), log
+        self._turns += _as_tuples(Turn, zip(positions, scores, strict=True))
+        self._log += log
         return self._changes() if revised else []
 
     def _may_show(self, position: int, on_trial: bool) -> bool:

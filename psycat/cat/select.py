@@ -255,7 +255,7 @@ def _design_of(bank: ItemBank, method: Method, settings: Mapping[str, Any]) -> D
     return known[method, length]
 
 
-def _plain_designs(bank: ItemBank) -> dict[tuple[str | None, Any], Design]:
+def _plain_designs(bank: ItemBank) -> dict[tuple[Any, Any], Design]:
     return {}
 
 
