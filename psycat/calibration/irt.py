@@ -71,7 +71,7 @@ class IRTModel(LatentModel[Ability]):
         super().__init__(samples, part, free)
         self.priors, self.keys = priors, keys
         self.population = NormalFamily(least_sd=0.01 if len(samples) == 1 else 0.1)
-        self._sums: dict[int, list[SharedSums]] = {}
+        self._sums: dict[int, list[SharedSums | None]] = {}
         self._arrange_items()
         forms = [batch.form for batch in self.items.batches]
         built_in = [form for form in forms if isinstance(form, SlopeIntercept)]
@@ -153,7 +153,10 @@ class IRTModel(LatentModel[Ability]):
         size = (_STRIPPED if n_supports else _CACHED) >> (n_nodes - 1).bit_length()
         if size not in self._sums:
             n_levels = 1 if self.items.sufficient else self.items.n_categories
-            self._sums[size] = [SharedSums(sample, size, n_levels) for sample in self.samples]
+            self._sums[size] = [
+                None if n_levels == 1 and sample.complete else SharedSums(sample, size, n_levels)
+                for sample in self.samples
+            ]
         data = self.samples, self._sums[size], self.copies
         return EStep(self.items, *data, n_nodes, n_supports, n_jobs)
 

@@ -1,6 +1,7 @@
 """The E-step of a model of ability, in which all groups have the same nodes."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..models.slope_intercept import DivideByTotal
 from .em import Expectation
 from .irt_items import IRTItems
 from .shared_sums import InterpolatedTable, SharedSums, Table
+from .sufficient import expect_by_statistic
 
 # Most nodes are below this share of a row's peak, and need not be counted.
 _NO_MASS = 1e-13
@@ -24,6 +26,7 @@ class EStep:
     ----------
     items : IRTItems
     samples, sums : one for each group
+        A group has no shared sums if its rows differ only in their sums of slopes.
     copies : groups x columns
         The row of `items` behind each column of the samples.
     n_nodes : int
@@ -36,7 +39,7 @@ class EStep:
         self,
         items: IRTItems,
         samples: Sequence[BaseSample],
-        sums: Sequence[SharedSums],
+        sums: Sequence[SharedSums | None],
         copies: np.ndarray,
         n_nodes: int,
         n_supports: int,
@@ -46,10 +49,12 @@ class EStep:
         self.n_nodes, self.n_supports = n_nodes, n_supports
         if n_supports:
             self._grid, interpolation = chebyshev_interpolation(n_supports, n_nodes)
-            self.tables: list[Table] = [InterpolatedTable(own, interpolation) for own in sums]
+            new_table: Callable[[SharedSums], Table]
+            new_table = functools.partial(InterpolatedTable, interpolation=interpolation)
         else:
             self._grid = np.arange(n_nodes) / (n_nodes - 1)
-            self.tables = [Table(own, n_nodes, floor=_NO_MASS) for own in sums]
+            new_table = functools.partial(Table, n_classes=n_nodes, floor=_NO_MASS)
+        self.tables = [None if own is None else new_table(own) for own in sums]
         self._rows = list(copies) if items.n_rows > copies.shape[1] else [slice(None)] * len(sums)
         if items.sufficient:
             self._numbers = self._add(
@@ -72,14 +77,12 @@ class EStep:
         low, high = NormalFamily.span(moments)
         nodes = low + (high - low) * self._grid
         log_priors = NormalFamily.log_priors(moments, nodes, (high - low) / (self.n_nodes - 1))
-        for table, log_prior in zip(self.tables, log_priors, strict=True):
-            table.fill_prior(log_prior)
         expect = self._by_sums_of_slopes if self.items.sufficient else self._by_score
-        loglik, counts, mass = expect(point, nodes, muted)
+        loglik, counts, mass = expect(point, nodes, log_priors, muted)
         return Expectation(loglik, counts, np.array(mass), nodes)
 
     def _by_score(
-        self, point: np.ndarray, nodes: np.ndarray, muted: np.ndarray | None
+        self, point: np.ndarray, nodes: np.ndarray, log_priors: np.ndarray, muted: np.ndarray | None
     ) -> tuple[float, list[np.ndarray], list[np.ndarray]]:
         items = self.items
         shape = items.n_categories, len(nodes)
@@ -88,8 +91,9 @@ class EStep:
         if muted is not None:
             log_p[muted] = 0
         loglik, by_group, mass = 0.0, [], []
-        for table, rows in zip(self.tables, self._rows, strict=True):
-            table.fill_leaves(log_p[rows])
+        for table, rows, log_prior in zip(self.tables, self._rows, log_priors, strict=True):
+            assert table is not None
+            table.fill(log_p[rows], log_prior)
             own, counts = table.expect(self.n_jobs)
             counts, loglik = table.leaves(counts), loglik + own
             by_group.append(counts[:-1].reshape(-1, *shape))
@@ -103,7 +107,7 @@ class EStep:
         return loglik, [form.summarise(counts, nodes) for form, counts in parts], mass
 
     def _by_sums_of_slopes(
-        self, point: np.ndarray, nodes: np.ndarray, muted: np.ndarray | None
+        self, point: np.ndarray, nodes: np.ndarray, log_priors: np.ndarray, muted: np.ndarray | None
     ) -> tuple[float, list[np.ndarray], list[np.ndarray]]:
         """Use that a row's log-likelihood is its sum of slopes times ability, less the totals."""
         items, loglik, totals, slopes = self.items, 0.0, [], []
@@ -117,20 +121,27 @@ class EStep:
         if muted is not None:
             log_p, slope = log_p * ~muted[:, None], slope * ~muted[:, None]
         seen, sums, mass = [], [], []
-        for sample, table, rows in zip(self.samples, self.tables, self._rows, strict=True):
-            table.fill_leaves(log_p[rows])
+        groups = zip(self.samples, self.tables, self._rows, log_priors, strict=True)
+        for sample, table, rows, log_prior in groups:
             row_slopes = sample.sum_of_scores(slope[rows])
-            own, counts = table.expect(self.n_jobs, row_slopes, nodes.reshape(1, -1, LANES))
-            counts, loglik = table.leaves(counts), loglik + own
+            if table is None:
+                common = log_p[rows].sum(axis=0) + log_prior
+                own, sizes, means = expect_by_statistic(row_slopes, sample.weights, common, nodes)
+                counts = sizes[None].repeat(sample.n_items + 1, axis=0)
+            else:
+                table.fill(log_p[rows], log_prior)
+                own, counts = table.expect(self.n_jobs, row_slopes, nodes.reshape(1, -1, LANES))
+                counts, means = table.leaves(counts), table.weighted_means
+            loglik += own
             seen.append(counts[:-1])
-            sums.append(sample.sum_by_category(table.weighted_means, items.n_categories))
+            sums.append(sample.sum_by_category(means, items.n_categories))
             mass.append(counts[-1])
         parts = self._numbers, self._add(sums), self._add(seen)
         if len(items.batches) == 1:
             return loglik, [np.concatenate(parts, axis=1)], mass
-        sizes = [(batch.rows, batch.form.n_categories - 1) for batch in items.batches]
+        spans = [(batch.rows, batch.form.n_categories - 1) for batch in items.batches]
         return (
             loglik,
-            [np.hstack([parts[0][r, :m], parts[1][r, :m], parts[2][r]]) for r, m in sizes],
+            [np.hstack([parts[0][r, :m], parts[1][r, :m], parts[2][r]]) for r, m in spans],
             mass,
         )

@@ -117,14 +117,11 @@ class Table:
         )  # fmt: skip
         return counts
 
-    def fill_leaves(self, values: np.ndarray) -> None:
-        """Set the leaves from items x levels x classes, whose classes fill whole vectors."""
+    def fill(self, leaves: np.ndarray, prior: np.ndarray) -> None:
+        """Set the leaves, items x levels x classes, and the prior; classes fill whole vectors."""
         n_leaves = self.sums.n_leaves
-        self.values[:, 1 : n_leaves + 1] = values.reshape(n_leaves, -1, LANES).transpose(1, 0, 2)
-
-    def fill_prior(self, values: np.ndarray) -> None:
-        """Set the prior of the classes, which fill whole vectors."""
-        self.values[:, self.sums.n_leaves + 1] = values.reshape(-1, LANES)
+        self.values[:, 1 : n_leaves + 1] = leaves.reshape(n_leaves, -1, LANES).transpose(1, 0, 2)
+        self.values[:, n_leaves + 1] = prior.reshape(-1, LANES)
 
     def leaves(self, counts: np.ndarray) -> np.ndarray:
         """Return the counts of the leaves, and last of the prior, as nodes x classes."""

@@ -36,8 +36,8 @@ def accelerate(
         n_steps += 1
         if once_loglik - loglik < 1e-3 * tol:
             return once, once_loglik, n_steps, True
-        before = loglik
-        length, extrapolated = extrapolate(point, once, twice, lower, upper, longest)
+        before, extrapolated = loglik, np.empty(len(point))
+        length = extrapolate(point, once, twice, lower, upper, longest, extrapolated)
         if length > 1.1 and n_steps + 2 <= max_steps:
             _, stabilised = step(extrapolated)
             stabilised_loglik, beyond = step(stabilised)

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from .._compiled.jit import kernel
+from .._compiled.jit import filler, kernel
 
 # An extrapolation stops this share of the way short of a bound, which EM is slow to leave.
 _MARGIN = 0.02
 
 
-@kernel
+@filler
 def extrapolate(
     point: np.ndarray,
     once: np.ndarray,
@@ -18,24 +18,28 @@ def extrapolate(
     lower: np.ndarray,
     upper: np.ndarray,
     longest: float,
-) -> tuple[float, np.ndarray]:
-    """Return SQUAREM's step length, at most `longest`, and its extrapolation from three points.
+    out: np.ndarray,
+) -> float:
+    """Write SQUAREM's extrapolation from three points to `out`, and return its step length.
 
-    Lengths are measured as for proportions, so that a move near a bound counts for more.
+    That is at most `longest`. Lengths are measured as for proportions, so that a move near a bound
+    counts for more.
     """
     change = curvature = 1e-300
     for i in range(len(point)):
+        first = once[i] - point[i]
+        out[i] = second = twice[i] - once[i] - first
         weight = 1 / ((once[i] - lower[i]) * (upper[i] - once[i]) + 1e-3)
-        change += weight * (once[i] - point[i]) ** 2
-        curvature += weight * (twice[i] - 2 * once[i] + point[i]) ** 2
-    length = min(math.sqrt(change / curvature), longest)
-    extrapolated = np.empty(len(point))
+        change += weight * first * first
+        curvature += weight * second * second
+    length = math.sqrt(change / curvature)
+    length = longest if length > longest else length
     for i in range(len(point)):
-        value = point[i] + 2 * length * (once[i] - point[i])
-        value += length * length * (twice[i] - 2 * once[i] + point[i])
-        value = max(value, lower[i] + _MARGIN * (twice[i] - lower[i]))
-        extrapolated[i] = min(value, upper[i] + _MARGIN * (twice[i] - upper[i]))
-    return length, extrapolated
+        value = point[i] + length * (2 * (once[i] - point[i]) + length * out[i])
+        least = lower[i] + _MARGIN * (twice[i] - lower[i])
+        most = upper[i] + _MARGIN * (twice[i] - upper[i])
+        out[i] = least if value < least else most if value > most else value
+    return length
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._compiled.jit import kernel
+from .._compiled.jit import filler
 from .item_model import Batch
 
 # A Newton step moves no parameter further than this, in units of `Form.unit`.
@@ -16,34 +16,35 @@ _RIDGE = 1e-8  # on the information, which may be singular
 _IMPROPER = 1e-12
 
 
-@kernel
 def _solve(information: np.ndarray, gradient: np.ndarray, free: np.ndarray) -> np.ndarray:
     """Return each item's Newton step in its `free` parameters.
 
     The matrices are small and positive definite, so elimination needs no pivoting, and takes less
     time than a call of LAPACK.
     """
-    n_items, size = gradient.shape
-    steps, matrix = np.empty((n_items, size)), np.empty((size, size))
-    for item in range(n_items):
-        for i in range(size):
-            steps[item, i] = gradient[item, i] if free[item, i] else 0.0
-            for j in range(size):
-                both = free[item, i] and free[item, j]
-                matrix[i, j] = information[item, i, j] if both else 0.0
-            matrix[i, i] += _RIDGE
-        for i in range(size):
-            matrix[i, i] = max(matrix[i, i], _RIDGE)  # as it is but for rounding
-            for below in range(i + 1, size):
-                factor = matrix[below, i] / matrix[i, i]
-                steps[item, below] -= factor * steps[item, i]
-                for j in range(i + 1, size):
-                    matrix[below, j] -= factor * matrix[i, j]
-        for i in range(size - 1, -1, -1):
-            for j in range(i + 1, size):
-                steps[item, i] -= matrix[i, j] * steps[item, j]
-            steps[item, i] /= matrix[i, i]
+    steps = np.ascontiguousarray(np.where(free, gradient, 0.0))
+    _eliminate(information.copy(), np.ascontiguousarray(free), steps)
     return steps
+
+
+@filler
+def _eliminate(matrices: np.ndarray, free: np.ndarray, steps: np.ndarray) -> None:
+    """Solve for `steps` in place by Gauss-Jordan elimination, which overwrites the `matrices`."""
+    size = steps.shape[1]
+    for item in range(len(steps)):
+        for i in range(size):
+            if free[item, i]:
+                pivot = matrices[item, i, i]  # which only rounding makes negative
+                scale = 1 / (_RIDGE + (pivot if pivot > 0 else 0.0))
+                for row in range(size):
+                    if free[item, row] and row != i:
+                        factor = matrices[item, row, i] * scale
+                        steps[item, row] -= factor * steps[item, i]
+                        for j in range(i + 1, size):
+                            matrices[item, row, j] -= factor * matrices[item, i, j]
+                steps[item, i] *= scale
+                for j in range(i + 1, size):
+                    matrices[item, i, j] *= scale
 
 
 class Penalty(NamedTuple):
@@ -134,7 +135,7 @@ class Form:
             pull = penalty.precision @ (parameters - penalty.centre)[:, :, None]
             gradient, information = gradient - pull[:, :, 0], information + penalty.precision
         free = self.free & np.where(gradient > 0, parameters < self.upper, parameters > self.lower)
-        step = _solve(*map(np.ascontiguousarray, (information, gradient, free)))
+        step = _solve(information, gradient, free)
         rows = (np.abs(step) @ self.caution > 1).nonzero()[0]
         if len(rows):
             longest = np.abs(step / self.unit).max(axis=1, keepdims=True)

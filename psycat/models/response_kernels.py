@@ -8,12 +8,19 @@ MISSING = -1
 INVALID = -2
 
 
-@filler
 def encode_answers(values: np.ndarray, highest: int, codes: np.ndarray) -> bool:
     """Fill `codes` with scores up to `highest`, MISSING (for nan) or INVALID.
 
     Returns whether all are valid.
     """
+    if values.dtype == np.int8 and values.view(np.uint8).max(initial=0) <= highest:
+        codes[:] = values  # as simulated answers are, which thus wait for no compiler
+        return True
+    return _encode(values, highest, codes)
+
+
+@filler
+def _encode(values: np.ndarray, highest: int, codes: np.ndarray) -> bool:
     faults = 0
     if highest == 1:  # comparisons alone are several times as fast as conversions
         for cell in range(len(values)):

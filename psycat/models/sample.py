@@ -4,19 +4,20 @@
 
 import dataclasses
 import functools
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from . import sample_kernels as kernels
 
 # The least score that a sum takes in.
 ANSWERED, RIGHT = 0, 1
 
-_FEW_ROWS = 16  # enough for a sum that all share to pay
 _BLOCK_CELLS = 2_000_000
 
 
@@ -128,8 +129,8 @@ class Sample(BaseSample):
     ) -> "Sample":
         """Merge equal rows, and leave out those with no answer or no weight."""
         answers = np.require(answers, np.int8, ["C", "W"])
-        firsts, sets = kernels.find_equal_rows(answers, _multipliers(answers.shape[1]))
-        distinct = answers[firsts] if len(firsts) < len(answers) else answers.copy()
+        members, sets = _find_equal_rows(answers)
+        distinct = answers.take(members, axis=0) if len(members) < len(answers) else answers.copy()
         totals = variances = np.bincount(sets, weights).astype(float)
         if sampling and weights is not None:
             variances = np.bincount(sets, weights**2)
@@ -149,20 +150,19 @@ class Sample(BaseSample):
         return bool(self.answers.min() >= 0)
 
     def sum_by_row(self, values: np.ndarray, least: int) -> np.ndarray:
-        return kernels.sum_by_row(self.answers, values, least)
+        sums = np.empty(len(self.answers))
+        kernels.sum_by_row(self.answers, values, least, sums)
+        return sums
 
     def sum_by_item(self, values: np.ndarray, least: int) -> np.ndarray:
-        return kernels.sum_by_item(self.answers, values, least)
+        sums = np.zeros(self.n_items)
+        kernels.sum_by_item(self.answers, values, least, sums)
+        return sums
 
     def terms(self, n_levels: int, most_nodes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        n_rows, alike = len(self.answers), n_levels == 1 and self.complete
-        codes = kernels.transposed_levels(self.answers[: _FEW_ROWS if alike else None], n_levels)
+        codes = kernels.transposed_levels(self.answers, n_levels)
         most_nodes = min(max(most_nodes, self.n_items), self.answers.size)
-        starts, terms, pairs = kernels.share_sums(codes, n_levels, most_nodes)
-        if alike:  # every row is the same sum
-            terms = np.tile(terms[: starts[1]], n_rows)
-            starts = np.arange(n_rows + 1, dtype=np.uint64) * starts[1]
-        return starts, terms, pairs
+        return kernels.share_sums(codes, n_levels, most_nodes)
 
     def take(self, items: np.ndarray) -> Self:
         if items.all():
@@ -287,6 +287,25 @@ def _ranks(lengths: np.ndarray) -> np.ndarray:
     return np.arange(starts[-1]) - starts[:-1].repeat(lengths)
 
 
+def _find_equal_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return one row of each set of equal rows, and the set of each row, by first appearance."""
+    n_words, rest = divmod(rows.shape[1], 4)
+    parts = rows[:, : 4 * n_words].view(np.uint32), rows[:, 4 * n_words :].view(np.uint8)
+    for seed in itertools.count():  # again only if unequal rows had the same 64-bit hash
+        multipliers = _multipliers(n_words + rest, seed)
+        hashes = np.einsum(
+            "ij,j->i", parts[0], multipliers[:n_words]
+        )  # which casts in small buffers
+        for column, multiplier in zip(parts[1].T, multipliers[n_words:], strict=True):
+            hashes += column.astype(np.uint64) * multiplier
+        sets, distinct = pd.factorize(hashes)
+        members = np.empty(len(distinct), np.intp)
+        members[sets] = np.arange(len(sets))
+        if len(members) == len(rows) or np.array_equal(rows.take(members[sets], axis=0), rows):
+            break
+    return members, sets
+
+
 @functools.lru_cache(8)
-def _multipliers(n: int) -> np.ndarray:
-    return np.random.default_rng(0).integers(1 << 31, size=n, dtype=np.int32) | 1
+def _multipliers(n: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).integers(1 << 64, size=n, dtype=np.uint64)

@@ -2,75 +2,30 @@
 
 import numpy as np
 
-from .._compiled.jit import filler, kernel
+from .._compiled.jit import filler, jit, kernel
 
 _PRICE = 3.0  # of a shared node, in terms
 # Two columns are joined through a table with a cell for each pair of their codes.
 _LARGEST_PAIR_TABLE = 1 << 18
 
 
-def find_equal_rows(rows: np.ndarray, multipliers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the first row of each set of equal rows, and the set of each row.
-
-    `multipliers` holds an odd 31-bit number for each column, for hashing.
-    """
-    slots = np.full(2 << (len(rows) - 1).bit_length(), -1, np.int64)
-    firsts, sets = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
-    return firsts[: _hash_rows(rows, multipliers, slots, firsts, sets)], sets
-
-
 @filler
-def _hash_rows(
-    rows: np.ndarray,
-    multipliers: np.ndarray,
-    slots: np.ndarray,
-    firsts: np.ndarray,
-    sets: np.ndarray,
-) -> int:
-    n_rows, n_columns = rows.shape
-    n_slots, n_sets = len(slots), 0
-    for row in range(n_rows):
-        total = np.int64(0)
-        for column in range(n_columns):
-            total += np.int64(rows[row, column]) * np.int64(multipliers[column])
-        slot = (total ^ (total >> 13)) & (n_slots - 1)
-        while slots[slot] >= 0:
-            other = firsts[slots[slot]]
-            column = 0
-            while column < n_columns and rows[row, column] == rows[other, column]:
-                column += 1
-            if column == n_columns:
-                break
-            slot = (slot + 1) & (n_slots - 1)
-        if slots[slot] < 0:
-            slots[slot] = n_sets
-            firsts[n_sets] = row
-            n_sets += 1
-        sets[row] = slots[slot]
-    return n_sets
-
-
-@kernel
-def sum_by_item(answers: np.ndarray, values: np.ndarray, least: int) -> np.ndarray:
-    """Return for each item the sum of `values` over the rows with an answer of `least` or more."""
-    sums = np.zeros(answers.shape[1])
+def sum_by_item(answers: np.ndarray, values: np.ndarray, least: int, sums: np.ndarray) -> None:
+    """Add to each item's sum the `values` of the rows with an answer of `least` or more."""
     for row in range(answers.shape[0]):
         value = values[row]
         for item in range(answers.shape[1]):
             sums[item] += value if answers[row, item] >= least else 0.0
-    return sums
 
 
-@kernel
-def sum_by_row(answers: np.ndarray, values: np.ndarray, least: int) -> np.ndarray:
-    """Return for each row the sum of `values` over the items with an answer of `least` or more."""
-    sums = np.empty(answers.shape[0])
+@jit(_nrt=False)  # a filler whose sums may be reordered, and so run in vectors
+def sum_by_row(answers: np.ndarray, values: np.ndarray, least: int, sums: np.ndarray) -> None:
+    """Write for each row the sum of `values` over the items with an answer of `least` or more."""
     for row in range(answers.shape[0]):
         total = 0.0
         for item in range(answers.shape[1]):
             total += values[item] if answers[row, item] >= least else 0.0
         sums[row] = total
-    return sums
 
 
 @kernel

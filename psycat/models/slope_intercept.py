@@ -173,9 +173,10 @@ class DivideByTotal(SlopeIntercept):
         self, parameters: np.ndarray, nodes: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
         """Return the odds of the scores from 1, their total with score 0's, and a log divisor."""
-        m, both = self.n_categories - 1, self.coefficients(parameters)[:, :, None]
-        logits = both[:, m:] * nodes
-        logits += both[:, :m]
+        m, lines = self.n_categories - 1, self.coefficients(parameters)
+        if m > 1:  # a row for each item and score
+            lines = lines.reshape(-1, 2, m).transpose(0, 2, 1).reshape(-1, 2)
+        logits = lines.dot(_powers(nodes).T[:2]).reshape(len(parameters), m, len(nodes))
         if logits.max() < 300:
             odds = np.exp(logits, out=logits)
             return odds, 1 + (odds[:, 0] if m == 1 else odds.sum(axis=1)), 0.0
@@ -214,10 +215,10 @@ class DivideByTotal(SlopeIntercept):
         p, total, _ = self._odds(parameters, states)
         p /= total[:, None]
         expected = p * counts[:, None, -n_nodes:]
-        moments = (expected.reshape(-1, n_nodes) @ powers).reshape(n_items, -1, 3)
+        moments = expected.reshape(-1, n_nodes).dot(powers).reshape(n_items, -1, 3)
         gradient = counts[:, :-n_nodes] - moments.transpose(0, 2, 1)[:, :2].reshape(n_items, -1)
         covariances = (expected[:, :, None] * (self._eye - p[:, None])).reshape(-1, n_nodes)
-        information = (covariances @ powers).reshape(n_items, -1)[:, self._places]
+        information = covariances.dot(powers).reshape(n_items, -1)[:, self._places]
         if self.n_categories == 2:
             return gradient, information
         return gradient @ self._expand.T, self._expand @ information @ self._expand.T
@@ -379,8 +380,8 @@ class Asymptotes(SlopeIntercept):
 
 def _powers(nodes: np.ndarray) -> np.ndarray:
     """Return nodes x (1, theta, theta squared)."""
-    powers = np.ones((3, len(nodes)))
-    powers[1], powers[2] = nodes, nodes * nodes
+    powers = np.empty((3, len(nodes)))
+    powers[0], powers[1], powers[2] = 1.0, nodes, nodes * nodes
     return powers.T
 
 

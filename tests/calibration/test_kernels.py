@@ -10,6 +10,8 @@ from psycat.calibration import m_step_kernels as em_items
 from psycat.calibration import shared_sums as tables
 from psycat.calibration.diagnostic_items import FLOOR, DiagnosticItems
 from psycat.calibration.expectation import Expectations
+from psycat.calibration.sufficient import expect_by_statistic
+from psycat.models import sample as samples
 from psycat.models.diagnosis import Diagnosis
 from psycat.models.patterns import Patterns, to_alpha
 from psycat.models.reduced_patterns import expand, table_starts
@@ -35,11 +37,34 @@ def random_answers(rng, n_rows, n_items):
 @seeded
 @seeds
 def test_equal_rows_are_merged(seed):
-    answers = random_answers(np.random.default_rng(seed), 60, 4)
+    answers = random_answers(np.random.default_rng(seed), 60, 1 + seed % 10)
     sample = Sample.merge(answers)
     rows, counts = np.unique(answers, axis=0, return_counts=True)
     assert sorted(np.c_[sample.answers, sample.weights].tolist()) == np.c_[rows, counts].tolist()
     assert sample.counts.tolist() == [(answers > least).sum(axis=0).tolist() for least in (0, -1)]
+
+
+def test_rows_with_the_same_hash_are_not_merged(monkeypatch):
+    usual = samples._multipliers
+    monkeypatch.setattr(samples, "_multipliers", lambda n, seed: usual(n, seed) * np.uint64(seed))
+    sample = Sample.merge(np.eye(5, dtype=np.int8)[[3, 0, 3, 4]])
+    assert sample.answers.argmax(axis=1).tolist() == [3, 0, 4]
+    assert sample.weights.tolist() == [2, 1, 1]
+
+
+@pytest.mark.parametrize("n_items", [1, 20, 300, 20_000])
+@pytest.mark.parametrize("n_nodes", [16, 48, 304])
+def test_the_e_step_by_a_sufficient_statistic_matches_dense_sums(n_items, n_nodes):
+    rng = np.random.default_rng(n_items)
+    nodes, weights = np.linspace(-5, 8, n_nodes), rng.random(2000)
+    statistics = rng.uniform(0, 2 * n_items, 2000)
+    common = -n_items * np.logaddexp(0, 2 * nodes - 1) - nodes**2 / 2
+    loglik, mass, means = expect_by_statistic(statistics, weights, common, nodes)
+    logs = np.outer(statistics, nodes) + common
+    weighted = softmax(logs, axis=1) * weights[:, None]
+    assert loglik == pytest.approx(weights @ logsumexp(logs, axis=1), rel=1e-12)
+    np.testing.assert_allclose(mass, weighted.sum(axis=0), rtol=1e-9, atol=1e-12)
+    np.testing.assert_allclose(means, weighted @ nodes, rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("way", ["products", "logs", "subsets"])
