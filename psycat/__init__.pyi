@@ -45,7 +45,7 @@ from .diagnostics.mantel import mantel_haenszel as mantel_haenszel
 from .diagnostics.persons import person_fit as person_fit
 from .diagnostics.plausible import plausible_values as plausible_values
 from .diagnostics.scales import CutScoreAccuracy as CutScoreAccuracy
-from .diagnostics.scales import ScoreScale as ScoreScale
+from .diagnostics.scales import cut_score_accuracy as cut_score_accuracy
 from .io import read_bank as read_bank
 from .io import read_items as read_items
 from .io import read_q as read_q
@@ -58,6 +58,7 @@ from .models.populations import HigherOrder as HigherOrder
 from .models.populations import Independent as Independent
 from .models.populations import MultivariateNormal as MultivariateNormal
 from .models.populations import Saturated as Saturated
+from .models.score_scale import ScoreScale as ScoreScale
 from .plot.technical_report import technical_report as technical_report
 from .scoring.posteriors import Posteriors as Posteriors
 from .scoring.score import score as score

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import psycat
 from psycat.cli import main
@@ -132,8 +133,12 @@ def test_pupils_get_scale_scores_and_levels():
     run(f"score {options} --out s.csv")
     run(f"score {options}")
     table = pd.read_csv("s.csv", index_col=0)
-    assert table.loc["ann", ["scale_score", "scale_se", "level"]].tolist() == [647, 65, "High"]
-    assert table.loc["bo", ["scale_score", "level"]].isna().all()
+    assert table.loc["ann", ["scale_score", "scale_se", "scale_level"]].tolist() == [
+        647,
+        65,
+        "High",
+    ]
+    assert table.loc["bo", ["scale_score", "scale_level"]].isna().all()
     run(f"report {options} --out pages")
     page = Path("pages/examinees/ann.html").read_text(encoding="utf-8")
     assert "About 647" in page
@@ -142,6 +147,76 @@ def test_pupils_get_scale_scores_and_levels():
     without = psycat.AdaptiveTest(psycat.random_bank(2, 6, rng=0))
     with pytest.raises(ValueError, match="needs a model of ability"):
         psycat.report_page(without, scale=psycat.ScoreScale(100, 500))
+
+
+def test_a_programme_declares_its_scale_once():
+    truth = psycat.random_bank(n_items=12, model="2pl", rng=0)
+    y, _ = psycat.generate_responses(truth, 500, rng=0)
+    psycat.write_table(y.iloc[:, :9], "first.csv")
+    psycat.write_table(y, "second.csv")
+    run("calibrate first.csv --irt 2pl --scale 500 100 --cut pass=480 --out first.json")
+    run("calibrate second.csv --fixed first.json --out second.json --report fit.html")
+    first, second = map(psycat.ItemBank.load, ["first.json", "second.json"])
+    assert second.scale == first.scale
+    assert first.scale.cuts == {"pass": 480}
+    assert "pass" in Path("fit.html").read_text(encoding="utf-8")
+
+    run("score second.json second.csv --out s.csv")
+    table = pd.read_csv("s.csv")
+    assert table["scale_score"].tolist() == first.scale(table["theta"]).tolist()
+    assert ((table["scale_level"] == "pass") == (table["scale_score"] >= 480)).all()
+    run("score second.json second.csv --cut high=600 --out t.csv")  # on the bank's scale
+    assert ((pd.read_csv("t.csv")["scale_level"] == "high") == (table["scale_score"] >= 600)).all()
+
+    test = psycat.AdaptiveTest(second, length=3)
+    while (item := test.next_item()) is not None:
+        test.answer(item, 1)
+    score = f"{first.scale(test.report().theta):g}"
+    assert f"Scale score {score}," in str(test.report())
+    assert f"About {score}" in psycat.report_page(test)
+    assert f"{psycat.io.score_table({'ann': test}).at['ann', 'scale_score']:g}" == score
+    other = psycat.AdaptiveTest(second.with_scale(None), length=3)
+    with pytest.raises(ValueError, match="different scales"):
+        psycat.write_reports({"ann": test, "bo": other}, "pages")
+
+
+def test_a_scale_follows_its_abilities():
+    scale = psycat.ScoreScale(np.int64(100), 500, {"b": 600, "a": 450}, limits=[200, 800])
+    plain = psycat.random_bank(n_items=12, model="2pl", rng=0)
+    bank, y = plain.with_scale(scale), psycat.generate_responses(plain, 50, rng=0)[0]
+    bank.save("bank.json")
+    assert psycat.ItemBank.load("bank.json").scale == scale
+    assert bank != plain == bank.with_scale(None)
+    assert psycat.ItemBank.concat([bank.drop("I1"), plain.subset(["I1"])]).scale == scale
+    assert bank.with_irt(a=1, b=0).scale is None  # those are other abilities
+
+    moved = psycat.ItemBank.irt(plain.a / 2, 2 * plain.b + 1, theta_mean=1, theta_sd=2)
+    wanted = psycat.score(bank, y)["scale_score"].to_numpy()
+    for linked in (psycat.link(moved, bank).bank, psycat.link(bank, moved).bank):
+        assert psycat.score(linked, y)["scale_score"].to_numpy() == pytest.approx(wanted, abs=1)
+    psycat.simulate(bank, 5, length=3, rng=0).to_netcdf("run.nc")
+    with pytest.raises(ValueError, match="must be a ScoreScale"):
+        plain.with_scale((100, 500))
+
+
+def test_a_researcher_traces_every_level_of_an_attribute():
+    bank = psycat.random_bank(2, 24, levels={"A1": 3}, rng=0)
+    stop = psycat.PosteriorThreshold(0.9)
+    run = psycat.simulate(bank, 40, stop=stop, steps=True, rng=0).isel(examinee=[3])
+    given = run["administered"].values[0]
+    answers = dict(zip(bank.items[given[given >= 0]], run["correct"].values[0], strict=False))
+    by_step = run["step_level_probability"].values[0]
+    two = psycat.score(bank, dict(list(answers.items())[:2]))
+    assert by_step[1] == pytest.approx(two["level_probability"].values[0])
+    assert by_step[-1] == pytest.approx(run["level_probability"].values[0])
+
+    test = psycat.AdaptiveTest(bank, stop=stop)
+    while (item := test.next_item()) is not None:
+        test.answer(item, answers[item])
+    for source in (run, test):
+        lines = psycat.plot.mastery_trace(source, ax=Figure().subplots()).get_lines()[:3]
+        assert [line.get_label()[:6] for line in lines] == ["A1 ≥ 1", "A1 ≥ 2", "A2 ≥ 1"]
+        assert lines[0].get_ydata() == pytest.approx(1 - by_step[: len(answers), 0, 0])
 
 
 @pytest.mark.parametrize("rows", ["Out of,1,1\nMax,1,0", "Max,1,0\nPoints possible,1,1"])

@@ -62,7 +62,7 @@ def _(n):
     scale = psycat.ScoreScale.standardised(form(), cuts={"pass": 480})
     responses = answers(n, form())
     scores = psycat.score(form(), responses)
-    return lambda: (scale.report(scores), scale.accuracy(form(), responses))
+    return lambda: (scale.report(scores), psycat.cut_score_accuracy(form(), responses, scale))
 
 
 @by_items("link", usual=300)

@@ -145,10 +145,11 @@ def blank_ability(
         shares = counts[item, : sizes[item]] / (counts[item].sum() or 1) + FLOOR
         names[item] = "2pl" if len(shares) == 2 else "gpcm"
         parameters[item, : len(shares)] = FLAT_SLOPE, *(-np.diff(np.log(shares)) / FLAT_SLOPE)
-    prior = (fixed.ability.mean, fixed.ability.sd) if fixed else (0.0, 1.0)
     own = {name: own[name] for name in own if name in names}
-    return Ability(
-        names, parameters, sizes, *prior, own, fixed.ability.scale_error if fixed else None
+    if fixed is None:
+        return Ability(names, parameters, sizes, own=own)
+    return dataclasses.replace(
+        fixed.ability, models=names, parameters=parameters, n_categories=sizes, own=own
     )
 
 
@@ -241,7 +242,7 @@ def fill_in(blank: Any, used: np.ndarray, estimated: Any, keep_prior: bool) -> A
         order = np.where(used, used.cumsum() - 1, used.sum() + np.arange(len(used)))
         estimated = type(blank).concat([estimated, blank]).take(order)
     if keep_prior:
-        fields = ("mean", "sd") if isinstance(blank, Ability) else ("prior",)
+        fields = ("mean", "sd", "scale") if isinstance(blank, Ability) else ("prior",)
         estimated = dataclasses.replace(
             estimated, **{name: getattr(blank, name) for name in fields}
         )

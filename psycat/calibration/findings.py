@@ -15,10 +15,11 @@ from .._util.types import ByLabel, Label
 from ..diagnostics import classical, mantel
 from ..diagnostics.by_examinee import examinee_rows
 from ..diagnostics.persons import person_fit
-from ..diagnostics.scales import CutScoreAccuracy, ScoreScale
+from ..diagnostics.scales import CutScoreAccuracy, cut_score_accuracy
 from ..diagnostics.significance import adjusted
 from ..models.bank import ItemBank
 from ..models.responses import Responses
+from ..models.score_scale import ScoreScale
 from .ability_view import AbilityView
 from .result import Calibration
 
@@ -120,7 +121,8 @@ def examine(
         _examine_scores(found, codes, choices)
     if scale is not None and scale.cuts and answers is not None:
         found.cuts = found.attempt(
-            "The cut scores are", lambda: scale.accuracy(plain, answers, weights=people.weights)
+            "The cut scores are",
+            lambda: cut_score_accuracy(plain, answers, scale, weights=people.weights),
         )
     found.flags, found.notes = _flags(found), list(dict.fromkeys(found.notes))
     return found

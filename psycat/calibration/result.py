@@ -235,7 +235,7 @@ class Calibration(GroupChecks, FitChecks):
 
         See Also
         --------
-        psycat.ScoreScale.accuracy : The same for levels of ability.
+        psycat.cut_score_accuracy : The same for levels of ability.
 
         Notes
         -----

@@ -19,7 +19,8 @@ from .._util.checks import check_number, name_some
 from .._util.labels import check_unique, label_key
 from .._util.storage import FilePath, atomic_path
 from .._util.types import Label
-from ..diagnostics.scales import ScoreScale
+from ..models.score_scale import ScoreScale
+from ..scoring.results import scale_of
 from .cohort import Tests, by_examinee
 from .report import Report
 from .session import Session
@@ -87,7 +88,7 @@ def _printed(abilities: Sequence[float], scale: ScoreScale | None, plain: str) -
 
 
 def _level(ability: Sequence[float], scale: ScoreScale) -> str:
-    low, level, high = scale.levels[scale._level_of(np.array(ability))]
+    low, level, high = scale.levels[scale.level_codes(np.array(ability))]
     doubt = f", but uncertain: the interval reaches from {low} to {high}"
     return f"level {level}{doubt * (low != high)}"
 
@@ -189,7 +190,9 @@ def report_page(
     >>> "Ann &amp; Bo" in psycat.report_page(test, "Ann & Bo")
     True
     """
-    page = _page(_reports([test])[0], None, name, _check_certainty(certainty), scale)
+    report = _reports([test])[0]
+    scale = scale_of(report.scores) if scale is None else scale
+    page = _page(report, None, name, _check_certainty(certainty), scale)
     return _render("examinee.html", [page], scale, title=title, certainty=certainty)
 
 
@@ -226,7 +229,8 @@ def write_reports(
     certainty : float
         The probability from which a verdict is given.
     scale : ScoreScale, optional
-        Abilities are shown as its scores, with their levels if it has cuts.
+        Abilities are shown as its scores, with their levels if it has cuts. By default, the
+        bank's own.
 
     Returns
     -------
@@ -242,6 +246,10 @@ def write_reports(
     'index.html'
     """
     certainty, reports = _check_certainty(certainty), _reports(tests)
+    if scale is None:
+        scale, *others = [scale_of(report.scores) for report in reports.values()] or [None]
+        if any(other != scale for other in others):
+            raise ValueError("the tests' banks have different scales: choose one with scale=")
     known = {} if names is None else {label_key(key): name for key, name in names.items()}
     pages = [
         _page(r, key, known.get(label_key(key)), certainty, scale) for key, r in reports.items()

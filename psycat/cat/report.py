@@ -198,13 +198,14 @@ class Report:
             lines.append("There is no scored answer, and so no estimate.")
         if self.theta is not None:
             lines.append(f"Ability {self.theta:.2f}, standard error {self.theta_se:.2f}.")
+        if self.theta is not None and "scale_score" in self.scores:
+            score, se, level = (self._value(f"scale_{name}") for name in ("score", "se", "level"))
+            reached = f": level {level}" if level else ""
+            lines.append(f"Scale score {score:g}, standard error {se:g}{reached}.")
         if self.theta is not None and "passed" in self.scores:
-            lines.append(
-                f"Classified {'at or above' if self['passed'] else 'below'} the cut score."
-            )
-            if self.cut is not None:
-                side = "at or above" if self._value("passed") == 1 else "below"
-                lines.append(f"Classified as {side} the cut score of {self.cut:g}.")
+            side = "at or above" if self._value("passed") == 1 else "below"
+            cut = "" if self.cut is None else f" of {self.cut:g}"
+            lines.append(f"Classified as {side} the cut score{cut}.")
         if self.pattern is not None:
             others = self._value("n_modes") - 1
             tie = f", tied with {others} more" if others else ""

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from ._scale import read_cuts, read_scale
+from ._scale import read_cuts
 
 
 def _is_page(arguments: argparse.Namespace) -> bool:
@@ -20,7 +20,7 @@ def check(arguments: argparse.Namespace) -> None:
             if getattr(arguments, name) and not unless:
                 raise ValueError(f"--{name} has no effect without {lacking}")
 
-    refuse(("title", "scale", "cut"), _is_page(arguments), "--report FILE.html")
+    refuse(("title",), _is_page(arguments), "--report FILE.html")
     refuse(("scale", "cut"), arguments.irt or arguments.models or arguments.fixed, "--irt")
     refuse(("clusters", "strata"), arguments.report, "--report")
     read_cuts(arguments)
@@ -29,7 +29,11 @@ def check(arguments: argparse.Namespace) -> None:
 
 
 def write(
-    fit: Any, arguments: argparse.Namespace, design: dict[str, Any], choices: Callable[[], Any]
+    fit: Any,
+    scale: Any,
+    arguments: argparse.Namespace,
+    design: dict[str, Any],
+    choices: Callable[[], Any],
 ) -> None:
     """Write the report; `design` has the clusters and strata, and `choices` reads raw ones."""
     from ..io.write import table_format, write_table
@@ -41,7 +45,6 @@ def write(
         return
     from ..plot.technical_report import technical_report
 
-    scale = read_scale(arguments, fit.bank)
     title = {"title": arguments.title} if arguments.title else {}
     technical_report(fit, arguments.report, choices=choices(), scale=scale, **title, **design)
 

@@ -189,7 +189,7 @@ def _read_only(arguments: argparse.Namespace) -> Any:
     return list(dict.fromkeys(table.ids(table.require("item")).tolist()))
 
 
-def with_scales(bank: Any, arguments: argparse.Namespace) -> Any:
+def with_categories(bank: Any, arguments: argparse.Namespace) -> Any:
     """Return `bank` with the categories that ``--min-score`` and ``--reverse`` declare."""
     lowest = _numbers(arguments.min_score, "--min-score")
     lows = (

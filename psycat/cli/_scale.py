@@ -1,6 +1,7 @@
 """The reporting scale, which several commands share."""
 
 import argparse
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ def add_scale(add: Callable[..., Any]) -> None:
     """Declare the options."""
     text = "report scale scores, with this mean and true SD in the bank's population"
     add("--scale", nargs=2, type=float, metavar=("MEAN", "SD"), help=text)
-    text = "the lowest score of a level, on that scale or else as an ability; repeatable"
+    text = "a level's lowest scale score, or its lowest ability if there is no scale; repeatable"
     add("--cut", metavar="LEVEL=SCORE", action="append", help=text)
 
 
@@ -25,16 +26,16 @@ def read_cuts(arguments: argparse.Namespace) -> dict[str, float]:
     return cuts
 
 
-def read_scale(arguments: argparse.Namespace, bank: Any) -> Any:
-    """Return the `ScoreScale` of the options, or None."""
+def with_scale(bank: Any, arguments: argparse.Namespace) -> Any:
+    """Return `bank` with the scale of the options. Cuts alone are on the scale that it has."""
     if not (arguments.scale or arguments.cut):
-        return None
-    from ..diagnostics.scales import ScoreScale
+        return bank
+    from ..models.score_scale import ScoreScale
 
     if not bank.has_irt:
         raise ValueError("--scale and --cut need a bank with a model of ability")
-    cuts = read_cuts(arguments)
-    if not arguments.scale:
-        return ScoreScale(1, 0, cuts, decimals=None)
-    mean, sd = arguments.scale
-    return ScoreScale.standardised(bank, mean, sd, cuts=cuts, decimals=0 if sd >= 5 else 2)
+    scale = bank.scale or ScoreScale(1, 0, decimals=None)
+    if arguments.scale:
+        mean, sd = arguments.scale
+        scale = ScoreScale.standardised(bank, mean, sd, decimals=0 if sd >= 5 else 2)
+    return bank.with_scale(dataclasses.replace(scale, cuts=read_cuts(arguments)))

@@ -117,10 +117,11 @@ def run(arguments: argparse.Namespace) -> None:
             raise ValueError(f"{error}. In this command, {'; '.join(hints)}") from None
         raise
     bank = fit.bank if facts is None else fit.bank.with_metadata(facts)
+    bank = _scale.with_scale(bank, arguments)
     bank.save(arguments.out)
     if arguments.report:
         _calibration_report.write(
-            fit, arguments, design, functools.partial(_read_choices, arguments, answers)
+            fit, bank.scale, arguments, design, functools.partial(_read_choices, arguments, answers)
         )
     print(f"{fit.summary()}\n\nThe bank is in {arguments.out}")
 

@@ -6,8 +6,8 @@ The examinees are the live tests kept in a record, or the rows of a file of resp
 import argparse
 from pathlib import Path
 
-from ._files import add_reading, read_answers, with_scales
-from ._scale import add_scale, read_scale
+from ._files import add_reading, read_answers, with_categories
+from ._scale import add_scale, with_scale
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
         roster = read_table(arguments.names, usual, what="the names", encoding=arguments.encoding)
         ids = roster.ids(roster.require("id"), unique=True)
         names = dict(zip(ids, roster.ids(roster.require("name"), allow_missing=True), strict=True))
-    bank = with_scales(bank, arguments)
+    bank = with_categories(bank, arguments)
     source = Path(arguments.responses).expanduser().resolve()
     tests = (
         ExposureRecord.open(source, bank)
@@ -47,5 +47,5 @@ def run(arguments: argparse.Namespace) -> None:
         else score(bank, read_answers(arguments, bank=bank), posterior=False)
     )
     options = {"names": names, "title": arguments.title, "certainty": arguments.certainty}
-    options["scale"] = read_scale(arguments, bank)
+    options["scale"] = with_scale(bank, arguments).scale
     print(f"The overview is {write_reports(tests, arguments.out, **options)}")

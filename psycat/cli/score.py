@@ -43,17 +43,13 @@ def run(arguments: argparse.Namespace) -> None:
     has_q = arguments.q or arguments.q_sheet or arguments.skill_separator
     q = _files.read_q(arguments) if has_q else None
     bank = io.read_bank(arguments.bank, q, encoding=arguments.encoding, **options)
-    bank = _files.with_scales(bank, arguments)
+    bank = _scale.with_scale(_files.with_categories(bank, arguments), arguments)
     answers = _files.read_answers(arguments, bank=bank)
     if answers.shape[1:] == (len(bank),) and unlabelled(answers.columns, bank.items):
         answers.columns = bank.items
     chosen = {"estimator": arguments.estimator} if arguments.estimator else {}
-    scale = _scale.read_scale(arguments, bank)
     scores = score(bank, answers, posterior=False, n_jobs=arguments.n_jobs, **chosen)
     table = io.score_table(scores)
-    if scale:
-        names = {"score": "scale_score", "se": "scale_se"}
-        table = table.assign(**scale.report(scores).rename(columns=names).set_axis(table.index))
     if arguments.out:
         io.write_table(table, arguments.out, digits=arguments.digits)
         print(f"The results of {len(table):,} examinees are in {arguments.out}")

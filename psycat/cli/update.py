@@ -27,6 +27,6 @@ def run(arguments: argparse.Namespace) -> None:
     _files.check_outputs([arguments.out], inputs)
     if not arguments.out.lower().endswith(".json"):
         raise ValueError(f"--out names the bank, a .json file, not {arguments.out}")
-    bank = _files.with_scales(ItemBank.load(arguments.bank), arguments)
+    bank = _files.with_categories(ItemBank.load(arguments.bank), arguments)
     update_bank(bank, _files.read_answers(arguments, bank=bank)).save(arguments.out)
     print(f"The new bank is in {arguments.out}")

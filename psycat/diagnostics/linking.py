@@ -143,6 +143,7 @@ def link(
     apart = scores @ gaps(best) / (fixed.n_categories[:, None] - 1)
     table = {"difference": apart @ _WEIGHTS, "rmsd": np.sqrt(apart**2 @ _WEIGHTS)}
     moved = rescale(bank, slope, intercept)
+    moved = moved.with_scale(target.scale or moved.scale)
     return Linking(slope, intercept, moved, pd.DataFrame(table, bank.items[here]))
 
 
@@ -205,7 +206,10 @@ def rescale(bank: ItemBank, slope: float, intercept: float) -> ItemBank:
         order.append(batch.items)
     parameters = stack_parameters(parts)[np.argsort(np.concatenate(order))]
     error = old.scale_error and old.scale_error.rescale(slope, intercept)
-    ability = dataclasses.replace(old, models=models, parameters=parameters, scale_error=error)
+    scale = old.scale and old.scale.rescale(slope, intercept)
+    ability = dataclasses.replace(
+        old, models=models, parameters=parameters, scale_error=error, scale=scale
+    )
     groups = {
         name: group
         if group.theta_mean is None or group.theta_sd is None

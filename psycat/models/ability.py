@@ -15,6 +15,7 @@ from .._util.checks import check_number, plain
 from .._util.types import ByLabel
 from .ability_models import ABILITY_MODELS, GradedResponse
 from .item_model import Batch, ItemModel, batches, join_own, stack_parameters
+from .score_scale import ScoreScale
 
 # Beyond this, a logit has no digits left for the ability.
 MAX_LOGIT = 1e9
@@ -69,6 +70,8 @@ class Ability:
         The user's own models, by name.
     scale_error : ScaleError or None
         That of a pooled estimate.
+    scale : ScoreScale or None
+        That on which abilities are reported.
     """
 
     models: np.ndarray
@@ -78,6 +81,7 @@ class Ability:
     sd: float = 1.0
     own: Mapping[str, ItemModel] = field(default_factory=dict)
     scale_error: ScaleError | None = None
+    scale: ScoreScale | None = None
 
     def __post_init__(self) -> None:
         for array in (self.models, self.parameters, self.n_categories):

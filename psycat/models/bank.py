@@ -24,6 +24,7 @@ from .contents import IN_USE, STANDINGS, Contents, Standing
 from .diagnostic_constructors import DiagnosticConstructors
 from .item_model import ItemModel
 from .patterns import Hierarchy, Patterns
+from .score_scale import ScoreScale
 
 Derived = TypeVar("Derived")
 
@@ -60,8 +61,8 @@ class ItemBank(BankProperties, DiagnosticConstructors):
     def concat(cls, banks: Iterable[ItemBank]) -> ItemBank:
         """Join banks on the same attributes, whatever their item models.
 
-        Items keep their labels, unless all banks have the default 0, 1, 2, ... The priors and
-        the hierarchy are those of the first bank.
+        Items keep their labels, unless all banks have the default 0, 1, 2, ... The priors, the
+        hierarchy and the reporting scale are those of the first bank.
         """
         return cls(*Contents.concat([check_bank(bank).contents for bank in banks]))
 
@@ -94,7 +95,8 @@ class ItemBank(BankProperties, DiagnosticConstructors):
         """Return the bank with a model of ability on the same items.
 
         The arguments are those of :meth:`irt`; or `a` alone is a bank of these items under any
-        models of ability. The prior is that bank's, or else standard normal.
+        models of ability. The prior and the reporting scale are that bank's; otherwise the prior is
+        standard normal, and there is no scale.
         """
         if not isinstance(a, ItemBank):
             ability = check_logistic(self.items, a, b, c, d)
@@ -127,6 +129,26 @@ class ItemBank(BankProperties, DiagnosticConstructors):
             return self.replace(diagnosis=self.diagnosis.with_prior(prior))
         bank = self.replace(ability=_with_moments(self.ability, theta_mean, theta_sd))
         return bank if prior is None else bank.with_prior(prior)
+
+    def with_scale(self, scale: ScoreScale | None) -> ItemBank:
+        """Return the bank with a scale on which its abilities are reported, or without one.
+
+        Scores then have ``scale_score``, ``scale_se`` and any ``scale_level``, and reports show
+        those. The scale stays in the bank's file, and passes to the banks that are cut from it,
+        calibrated with it as ``fixed`` or linked to it.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> scale = psycat.ScoreScale(100, 500, cuts={"pass": 520})
+        >>> bank = psycat.ItemBank.irt(b=[-1, 0, 1]).with_scale(scale)
+        >>> scores = psycat.score(bank, [[1, 1, 0]])
+        >>> scores["scale_score"].item(), scores["scale_level"].item()
+        (532.0, 'pass')
+        """
+        if not isinstance(scale, ScoreScale | None):
+            raise ValueError(f"scale must be a ScoreScale, not a {type(scale).__name__}")
+        return self.replace(ability=dataclasses.replace(self.ability, scale=scale))
 
     def with_hierarchy(self, hierarchy: Hierarchy) -> ItemBank:
         """Return the bank under these (prerequisite, dependent) pairs of attributes.

@@ -67,6 +67,8 @@ def headline(contents: Contents) -> str:
             shown |= {name: name for name in ability.own}
             kind = _tally(np.array([shown[name] for name in ability.models]))
         parts.append(f"{kind}, theta ~ N({ability.mean:.3g}, {ability.sd**2:.3g})")
+        if scale := ability.scale:
+            parts.append(f"reported as {scale.slope:.4g} theta {scale.intercept:+.4g}")
     return "; ".join(parts)
 
 

@@ -26,6 +26,7 @@ from .item_model import MAX_CATEGORIES, ItemModel, find_own
 from .patterns import to_codes
 from .qmatrix import check_q
 from .reduced_patterns import join_tables
+from .score_scale import ScoreScale
 
 VERSION = 2
 
@@ -81,6 +82,8 @@ def from_document(document: Any, source: object, models: Iterable[ItemModel] = (
             if error := document["irt"].get("scale_error"):
                 numbers = (check_number(error[name], name) for name in ScaleError._fields)
                 ability = dataclasses.replace(ability, scale_error=ScaleError(*numbers))
+            if scale := document["irt"].get("scale"):
+                ability = dataclasses.replace(ability, scale=ScoreScale(**scale))
         metadata = pd.DataFrame(index=items)
         for column in document["metadata"]:
             metadata[column["name"]] = _column_from_json(column).set_axis(items)
@@ -206,6 +209,8 @@ def _ability_to_json(ability: Ability) -> dict[str, Any]:
         }
     if ability.scale_error:
         part["scale_error"] = ability.scale_error._asdict()
+    if ability.scale:
+        part["scale"] = dataclasses.asdict(ability.scale)
     return part | {"theta_mean": ability.mean, "theta_sd": ability.sd}
 
 

@@ -15,6 +15,7 @@ from .contents import IN_USE, Contents
 from .diagnosis import Diagnosis
 from .diagnostic_models import IDEAL, WEIGHTED_IDEAL
 from .responses import unknown_items
+from .score_scale import ScoreScale
 
 
 class BankProperties:
@@ -192,6 +193,11 @@ class BankProperties:
     def groups(self) -> pd.Index:
         """The groups of examinees for which the bank holds priors."""
         return pd.Index(list(self.contents.groups), name="group")
+
+    @property
+    def scale(self) -> ScoreScale | None:
+        """The scale on which abilities are reported, if the bank has one."""
+        return self.contents.ability.scale if self.contents.ability else None
 
     @property
     def notes(self) -> tuple[str, ...]:

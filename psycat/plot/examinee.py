@@ -105,7 +105,7 @@ def mastery_trace(
     -------
     matplotlib.axes.Axes
         Under the step numbers, + and − mark right and wrong answers, or numbers give the
-        scores. For an attribute with levels, the line is that of the highest.
+        scores. An attribute with levels has a line for the probability of reaching each.
 
     See Also
     --------
@@ -120,14 +120,20 @@ def mastery_trace(
     """
     one = _taken(_one(run, examinee, "step_mastery"))
     ax = get_axes(ax)
+    levelled = "step_level_probability" in one
     for position, name in enumerate(one.indexes["attribute"]):
-        label = literal(name)
-        if "true_alpha" in one:
-            label += f" (truly {one['true_alpha'].to_numpy()[position]})"
-        values = one["step_mastery"].isel(attribute=position)
-        ax.plot(one["step"], values, label=label, **series_style(position))
+        own, look = one.isel(attribute=position), series_style(position)
+        truly = f" (truly {own['true_alpha'].item()})" if "true_alpha" in own else ""
+        if not levelled:
+            ax.plot(one["step"], own["step_mastery"], label=literal(name) + truly, **look)
+            continue
+        reached = own["step_level_probability"].to_numpy()[:, ::-1].cumsum(axis=1)[:, ::-1]
+        for level in np.flatnonzero(reached.any(axis=0))[1:]:  # others may have more levels
+            look["linestyle"] = series_style(level - 1)["linestyle"]
+            label = f"{literal(name)} ≥ {level}{truly}"
+            ax.plot(one["step"], reached[:, level], label=label, **look)
     ax.axhline(0.5, **GUIDE)
-    what = "the highest level" if "level" in one.coords else "mastery"
+    what = "reaching the level" if levelled else "mastery"
     ax.set(ylim=(-0.03, 1.03), ylabel=f"Probability of {what}")
     _label_steps(ax, one)
     side_legend(ax)

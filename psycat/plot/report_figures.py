@@ -11,8 +11,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..diagnostics.scales import ScoreScale
 from ..models.bank import ItemBank
+from ..models.score_scale import ScoreScale
 from .style import COLORS, GREY, GUIDE, literal, series_style
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

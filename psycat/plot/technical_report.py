@@ -14,7 +14,7 @@ from .._util.types import ByLabel, Label
 from ..calibration import Calibration, findings
 from ..calibration.findings import Findings, ModelFindings
 from ..calibration.summary import describe_fit
-from ..diagnostics.scales import ScoreScale
+from ..models.score_scale import ScoreScale
 from . import report_figures
 from .calibration import dif
 from .items import item_probabilities
@@ -69,7 +69,7 @@ def technical_report(
         The raw choices that were scored, examinees x items, for the analysis of distractors.
         Polytomous items may be left out.
     scale : ScoreScale, optional
-        The reporting scale, and its cut scores.
+        The reporting scale, and its cut scores; by default that of ``fit.bank``.
     clusters, strata : Series or array_like, optional
         As in :meth:`psycat.calibration.Calibration.standard_errors`.
 
@@ -92,6 +92,7 @@ def technical_report(
     """
     if not isinstance(fit, Calibration):
         raise ValueError(f"the report needs the result of calibrate, not a {type(fit).__name__}")
+    scale = fit.bank.scale if scale is None else scale
     with atomic_path(path) as temporary:
         found = findings.examine(fit, choices, scale, clusters, strata)
         loader = jinja2.PackageLoader("psycat.plot")

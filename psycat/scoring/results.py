@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
+import json
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..models.bank import ItemBank
+from ..models.score_scale import ScoreScale
 from .packing import count_patterns
 
 if TYPE_CHECKING:
@@ -39,6 +42,9 @@ VARIABLES = {
     "theta_se": Variable(
         (), float, "its standard error; of the EAP, the posterior standard deviation"
     ),
+    "scale_score": Variable((), float, "theta on the bank's reporting scale"),
+    "scale_se": Variable((), float, "theta_se on that scale"),
+    "scale_level": Variable((), object, "the level of achievement that scale_score reaches"),
     "passed": Variable((), np.int8, "1 if classified at or above the cut score, and 0 if below"),
     "n_answered": Variable((), np.int32, "number of answers"),
     "administered": Variable(("step",), np.int32, "position in bank.items; -1 after the end"),
@@ -49,6 +55,9 @@ VARIABLES = {
     "true_theta": Variable((), float, "true ability"),
     "step_alpha": Variable(("step", "attribute"), np.int8, "alpha after each step"),
     "step_mastery": Variable(("step", "attribute"), float, "mastery after each step"),
+    "step_level_probability": Variable(
+        ("step", "attribute", "level"), float, "level_probability after each step"
+    ),
     "step_theta": Variable(("step",), float, "theta after each step"),
     "step_theta_se": Variable(("step",), float, "theta_se after each step"),
 }
@@ -94,6 +103,10 @@ def to_dataset(bank: ItemBank, arrays: dict[str, np.ndarray], examinees: pd.Inde
     """Return `arrays` with their dimensions, labels and descriptions."""
     import xarray as xr  # a third of a second, which select need not pay
 
+    attrs = {}
+    if "theta" in arrays and (scale := bank.scale):
+        arrays = arrays | scale.variables(arrays["theta"], arrays["theta_se"])
+        attrs["scale"] = json.dumps(dataclasses.asdict(scale))  # as text, which netCDF can hold
     variables = {
         name: (("examinee", *dims), arrays[name], {"description": description})
         for name, (dims, _, description) in VARIABLES.items()
@@ -115,7 +128,12 @@ def to_dataset(bank: ItemBank, arrays: dict[str, np.ndarray], examinees: pd.Inde
         coords["max_score"] = "item", bank.n_categories - 1
         if bank.has_diagnosis:
             coords["n_required"] = "item", np.count_nonzero(bank.diagnosis.required, axis=1)
-    return xr.Dataset(variables, coords)
+    return xr.Dataset(variables, coords, attrs)
+
+
+def scale_of(result: xr.Dataset) -> ScoreScale | None:
+    """Return the reporting scale of the bank that gave `result`, if it has one."""
+    return ScoreScale(**json.loads(result.attrs["scale"])) if "scale" in result.attrs else None
 
 
 def _plain(labels: pd.Index, name: str) -> pd.Index:

@@ -182,7 +182,7 @@ class _Run:
                 )
                 own = estimate(self.design.estimator, self.design.bank, *so_far, finite=True)
                 history.append(likelihood.estimates() | own)
-            for name in history[0].keys() & {"alpha", "mastery", "theta", "theta_se"}:
+            for name in (name for name in history[0] if f"step_{name}" in VARIABLES):
                 found[f"step_{name}"] = np.stack([each[name] for each in history], axis=1)
         else:
             likelihood.add(given, scores)

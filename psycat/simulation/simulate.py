@@ -71,7 +71,8 @@ def simulate(
         Your function of an :class:`Attempt`, which may change each score as the item is given.
     steps : bool
         Whether to keep the estimates after each step, as ``step_alpha``, ``step_mastery``,
-        ``step_theta`` and ``step_theta_se``. After a test's end they keep their last values.
+        ``step_level_probability``, ``step_theta`` and ``step_theta_se``. After a test's end they
+        keep their last values.
     posterior : bool, optional
         As in :func:`score`.
     rng : int or numpy.random.Generator, optional

@@ -47,7 +47,7 @@ def test_the_command_reports_a_wrong_key_first_and_keeps_labels_as_text(tmp_path
     ]
     command += ["--cut", "<i>pass=480", "--out", str(tmp_path / "bank.json")]
     assert main(command) == 1
-    assert "--scale has no effect without --report FILE.html" in capsys.readouterr().err
+    assert "--clusters has no effect without --report" in capsys.readouterr().err
     with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
         assert main([*command, "--report", str(tmp_path / "report.html"), "--title", "<u>"]) == 0
 

@@ -215,11 +215,13 @@ def test_a_scale_states_accuracy_and_consistency_that_come_true():
     once, again = (scale.report(psycat.score(BANK, each)) for each in (first, second))
     assert once.groupby("level", observed=True)["score"].min().tolist() == [30, 45, 60]
     true = scale.levels[np.searchsorted([45, 60], scale(theta), "right")]
-    found = scale.accuracy(BANK, first)
+    found = psycat.cut_score_accuracy(BANK, first, scale)
     assert found.accuracy == pytest.approx((once["level"] == true).mean(), abs=0.01)
     assert found.consistency == pytest.approx((once["level"] == again["level"]).mean(), abs=0.012)
     assert (
-        scale.accuracy(BANK, first[:2000], estimator="wle").by_cut.at["high", "pass"]
+        psycat.cut_score_accuracy(BANK.with_scale(scale), first[:2000], estimator="wle").by_cut.at[
+            "high", "pass"
+        ]
         > found.by_cut.at["high", "pass"]
     )
     wrongly = (once["level"] == "high") & (true != "high")
