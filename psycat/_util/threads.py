@@ -9,7 +9,12 @@ from typing import TypeVar
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_worker = threading.local()
+
+class _Worker(threading.local):
+    abandoned: threading.Event | None = None
+
+
+_worker = _Worker()
 
 
 def abandon_on(event: threading.Event) -> None:
@@ -19,7 +24,7 @@ def abandon_on(event: threading.Event) -> None:
 
 def check_interrupt() -> None:
     """End a long task of :func:`thread_map` whose caller has gone, as after Ctrl-C."""
-    if getattr(_worker, "abandoned", None) and _worker.abandoned.is_set():
+    if _worker.abandoned and _worker.abandoned.is_set():
         raise CancelledError
 
 

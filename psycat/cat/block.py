@@ -176,7 +176,7 @@ class Block:
 
         Always taking the first would favour non-mastery, and so DINA items over DINO ones.
         """
-        if ties == "first":
+        if ties == "first" or (self.n == 1 and not self.patterns.first_is_tied()):
             return self.patterns.mode()
         if self.mode_chance is not None:
             chance = self.packing.pack("mode chance", self.mode_chance[:, None])

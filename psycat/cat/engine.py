@@ -232,7 +232,7 @@ class Design:
             picks[block.packing.flat(block.available[:, first].copy())] = (
                 first  # where it is allowed
             )
-        if (picks[0] if block.n == 1 else picks.min()) < 0:
+        if picks[picks.argmin()] < 0:  # sooner than min()
             if self.feasibility:
                 self.feasibility.complete(block, picks, counts)
             stuck, capped = picks < 0, block.packing.unpack(block.available).any(axis=1)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._util.checks import Seed
+from .._util.settings import Setting
 from .._util.types import Answers
 from ..models.answers import check_answers
 from ..models.bank import ItemBank, check_bank
@@ -22,6 +23,8 @@ from .exposure import NO_COUNTS, Counts, OwnExposure
 from .record import ExposureRecord, check_record
 from .rules import Method
 
+DESIGNS_KEPT = 16  # with each bank
+_UNCHANGING = (type(None), str, int, float, Setting)
 _FIRST = np.zeros(1, np.int64)
 
 
@@ -202,7 +205,9 @@ def information(
     if is_one_examinee(responses):
         found = {n: _values(d, _block_of_one(d, responses, rng))[0] for n, d in designs.items()}
         if several:
-            return pd.DataFrame(found, bank.items).rename_axis(columns="method")
+            table = pd.DataFrame(found, bank.items)
+            table.columns.name = "method"
+            return table
         return pd.Series(*found.values(), bank.items, name=next(iter(found)))
 
     codes, examinees, _ = check_responses(responses, bank.items, bank.coding)
@@ -242,20 +247,21 @@ def item_labels(bank: ItemBank) -> list[Any]:
 
 
 def _design_of(bank: ItemBank, method: Method, settings: Mapping[str, Any]) -> Design:
-    """Return the design, which the bank keeps if it is only a rule's name and a length."""
-    length = settings.get("length")
-    by_name = method is None or type(method) is str
-    # True and 1.0 equal 1 as keys, and are no lengths.
-    only_length = len(settings) == 1 and type(length) is int
-    if not by_name or (settings and not only_length):
-        return Design.of(bank, method, settings)
-    known = check_bank(bank).derived(_plain_designs)
-    if (method, length) not in known:
-        known[method, length] = Design.of(bank, method, settings)
-    return known[method, length]
+    """Return the design, which the bank keeps for the next call if no part of it can change."""
+    parts = method, *settings.values()
+    # By identity, since True and 1.0 equal 1 and are no lengths.
+    kept, key = check_bank(bank).derived(_no_designs), (*settings, *map(id, parts))
+    if known := kept.get(key):
+        return known[0]
+    design = Design.of(bank, method, settings)
+    if all(isinstance(part, _UNCHANGING) for part in parts):
+        if len(kept) >= DESIGNS_KEPT:
+            kept.clear()
+        kept[key] = design, parts  # which keeps their ids from being used again
+    return design
 
 
-def _plain_designs(bank: ItemBank) -> dict[tuple[Any, Any], Design]:
+def _no_designs(bank: ItemBank) -> dict[tuple[Any, ...], tuple[Design, Any]]:
     return {}
 
 

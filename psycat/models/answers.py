@@ -40,12 +40,12 @@ def _plain_scores(bank: ItemBank) -> list[tuple[int, ...]]:
 def _check_series(answers: pd.Series, bank: ItemBank) -> tuple[np.ndarray, np.ndarray] | None:
     """Do as :func:`check_answers`; None if there is a fault to name."""
     given = bank.locate(answers.index)
-    order = np.argsort(given, kind="stable")
+    order = given.argsort(kind="stable")
     given = given[order]
-    if (given[:1] < 0).any() or (given[1:] == given[:-1]).any():
-        return None
+    if np.count_nonzero(given[:1] < 0) or np.count_nonzero(given[1:] == given[:-1]):
+        return None  # count_nonzero is quicker than any() on short arrays
     codes = encode(answers.to_numpy()[order], given, bank.coding)
-    if (codes == INVALID).any():
+    if np.count_nonzero(codes == INVALID):
         return None
     kept = (codes >= 0) & bank.in_use[given]
     return given[kept][None].astype(np.int32), codes[kept][None]

@@ -83,7 +83,9 @@ def is_one_examinee(responses: Any) -> bool:
     """Return whether `responses` holds the answers of one examinee rather than a table."""
     if responses is None or isinstance(responses, (dict, Mapping)):
         return True
-    return np.ndim(responses) == 1 and not is_long(responses)
+    if isinstance(responses, pd.Series):
+        return not is_long(responses)
+    return np.ndim(responses) == 1
 
 
 def check_any_responses(
@@ -185,9 +187,11 @@ def _check_long(answers: Any, items: pd.Index | None, coding: Coding | int) -> S
 def encode(answers: np.ndarray, positions: np.ndarray, coding: Coding) -> np.ndarray:
     """Return the score, MISSING or INVALID of `answers` to the items at `positions`."""
     codes = np.empty(len(answers), np.int8)
-    highest = coding.n_categories[positions] - 1
-    encode_answers(_numbers(answers), int(highest.max(initial=1)), codes)
-    codes[codes > highest] = INVALID
+    counts = coding.n_categories[positions]
+    highest = int(counts[counts.argmax()]) - 1 if len(counts) else 1
+    encode_answers(_numbers(answers), highest, codes)
+    if highest > 1:
+        codes[codes >= counts] = INVALID
     if coding.labels:
         labelled = np.flatnonzero(np.isin(positions, list(coding.labels)))
         kinds, distinct = _factorize(answers[labelled])

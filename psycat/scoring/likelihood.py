@@ -66,7 +66,8 @@ class PatternLikelihood:
 
     def mode(self) -> np.ndarray:
         """Return the code of the first most probable pattern, in one row."""
-        self.posterior()
+        if "mode" not in self._known:
+            self.posterior()
         return self._known["mode"]
 
     def moments(self, power: int = 1, with_mode: bool = True) -> np.ndarray:
@@ -114,6 +115,10 @@ class PatternLikelihood:
             self._known["top"] = self.packing.buffer("top", 3)
             kernels.two_largest(self.posterior(), self._known["top"])
         return self._known["top"]
+
+    def first_is_tied(self) -> bool:
+        """Return whether the first examinee has more than one most probable pattern."""
+        return bool(self.top().item(2 * self.packing.width) > 1)
 
     def mastery(self) -> np.ndarray:
         """Return the probability of holding each binary attribute, one row an examinee."""

@@ -81,7 +81,10 @@ class Packing:
     def pack(self, name: Any, values: np.ndarray) -> np.ndarray:
         """Return `values`, examinees x rows, packed into the buffer of this name."""
         packed = self.buffer(name, values.shape[1], values.dtype)
-        by_examinee = self.cells(packed).transpose(0, 2, 1)
+        if not self._lanes:
+            packed[:] = values
+            return packed
+        by_examinee = packed.transpose(0, 2, 1)
         whole, rest = divmod(self.n, self.width)
         by_examinee[:whole] = values[: self.n - rest].reshape(whole, self.width, values.shape[1])
         if rest:
@@ -91,7 +94,9 @@ class Packing:
 
     def unpack(self, packed: np.ndarray) -> np.ndarray:
         """Return a copy of `packed` as examinees x rows."""
-        by_examinee = self.cells(packed).transpose(0, 2, 1).copy()
+        if not self._lanes:
+            return packed[: self.n].copy()
+        by_examinee = packed.transpose(0, 2, 1).copy()
         return by_examinee.reshape(self.n_tiles * self.width, packed.shape[1])[: self.n]
 
     def take(self, packed: np.ndarray, examinees: np.ndarray) -> np.ndarray:

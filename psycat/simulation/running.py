@@ -121,14 +121,18 @@ class _Run:
         for rows in split(n, self.size):
             answers, parts, first = self.examinees.answers(rows), [], rows.start
             while first < rows.stop:
-                size = min(exposure.batch_size(n), rows.stop - first)
+                size = exposure.batch_size(n)
+                if check is None:  # whole batches, so that the later ones stay as they are
+                    size *= max(exposure.n_independent(counts) // size, 1)
+                size = min(size, rows.stop - first)
                 if tight:  # side by side, the last would take what others need
                     size = min(size, max((n - first) // 40, 1))
-                counts.expecting(size, usual[:, :-1])
+                anticipating = size > 1 and exposure.anticipates
+                counts.lead = BatchCounts.expected(size, usual[:, :-1]) if anticipating else None
                 own = answers[first - rows.start :][:size]
                 parts.append(self._give(slice(first, first + size), own))
                 first += size
-                if size > 1:  # a running mean over about the last sixth of the examinees
+                if anticipating:  # a running mean over about the last sixth of the examinees
                     weight, given = size / min(first, max(n / 6, size)), parts[-1]["administered"]
                     usual *= 1 - weight
                     np.add.at(usual, (np.arange(given.shape[1]), given), weight / size)

@@ -182,3 +182,12 @@ def test_a_simulation_agrees_with_examinees_in_turn(monkeypatch, method):
     together = skew(range(8))
     monkeypatch.setattr(method, "batch_size", lambda self, n: 1)
     assert together == pytest.approx(skew(range(4)), rel=0.05)
+
+
+@pytest.mark.parametrize(("n", "rate"), [(7, 0.9), (30, 0.3), (35, 0.5), (80, 0.35)])
+def test_those_who_cannot_meet_the_cap_get_the_same_tests_together(monkeypatch, n, rate):
+    test = {"length": 5, "exposure": psycat.RestrictiveThreshold(rate, beta=6), "rng": n}
+    together = psycat.simulate(BANK, n, **test)
+    monkeypatch.setattr(psycat.RestrictiveThreshold, "n_independent", lambda self, counts: 0)
+    assert together.identical(psycat.simulate(BANK, n, **test))
+    assert psycat.exposure_rates(together).max() >= rate - 1e-9

@@ -209,3 +209,19 @@ def test_a_mean_follows_a_function_that_changes_from_step_to_step():
 
     run = psycat.simulate(psycat.random_bank(3, 12, rng=0), 2, index, length=4, rng=0)
     assert run["n_answered"].values.tolist() == [4, 4]
+
+
+def test_a_design_that_is_kept_serves_only_the_same_settings():
+    bank, stop = psycat.random_bank(3, 30, rng=0), psycat.Length(2)
+    answers = {"I1": 1, "I2": 0}
+    for _ in range(2):
+        assert psycat.select(bank, answers, length=3) == psycat.select(bank, answers)
+        assert psycat.select(bank, answers, length=3, stop=stop, min_length=3) in bank
+        with pytest.raises(psycat.TestEnded):
+            psycat.select(bank, answers, length=3, stop=stop, min_length=2)
+        with pytest.raises(ValueError, match="length must be a whole number"):
+            psycat.select(bank, answers, length=3.0)
+    for length in range(3, 30):  # more than are kept
+        with pytest.raises(psycat.TestEnded):
+            psycat.select(bank, dict.fromkeys(bank.items[:length], 1), stop=psycat.Length(length))
+        assert psycat.select(bank, answers, stop=psycat.Length(length)) in bank

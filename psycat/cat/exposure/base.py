@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -53,13 +53,13 @@ class BatchCounts(Counts):
     progressive exposure in a batch of 500. `lead`, steps x items, is the expected difference.
     """
 
-    lead: np.ndarray
+    lead: np.ndarray | None = None
 
-    def expecting(self, size: int, usual: np.ndarray) -> Self:
-        """Return `self` for a batch of `size`, given the `usual` uses an examinee by step."""
+    @staticmethod
+    def expected(size: int, usual: np.ndarray) -> np.ndarray:
+        """Return the `lead` of a batch of `size`, given the `usual` uses an examinee by step."""
         so_far = usual.cumsum(axis=0)
-        self.lead = (size - 1) / 2 * (so_far[-1] - 2 * so_far + usual)
-        return self
+        return np.asarray((size - 1) / 2 * (so_far[-1] - 2 * so_far + usual))
 
 
 NO_COUNTS = Counts(np.zeros(0, np.int64), 1)
@@ -88,6 +88,7 @@ class Exposure(Setting):
     """The base of the exposure-control methods."""
 
     reads_counts: ClassVar[bool] = False  # if so, examinees depend on those before them
+    anticipates: ClassVar[bool] = False  # whether it reads the `lead` of BatchCounts
     needs_length: ClassVar[bool] = False
     controls_random_start: ClassVar[bool] = True
 
@@ -99,6 +100,10 @@ class Exposure(Setting):
     def batch_size(self, n_examinees: int) -> int:
         """Return how many may take their tests together, if the method reads the counts."""
         return 1
+
+    def n_independent(self, counts: Counts) -> int:
+        """Return how many of the next examinees cannot change each other's items, if any."""
+        return 0
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
         """Return each examinee's item, as a float, or -1 where there is none."""

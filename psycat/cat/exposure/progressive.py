@@ -121,10 +121,13 @@ class RestrictiveProgressive(_Restrictive):
     True
     """
 
+    anticipates = True
+
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
         """Return each examinee's item, and count it."""
         done = block.step / (block.length or 1)
-        lead = counts.lead[block.step] if isinstance(counts, BatchCounts) else None
+        leads = counts.lead if isinstance(counts, BatchCounts) else None
+        lead = None if leads is None else leads[block.step]
         weights = 1 - done, self.beta * done
         return _pick_progressively(block, values, weights, self._quota(counts), lead)
 
@@ -154,6 +157,10 @@ class RestrictiveThreshold(_Restrictive):
     >>> print(psycat.evaluate(run)["max_exposure"] <= 0.2)
     True
     """
+
+    def n_independent(self, counts: Counts) -> int:
+        """Return how many can come before any finds an item at the cap, its only use of counts."""
+        return max(math.ceil(self._quota(counts).limit - counts.uses.max()), 0)
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
         """Return each examinee's item, and count it."""
