@@ -47,6 +47,7 @@ from .diagnostics.plausible import plausible_values as plausible_values
 from .diagnostics.scales import CutScoreAccuracy as CutScoreAccuracy
 from .diagnostics.scales import cut_score_accuracy as cut_score_accuracy
 from .io import read_bank as read_bank
+from .io import read_examinees as read_examinees
 from .io import read_items as read_items
 from .io import read_q as read_q
 from .io import read_responses as read_responses

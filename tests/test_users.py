@@ -219,11 +219,93 @@ def test_a_researcher_traces_every_level_of_an_attribute():
         assert lines[0].get_ydata() == pytest.approx(1 - by_step[: len(answers), 0, 0])
 
 
-@pytest.mark.parametrize("rows", ["Out of,1,1\nMax,1,0", "Max,1,0\nPoints possible,1,1"])
+@pytest.mark.parametrize("rows", ["Out of,1,3,4\nMax,1,2,3", "Max,1,2,3\nPoints possible,1,3,4"])
 def test_a_row_of_full_marks_is_no_pupil(rows):
-    Path("y.csv").write_text(f"Name,Q1,Q2\n{rows}\n")
-    with pytest.raises(ValueError, match=r"'(Out of|Points possible)' is not an examinee"):
+    Path("y.csv").write_text(f"Name,Q1,Q2,Total\n{rows}\n")
+    with pytest.warns(UserWarning, match="left out 'Total'"):
+        answers = psycat.read_responses("y.csv")
+    assert answers.to_dict("index") == {"Max": {"Q1": 1, "Q2": 2}}
+    assert answers.attrs["max_score"] == {"Q1": 1, "Q2": 3}
+    assert psycat.read_examinees("y.csv", "Total").to_dict() == {"Total": {"Max": 3}}
+    Path("y.csv").write_text(f"Name,Q1,Q2,Total\n{rows.replace('Max,1', 'Max,2')}\n")
+    with pytest.raises(ValueError, match="column 'Q1': '2' is not 0 or 1"):
+        psycat.read_responses("y.csv", ignore="Total")
+
+
+@pytest.mark.parametrize(
+    ("rows", "name"),
+    [("Max score,1,1\nMax,1,0", "Max score"), ("Out of,1,1\nA,1,0\n满分,1,1", "满分")],
+)
+def test_a_row_of_maxima_is_no_pupil_either(rows, name):
+    Path("y.csv").write_text(f"Name,Q1,Q2\n{rows}\n", encoding="utf-8")
+    with pytest.raises(ValueError, match=f"'{name}' is not an examinee"):
         psycat.read_responses("y.csv")
+
+
+@pytest.mark.filterwarnings("ignore::psycat.calibration.CalibrationWarning")
+@pytest.mark.parametrize("options", ["", "--max-score 4"])
+def test_a_teacher_gives_half_marks(options):
+    truth = psycat.random_bank(2, 9, n_categories=5, rng=0)
+    steps, skills = psycat.generate_responses(truth, 60, rng=0)
+    marks = (steps / 2).rename("P{}".format).rename_axis("Pupil")
+    first = marks[:30].replace({"I1": {1.5: 2, 1: 2}, "I2": {2: 1.5}})  # marks that nobody got
+    out_of = pd.DataFrame(2, pd.Index([] if options else ["Out of"], name="Pupil"), marks.columns)
+    pd.concat([out_of, first]).to_csv("quiz.csv", sep=";", decimal=",")
+    marks[30:].to_csv("next.csv")
+    psycat.write_table(truth.q.groupby(level=0, sort=False).max(), "skills.csv")
+
+    command = f"calibrate quiz.csv --q skills.csv --out bank.json {options}"
+    assert main(command.split()) == 1
+    run(f"{command} --increment 0.5")
+    assert set(psycat.ItemBank.load("bank.json").categories) == {(0, 0.5, 1, 1.5, 2)}
+    run("update bank.json next.csv --out next.json")
+    run("report next.json next.csv --out pages")
+    run("score next.json next.csv --out scores.csv")
+    found = pd.read_csv("scores.csv").filter(like="mastered_").to_numpy()
+    assert (found == skills[30:].to_numpy()).mean() > 0.85
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_a_programme_names_groups_and_options_by_their_value_labels(suffix):
+    import pyreadstat
+
+    truth = psycat.ItemBank.irt(1.5, pd.Series(np.linspace(-1, 1, 8), CHOICES))
+    language = np.tile([10, 2, 1], 200)
+    theta = np.random.default_rng(0).normal(-1.0 * (language == 10))
+    y, _ = psycat.generate_responses(truth, theta=theta, rng=0)
+    table = y.replace({1: 2, 0: 3}).assign(IDSTUD=[f"{i:04}" for i in y.index], LANG=language)
+    labels = {item: {1: "A", 2: "B", 3: "C", 9: "Omitted"} for item in CHOICES}
+    labels["LANG"] = {1: "Norwegian", 2: "Sámi", 10: "Another"}
+    write, path = getattr(pyreadstat, f"write_{suffix}"), f"pilot.{suffix}"
+    write(table, path, variable_value_labels=labels)
+    key = pd.DataFrame({"item": CHOICES, "key": "B"})
+    key.to_csv("key.csv", index=False)
+
+    answers = psycat.read_responses(path, items=CHOICES, key=key)
+    assert np.array_equal(answers, y)
+    assert answers.equals(psycat.read_responses(path, items=CHOICES, key=key.assign(key=2)))
+    persons = psycat.read_examinees(path, ["lang"])
+    fit = psycat.calibrate(answers, irt="2pl", groups=persons["lang"])
+    assert fit.groups["theta_mean"].round().to_dict() == {"Norwegian": 0, "Sámi": 0, "Another": -1}
+    assert fit.groups.index.tolist() == ["Norwegian", "Sámi", "Another"]
+    for value in ("Sámi", 2):
+        some = psycat.read_responses(path, items=CHOICES, key=key, where={"LANG": value})
+        assert some.index.equals(persons.index[language == 2])
+
+    command = f"calibrate {path} --key key.csv --irt 2pl --groups LANG --out bank.json"
+    run(command)
+    assert psycat.ItemBank.load("bank.json").groups.equals(fit.bank.groups)
+    run(f"{command} --reference Another")
+    bank = psycat.ItemBank.load("bank.json")
+    assert round(bank.for_group("Norwegian").theta_mean) == 1
+    assert main([*command.split(), "--reference", "Danish"]) == 1
+
+    table.loc[0, ["M1", "LANG"]] = 9, 7
+    write(table, path, variable_value_labels=labels)
+    with pytest.raises(ValueError, match="row 1, column 'M1': '9' is not a choice"):
+        psycat.read_responses(path, items=CHOICES, key=key)
+    assert psycat.read_responses(path, items=CHOICES, key=key, missing=9).isna().sum().sum() == 1
+    assert psycat.read_examinees(path, "LANG")["LANG"].tolist()[:2] == ["7", "Sámi"]
 
 
 def test_first_names_and_surnames_label_a_class_without_ids():

@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -52,7 +53,9 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add("--max-score", metavar="SCORE", help=text, **repeated)
     add("--min-score", metavar="SCORE", help="the lowest score, likewise (default 0)", **repeated)
     add("--reverse", metavar="ITEM", help="an item to reverse; repeatable", **repeated)
-    add("--partial-credit", action="store_true", help="scores such as 0.5 are valid")
+    text = "what the scores go up in, such as 0.5 for half marks"
+    add("--increment", type=float, metavar="SIZE", help=text)
+    add("--partial-credit", action="store_true", help="any score within the range is valid")
     add("--missing", metavar="CODE", help="a code for an item not given; repeatable", **repeated)
     add_beside(add, "key", "score raw choices with this table of item and key")
     add("--choices", metavar="A,B,...", help="every valid choice; without --key they stay unscored")
@@ -147,9 +150,10 @@ def read_answers(
     others = [also_ignore] if isinstance(also_ignore, str) else also_ignore or ()
     given = {name: getattr(arguments, name) for name in ("missing", "key", "key_sheet")}
     scale = {
-        "max_score": _numbers(arguments.max_score, "--max-score"),
+        "max_score": read_score_range(arguments)[1],
         "min_score": _numbers(arguments.min_score, "--min-score") or 0,
         "choices": arguments.choices and arguments.choices.split(","),
+        "increment": arguments.increment,
         "partial_credit": arguments.partial_credit,
     }
     is_plain = bank is None or (bank.n_categories.max() == 2 and not bank.contents.categories)
@@ -166,14 +170,20 @@ def read_answers(
 
 
 def _ranges(bank: Any) -> dict[str, Any]:
-    """Return the lowest and highest answers of the items that take whole numbers but 0 and 1."""
+    """Return the range of the items that take numbers but 0 and 1, and any fraction's size."""
     scales = {
         item: own
         for item, own in bank.categories.items()
-        if own != (0, 1) and all(isinstance(label, int) for label in own)
+        if own != (0, 1) and not any(isinstance(label, str) for label in own)
     }
-    ends = {"min_score": min, "max_score": max} if scales else {}
-    return {name: {item: end(own) for item, own in scales.items()} for name, end in ends.items()}
+    if not scales:
+        return {}
+    lows = {item: math.floor(min(own)) for item, own in scales.items()}
+    highs = {item: max(own) for item, own in scales.items()}
+    ranges: dict[str, Any] = {"min_score": lows, "max_score": highs}
+    if any(label % 1 for own in scales.values() for label in own):
+        ranges |= {"partial_credit": True, "increment": None}  # the bank refuses what it lacks
+    return ranges
 
 
 def _read_only(arguments: argparse.Namespace) -> Any:
@@ -214,16 +224,17 @@ def with_categories(bank: Any, arguments: argparse.Namespace) -> Any:
 def read_score_range(arguments: argparse.Namespace) -> tuple[Any, Any]:
     """Return the lowest and the highest score: each None, a number, or numbers by item."""
     lowest = _numbers(arguments.min_score, "--min-score")
-    return lowest, _numbers(arguments.max_score, "--max-score")
+    return lowest, _numbers(arguments.max_score, "--max-score", whole=False)
 
 
-def _numbers(given: Sequence[str], option: str) -> int | dict[str, int] | None:
-    """Return the one number of a repeatable option, or its numbers by label."""
+def _numbers(given: Sequence[str], option: str, whole: bool = True) -> Any:
+    """Return the one number of a repeatable option, or its numbers by label; None without any."""
     pairs = [text.rpartition("=") for text in given]
-    whole = all(re.fullmatch(r"-?\d+", number) for *_, number in pairs)
-    if not whole or (len(pairs) > 1 and not all(label for label, *_ in pairs)):
-        raise ValueError(f"{option} takes one whole number, or NAME=NUMBER as often as needed")
-    numbers = {label: int(number) for label, _, number in pairs}
+    valid = all(re.fullmatch(r"-?\d+" if whole else r"-?\d*\.?\d+", n) for *_, n in pairs)
+    if not valid or (len(pairs) > 1 and not all(label for label, *_ in pairs)):
+        kind = "whole number" if whole else "number"
+        raise ValueError(f"{option} takes one {kind}, or NAME=NUMBER as often as needed")
+    numbers = {label: float(n) if "." in n else int(n) for label, _, n in pairs}
     return numbers.get("", numbers or None)
 
 

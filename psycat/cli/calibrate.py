@@ -48,7 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     by_name("--model", metavar="NAME", help="gdina (the default), dina, dino, acdm, llm or rrum")
     by_name("--models", metavar="FILE", help="a table with the columns item, model and any step")
     add("--irt", metavar="NAME", help="rasch, 2pl, 3pl or 4pl; grm, gpcm, pcm or nominal")
-    add("--sequential", action="store_true", help="a diagnostic model of polytomous items")
+    add("--sequential", action="store_true", help="scores are steps; implied by scores above 1")
     add("--distribution", metavar="NAME", help="saturated (default), independent or higher-order")
     add(
         "--hierarchy",
@@ -64,6 +64,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--slip-prior", help="that on one minus the upper asymptote (default 2 20)", **shapes)
     add = parser.add_argument_group("examinees").add_argument
     add("--groups", metavar="COLUMN", help="the column of groups, each with its own population")
+    text = "the group that sets the scale (default: the lowest code, or first in the alphabet)"
+    add("--reference", metavar="GROUP", help=text)
     text = "an item with its own parameters in each group; repeatable"
     add("--free", metavar="ITEM", action="append", help=text)
     add("--weights", metavar="COLUMN", help="the column of case weights")
@@ -106,6 +108,8 @@ def run(arguments: argparse.Namespace) -> None:
         options[kind] = _read_models(arguments.models, arguments.encoding)
     answers, key = _read_answers(arguments, options.get("fixed"))
     options |= {"key": key, "categories": _categories(arguments, answers, options.get("fixed"))}
+    if options["q"] is not None and not arguments.fixed and not _is_nominal(arguments):
+        options["sequential"] |= _are_polytomous(answers, options["categories"])
     options |= _read_persons(arguments)
     facts = _files.read_beside(arguments, "items", io.read_items)
 
@@ -124,6 +128,12 @@ def run(arguments: argparse.Namespace) -> None:
             fit, bank.scale, arguments, design, functools.partial(_read_choices, arguments, answers)
         )
     print(f"{fit.summary()}\n\nThe bank is in {arguments.out}")
+
+
+def _are_polytomous(answers: Any, categories: dict[Any, Any] | None) -> bool:
+    if categories:
+        return max(map(len, categories.values())) > 2
+    return not (answers.isin([0, 1]) | answers.isna()).to_numpy().all()
 
 
 def _is_nominal(arguments: argparse.Namespace) -> bool:
@@ -169,14 +179,19 @@ def _read_choices(arguments: argparse.Namespace, answers: Any) -> Any:
         warnings.warn("list the options in --choices, and the report analyses them", stacklevel=1)
         return None
     raw: dict[str, Any] = {"key": None, "key_sheet": None, "max_score": [], "min_score": []}
-    reading = argparse.Namespace(**vars(arguments) | raw | {"partial_credit": False})
+    reading = argparse.Namespace(
+        **vars(arguments) | raw | {"partial_credit": False, "increment": None}
+    )
     choices = _files.read_answers(reading, _person_columns(arguments), items=keyed)
     return choices if choices.ndim == 2 else choices.unstack()
 
 
 def _categories(arguments: argparse.Namespace, answers: Any, fixed: Any) -> dict[Any, Any] | None:
     """Return the new items' categories, where the options give them all and not just a limit."""
+    import numpy as np
+
     from .._util.labels import label_key
+    from ..io.scales import check_increment, scores_between
 
     known = {
         *map(label_key, [*_keyed(arguments, answers), *(() if fixed is None else fixed.items)])
@@ -186,12 +201,23 @@ def _categories(arguments: argparse.Namespace, answers: Any, fixed: Any) -> dict
     if arguments.choices and not scored:
         return dict.fromkeys(items, arguments.choices.split(",")) or None
     low, high = _files.read_score_range(arguments)
+    high = answers.attrs.get("max_score", high)
+    increment = check_increment(arguments.increment)
+    if increment != 1 and not isinstance(high, dict) and low is None:
+        # The scores of each item run up to the whole mark that covers the best one it got.
+        best = answers.max() if answers.ndim == 2 else answers.groupby(level=1).max()
+        top = np.ceil(best.fillna(1).clip(lower=1)).clip(upper=high or 1)
+        high = {label_key(item): float(score) for item, score in top.items()}
+    elif increment != 1:  # an item without a --max-score is out of 1
+        high = dict.fromkeys(items, 1) | high if isinstance(high, dict) else high or 1
     if arguments.partial_credit or not (isinstance(high, dict) or (high and low is not None)):
         return None
     lows = low if isinstance(low, dict) else dict.fromkeys(items, low or 0)
     highs = high if isinstance(high, dict) else dict.fromkeys(items, high)
     return {
-        item: range(lows.get(item, 0), highs[item] + 1) for item in items if item in highs
+        item: scores_between(lows.get(item, 0), highs[item], increment)
+        for item in items
+        if item in highs
     } or None
 
 
@@ -199,27 +225,35 @@ def _read_persons(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the columns about examinees, from the table of persons or else the responses' own."""
     import pandas as pd
 
-    from ..io import read_table
-    from ..io.names import EXAMINEE, ROW_ID
-    from ..io.responses import read_by_examinee
+    from ..diagnostics.by_examinee import find_group
+    from ..io import read_examinees
 
     wanted = {name: column for name in _BY_PERSON if (column := getattr(arguments, name))}
-    layout = _files.layout_options(arguments)
-    read = functools.partial(read_table, names={"examinee": (*EXAMINEE, *ROW_ID)})
-    if (table := _files.read_beside(arguments, "persons", read)) is None:
-        return {
-            name: read_by_examinee(arguments.responses, column, numbers=name == "weights", **layout)
-            for name, column in wanted.items()
-        }
+    if arguments.reference and not arguments.groups:
+        raise ValueError("--reference has no effect without --groups")
+    beside = arguments.persons or arguments.persons_sheet
     if not wanted:
-        raise ValueError("--persons has no effect without --groups, --weights or --clusters")
-    ids = table.ids(table.require("examinee", layout.get("examinee") or None), unique=True)
-    readers = dict.fromkeys(_BY_PERSON, functools.partial(table.ids, allow_missing=True))
-    readers |= {"weights": functools.partial(table.numbers)}
-    return {
-        name: pd.Series(readers[name](table.require("column", column)), ids)
-        for name, column in wanted.items()
-    }
+        if beside:
+            raise ValueError("--persons has no effect without --groups, --weights or --clusters")
+        return {}
+    layout = _files.layout_options(arguments)
+    read = functools.partial(
+        read_examinees, columns=list(wanted.values()), numbers=arguments.weights or ()
+    )
+    if beside:
+        read = functools.partial(read, examinee=layout.get("examinee") or None)
+        table = _files.read_beside(arguments, "persons", read)
+        if isinstance(table.index, pd.RangeIndex):
+            raise ValueError("the table of --persons needs a column of ids, named 'id' or the like")
+    else:
+        table = read(arguments.responses, **layout)
+    found = {name: table[column] for name, column in wanted.items()}
+    if arguments.reference:
+        groups = found["groups"].astype("category")
+        labels = groups.cat.categories
+        first = find_group(arguments.reference, labels)
+        found["groups"] = groups.cat.reorder_categories([labels[first], *labels.delete(first)])
+    return found if beside else {name: column.array for name, column in found.items()}
 
 
 def _read_models(path: str, encoding: str | None) -> dict[Any, str]:

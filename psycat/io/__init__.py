@@ -2,6 +2,7 @@
 
 from .bank import read_bank
 from .bank_export import write_bank
+from .examinees import read_examinees
 from .items import read_items
 from .qmatrix import read_q
 from .responses import read_responses
@@ -12,6 +13,7 @@ from .write import to_latex, write_table
 __all__ = [
     "Table",
     "read_bank",
+    "read_examinees",
     "read_items",
     "read_q",
     "read_responses",

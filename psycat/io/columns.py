@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,17 +12,22 @@ from .._util.labels import label_key
 
 #: Text, UTF-8 in a fixed number of bytes, or a DataFrame's values.
 Column: TypeAlias = Any
+ValueLabels: TypeAlias = Callable[[Any], Mapping[Any, str] | None]
 _LISTS = {list, tuple, set, np.ndarray}
 
 
 class Cells(NamedTuple):
-    """What a file holds. `names` is None if it has no header."""
+    """What a file holds. `names` is None if it has no header.
+
+    `value_labels` returns, for a column's name, the label of each of its codes that has one.
+    """
 
     names: Sequence[Any] | None
     columns: list[Column]
     lines: pd.Index
     separator: str = ""
     unit: str = "line"
+    value_labels: ValueLabels | None = None
 
 
 def from_rows(names: list[str] | None, rows: Sequence[Sequence[str]], first_line: int) -> Cells:
@@ -87,6 +92,17 @@ def _factorize_words(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         codes, pairs = pd.factorize(codes * len(own) + more, size_hint=1024)
         values = np.column_stack([values[pairs // len(own)], own[pairs % len(own)]])
     return codes, values
+
+
+def with_labels(column: Column, labels: Mapping[Any, str]) -> pd.Categorical | None:
+    """Return the `labels` of a column's codes, or None if none of those that occur has one."""
+    cells = pd.Series(column)
+    places, codes = pd.factorize(cells.mask(cells.eq("")), sort=True)  # blank text is missing
+    if labels.keys().isdisjoint(codes):
+        return None
+    names = pd.Series([labels.get(code, "").strip() or as_text(code) for code in codes])
+    apart = names + [f" ({as_text(code)})" for code in codes]
+    return pd.Categorical.from_codes(places, names.mask(names.duplicated(keep=False), apart))
 
 
 def iso_seconds(column: Column) -> np.ndarray | None:

@@ -84,9 +84,40 @@ def full_names(table: Table, among: Sequence[Any]) -> tuple[list[Any], pd.Index 
     return (parts, whole.rename("examinee")) if whole.is_unique and all(whole) else ([], None)
 
 
+def _ends(n_rows: int) -> np.ndarray:
+    return np.unique(np.r_[: min(3, n_rows), max(n_rows - 3, 0) : n_rows])
+
+
+def split_full_marks(table: Table, among: Sequence[Any]) -> tuple[Table, dict[Any, float]]:
+    """Return a file's table without its row "Out of", and that row's number for each question.
+
+    The row is at either end, and is named in one of the first columns of `among`.
+    """
+    ends, usual = _ends(len(table)), set(map(name_key, names.FULL_MARKS))
+    edge = table.without(set(among[3:])).take(ends)
+    for column in among[:3] if table.from_file and len(table) > 1 else ():
+        codes, texts = edge.distinct(column)
+        if rows := [
+            i for i, code in zip(ends, codes, strict=True) if name_key(texts[code]) in usual
+        ]:
+            break
+    else:
+        return table, {}
+    row, remarks = table.take(np.array(rows[:1])), set(map(name_key, names.REMARKS))
+    marks = {
+        own: row.numbers(own)[0].item()
+        for own in among
+        if is_number(row.distinct(own)[1][0])
+        and name_key(own) not in remarks
+        and not re.search("(?i)total|percent|%", str(own))
+    }
+    whole = {own: int(mark) for own, mark in marks.items() if mark.is_integer()}
+    return table.take(np.arange(len(table)) != rows[0]), marks | whole
+
+
 def check_examinees(table: Table, column: Hashable, labels: pd.Index) -> None:
-    """Refuse a row of full marks or of counts, at either end of the examinees."""
-    ends, usual = np.r_[: min(3, len(labels)), -min(3, len(labels)) : 0], names.NO_EXAMINEE
+    """Refuse a row of maxima or of counts, at either end of the examinees."""
+    ends, usual = _ends(len(labels)), names.NO_EXAMINEE
     is_person = np.ones(len(labels), bool)
     is_person[ends] = [name_key(label) not in map(name_key, usual) for label in labels[ends]]
     table.check(is_person, column, "is not an examinee: delete this row")

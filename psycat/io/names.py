@@ -44,11 +44,11 @@ GIVEN_NAME, FAMILY_NAME = (
     ("surname", "last name", "family name"),
 )
 # Rows that a teacher keeps above or below the pupils'. "Max" alone is a pupil.
-NO_EXAMINEE = (
-    *("out of", "marks available", "points possible", "possible points", "full marks"),
-    *("max marks", "max mark", "max points", "max score", "maximum", "maximum marks"),
-    *("maximum points", "maximum score", "number correct", "满分", "배점"),
+FULL_MARKS = (
+    *("out of", "marks available", "points possible", "possible points", "full marks", "max marks"),
+    *("max mark", "max points", "maximum marks", "maximum points", "满分", "배점"),
 )
+NO_EXAMINEE = (*FULL_MARKS, "max score", "maximum", "maximum score", "number correct")
 # Facts about an examinee that are no item even if they are coded 0 and 1.
 BACKGROUND = (
     *("gender", "sex", "female", "male", "girl", "boy", "itsex", "is female", "is male", "class"),

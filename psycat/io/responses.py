@@ -32,9 +32,10 @@ _DENSE_CELLS, _DENSE_SHARE = 20_000_000, 0.1
 def read_responses(
     path: Source,
     *,
-    max_score: int | ByItem | None = None,
+    max_score: float | ByItem | None = None,
     min_score: int | ByItem = 0,
     reverse: Label | Labels = (),
+    increment: float | None = None,
     partial_credit: bool = False,
     missing: Label | Labels | ByItem = (),
     key: KeySource | None = None,
@@ -66,20 +67,26 @@ def read_responses(
     ----------
     path : path or DataFrame
         The table, in any format that `psycat.io.read_table` reads.
-    max_score : int or mapping, optional
+    max_score : number or mapping, optional
         The highest score, of all items or by item. An item that a mapping leaves out is 0 or 1.
+        By default a row named "Out of" or "Points possible" gives them, if the file has one; they
+        are then in the result's ``attrs["max_score"]``.
     min_score : int or mapping
         The lowest score, such as 1 for a rating scale. The values are kept as they are.
     reverse : label or list of labels
         Items that are worded the other way round: x becomes ``min_score + max_score - x``.
+    increment : float, optional
+        What the scores go up in, if not whole numbers: 0.5 for half marks. Pass the same scores
+        to :func:`calibrate` as `categories`, if some items may lack one in this file.
     partial_credit : bool
-        Whether a score may lie between whole numbers, as 0.5 does.
+        Whether any number between the lowest and the highest score is valid.
     missing : value, list of values, or mapping of them by item
         Further codes for an item that was not given, such as ``[9, -1]``.
     key : mapping, Series, DataFrame or path, optional
         The right choice of each item, by which raw choices are scored: one choice, a list, or a
         mapping from choices to points. A file has the columns ``item`` and ``key``, or one row
-        under the items' names. An item without a key needs a `max_score`.
+        under the items' names. An item without a key needs a `max_score`. Where a statistical
+        program's codes have the labels A, B, ..., the key may use either.
     key_sheet : str, optional
         The sheet that holds the key: of the workbook `key`, or else of the responses' own.
     choices : iterable or mapping, optional
@@ -121,7 +128,7 @@ def read_responses(
 
     See Also
     --------
-    read_q, read_bank, calibrate, score
+    read_examinees, read_q, read_bank, calibrate, score
 
     Examples
     --------
@@ -130,10 +137,12 @@ def read_responses(
     >>> psycat.read_responses(table, max_score=2, missing=9).to_numpy().tolist()
     [[2.0, 1.0], [0.0, nan]]
     """
+    if increment is not None and partial_credit:
+        raise ValueError("give an increment, or partial_credit for any score at all, not both")
     if key is None and key_sheet is not None:
         key = path
     which = None if keep is None else check_choice(keep, ("first", "last"), "attempt to keep")
-    table = _open(path, where, sheet=sheet, header=header, encoding=encoding)
+    table = open_table(path, where, sheet=sheet, header=header, encoding=encoding)
     wanted = None if items is None else matrix.as_list(items)
     check_unique(pd.Index(wanted or []), "among the items to read, this one")
     ignored = matrix.as_list(ignore)
@@ -144,60 +153,34 @@ def read_responses(
         wanted = wanted or [label for label in quiz.items if label not in ignored]
         ignored, where = [], None
     ignored = [table.require("ignored column", name) for name in ignored]
+    answered, role = table.without(ignored), "response" if raw else "correct"
+    columns, full_marks = long_columns(answered, examinee, item, response, role), dict[Any, float]()
+    if columns is None:
+        table, full_marks = matrix.split_full_marks(table, answered.columns)
+    if max_score is not None or choices is not None:
+        full_marks = {}
     scales = Scales(
         key=None if key is None else read_key(key, sheet=key_sheet, encoding=encoding),
         choices=choices,
         min_score=min_score,
-        max_score=max_score,
+        max_score=full_marks or max_score,
         reverse=reverse,
+        increment=increment,
         partial_credit=partial_credit,
         missing=missing,
         also_missing=() if quiz is None else quiz.missing,
     )
-    role = "response" if raw else "correct"
-    if (columns := _long_columns(table.without(ignored), examinee, item, response, role)) is None:
+    if columns is None:
         if header is None:
             _check_header(table, scales)
         filters = [table.require("column", name) for name in where or ()]
         ids = table.find("examinee", examinee)
         ignored += [column for column in filters if column != ids]
         answers = _read_wide(table, examinee, scales, wanted, ignored, which)
-        return _as_series(answers) if sparse else answers
+        answers = _as_series(answers) if sparse else answers
+        answers.attrs |= {"max_score": full_marks} if full_marks else {}
+        return answers
     return _read_long(table, columns, scales, wanted, which, sparse)
-
-
-def read_by_examinee(
-    path: Source,
-    column: Label,
-    *,
-    numbers: bool = False,
-    examinee: Label | None = None,
-    item: Label | None = None,
-    response: Label | None = None,
-    where: Mapping[str, Any] | None = None,
-    keep: str | None = None,
-    **layout: Any,
-) -> np.ndarray:
-    """Return a column of labels or numbers, such as groups, in the order of `read_responses`."""
-    table = _open(path, where, **layout)
-    column = table.require("column", column)
-    values = table.numbers(column) if numbers else table.ids(column)
-    if numbers:
-        table.check(values >= 0, column, "is negative")
-    if (columns := _long_columns(table, examinee, item, response, "correct")) is None:
-        if keep is None:
-            return values
-        codes, _ = table.codes(table.require("examinee", examinee))
-        return values[~pd.Index(codes).duplicated(keep)]
-    codes, _ = table.codes(columns.examinee)
-    first = values[np.unique(codes, return_index=True)[1]]
-    table.check(values == first[codes], column, "differs from an earlier row of that examinee")
-    return first
-
-
-def read_weights(path: Source, column: Label, **options: Any) -> np.ndarray:
-    """Return a column of case weights, in the order of `read_responses`."""
-    return read_by_examinee(path, column, numbers=True, **options)
 
 
 class _LongColumns(NamedTuple):
@@ -206,7 +189,8 @@ class _LongColumns(NamedTuple):
     response: Any
 
 
-def _open(path: Source, where: Mapping[str, Any] | None, **layout: Any) -> Table:
+def open_table(path: Source, where: Mapping[str, Any] | None, **layout: Any) -> Table:
+    """Return the rows of a table of examinees that `where` asks for."""
     table = exports.without_summary(read_table(path, _NAMES, what="the responses", **layout))
     for name, values in (where or {}).items():
         table = table.having(table.require("column", name), matrix.as_list(values))
@@ -219,7 +203,7 @@ def _are_scores(choices: Any) -> bool:
     return by_item and not any(isinstance(c, str) for _, own in choices.items() for c in own)
 
 
-def _long_columns(
+def long_columns(
     table: Table, examinee: Any, item: Any, response: Any, role: str
 ) -> _LongColumns | None:
     """Return the columns of a long table, or None for a wide one."""
@@ -277,7 +261,7 @@ def _read_wide(
     elif (examinee := _find_examinee(table, unclaimed(), scales)) is None:
         parts, full_names = matrix.full_names(table, unclaimed())
     columns = [column for column in columns if column != examinee and column not in parts]
-    table = _one_attempt(table, examinee, keep)
+    table = one_attempt(table, examinee, keep)
     if chosen is None:
         suspects = unclaimed()
         if _keeps_text(scales.common):  # words such as "agree" are then no free text
@@ -309,7 +293,8 @@ def _as_series(answers: pd.DataFrame) -> pd.Series:
     return pd.Series(answers.to_numpy()[kept], index, name="response")
 
 
-def _one_attempt(table: Table, examinee: Any, keep: str | None) -> Table:
+def one_attempt(table: Table, examinee: Any, keep: str | None) -> Table:
+    """Return the row of each examinee that `keep` asks for; without it, a second is refused."""
     if examinee is None:
         if keep is not None:
             table.fail("keep chooses among an examinee's attempts, and there is no column of ids")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._util.checks import check_count, name_some, plain
+from .._util.checks import check_count, check_number, name_some, plain
 from .._util.labels import label_key, zeros_hint
 from .cells import TRUTH, CellError, parse_booleans, parse_numbers
 from .key import NO_CHOICE, Choice, Keyed, as_choice
@@ -20,25 +20,45 @@ _HINT = (
     ". Declare it as a missing code, give a max_score if it is a score, give a key to score it, "
     "or ignore the column"
 )
+_CODE_HINT = ". If it is a missing code, say so"
+_FRACTION_HINT = ". Ask for partial_credit to keep any score, or for half marks an increment of 0.5"
+
+
+def _is_between(scores: Any, increment: float) -> Any:
+    return np.abs(scores / increment - np.round(scores / increment)) > 1e-9
+
+
+def check_increment(increment: float | None) -> float:
+    """Return what scores go up in, which must divide a whole mark."""
+    checked = 1 if increment is None else check_number(increment, "increment", 0.1, 1)
+    if _is_between(1, checked):
+        raise ValueError(f"increment must divide 1, as 0.5 and 0.25 do, and {checked:g} does not")
+    return checked
+
+
+def scores_between(low: int, high: float, increment: float) -> list[float]:
+    """Return every score of a scale, as a file writes it."""
+    scores = np.linspace(low, high, round((high - low) / increment) + 1).round(9).tolist()
+    return [int(score) if score.is_integer() else score for score in scores]
 
 
 class Scale(NamedTuple):
-    """An item whose cells are scores from `low` to `high`."""
+    """An item whose cells are scores from `low` to `high`, by `increment`; 0 admits any."""
 
     low: int = 0
-    high: int = 1
-    partial_credit: bool = False
+    high: float = 1
+    increment: float = 1
     reverse: bool = False
 
     def parse(self, texts: list[str]) -> np.ndarray:
         """Return the scores in `texts`, NaN where there is none."""
-        if self[:3] == (0, 1, False):
+        if self[:3] == (0, 1, 1):
             try:
                 scores = parse_booleans(texts, _HINT)
             except CellError as error:
                 if not texts[error.position].startswith(("0.", "0,", ".")):
                     raise
-                problem = "is not 0 or 1. Ask for partial_credit to keep such scores"
+                problem = f"is not 0 or 1{_FRACTION_HINT}"
                 raise CellError(error.position, problem) from None
         else:
             scores = self._parse_scores(texts)
@@ -47,17 +67,17 @@ class Scale(NamedTuple):
     def _parse_scores(self, texts: list[str]) -> np.ndarray:
         words = [TRUTH.get(text.casefold()) if len(text) > 1 else None for text in texts]
         texts = [t if word is None else f"{word:g}" for t, word in zip(texts, words, strict=True)]
-        kind = "score" if self.partial_credit else "whole score"
-        problem = f"is not a {kind} from {self.low} to {self.high}. If it is a missing code, say so"
+        kind = "whole score" if self.increment == 1 else "score"
+        by = f" in increments of {self.increment:g}" * (self.increment not in (0, 1))
+        problem = f"is not a {kind} from {self.low} to {self.high:g}{by}"
         try:
             scores = parse_numbers(texts, prefer_comma=True)
         except CellError as error:
-            raise CellError(error.position, problem) from None
-        bad = (scores < self.low) | (scores > self.high)
-        if not self.partial_credit:
-            bad |= scores % 1 > 0
-        if bad.any():
-            raise CellError(bad.argmax(), problem)
+            raise CellError(error.position, problem + _CODE_HINT) from None
+        if (outside := (scores < self.low) | (scores > self.high)).any():
+            raise CellError(outside.argmax(), problem + _CODE_HINT)
+        if self.increment and (between := _is_between(scores, self.increment)).any():
+            raise CellError(between.argmax(), problem + _FRACTION_HINT * (self.increment == 1))
         return scores
 
 
@@ -73,7 +93,7 @@ class Nominal(NamedTuple):
         values = np.array([known.get(as_choice(text), np.nan) for text in texts])
         for position in np.flatnonzero(np.isnan(values)):
             if texts[position] not in NO_CHOICE:
-                problem = f"is none of {name_some(self.labels)}. If it is a missing code, say so"
+                problem = f"is none of {name_some(self.labels)}{_CODE_HINT}"
                 raise CellError(position, problem)
         return values
 
@@ -91,7 +111,28 @@ class Rule(NamedTuple):
 
     def read(self, table: Table, column: Hashable) -> np.ndarray:
         """Return the values of `column`."""
-        return table.convert(column, self.kind.parse, self.missing)
+        options = self._options_by_code(table, column)
+        return table.convert(
+            column, lambda texts: self.kind.parse([options.get(t, t) for t in texts]), self.missing
+        )
+
+    def _options_by_code(self, table: Table, column: Hashable) -> dict[str, str]:
+        """Return the value labels that are options, if the options are declared as text.
+
+        A code with another label, such as "Omitted", stays a number, and so must be declared.
+        """
+        kind = self.kind
+        if isinstance(kind, Scale):
+            return {}
+        given = kind.labels if isinstance(kind, Nominal) else kind.choices or dict(kind.points)
+        options = set(map(as_choice, given))
+        if not all(isinstance(option, str) for option in options):
+            return {}
+        return {
+            label_key(code): label
+            for code, label in table.value_labels(column).items()
+            if as_choice(label) in options or (len(label) == 1 and label.isalpha())
+        }
 
     def admits(self, texts: Iterable[Any]) -> bool:
         """Tell whether all of `texts` could be answers to the item."""
@@ -131,11 +172,13 @@ class Scales:
         min_score: Any,
         max_score: Any,
         reverse: Any,
+        increment: float | None,
         partial_credit: bool,
         missing: Any,
         also_missing: tuple[str, ...] = (),
     ) -> None:
-        self.key, self._partial_credit, self._also_missing = key, partial_credit, also_missing
+        self.key, self._also_missing = key, also_missing
+        self._increment = 0 if partial_credit else check_increment(increment)
         self._choices, self._missing = _Option(choices), _Option(missing)
         self._low, self._high = _Option(min_score), _Option(max_score)
         self._reverse = set(map(label_key, as_list(reverse)))
@@ -163,9 +206,10 @@ class Scales:
             if option.named and option.named.keys().isdisjoint(keys):
                 table.fail(f"{name} names {name_some(option.named)}, not {name_some(items)}")
         rules = [self._rule(key) if key in self._own else self.common for key in keys]
-        scaled = self._partial_credit or self._low.common or self._low.named
+        scaled = self._increment != 1 or self._low.common or self._low.named
         if scaled and not any(isinstance(rule.kind, Scale) for rule in rules):
-            table.fail("min_score and partial_credit are for scores, and all items are choices")
+            options = "increment, min_score and partial_credit"
+            table.fail(f"{options} are for scores, and all items are choices")
         return rules
 
     def labelled(self, values: np.ndarray) -> np.ndarray:
@@ -202,8 +246,16 @@ class Scales:
         high = self._high.get(item)
         if high is None and self.has_maximum and item not in self._low.named:
             low = 0  # an item that the mapping leaves out is right or wrong
-        high = check_count(1 if high is None else high, f"the max_score{of}", low + 1, low + 100)
-        return Scale(low, high, self._partial_credit, item in self._reverse)
+        high = 1 if high is None else high
+        if self._increment == 1:
+            if isinstance(high, float) and high % 1:
+                of += ", without an increment such as 0.5,"
+            high = check_count(high, f"the max_score{of}", low + 1, low + 100)
+        else:
+            high = check_number(high, f"the max_score{of}", low, low + 100, above=True)
+            if self._increment and _is_between(high, self._increment):
+                raise ValueError(f"the max_score{of}, {high:g}, is no multiple of the increment")
+        return Scale(low, high, self._increment, item in self._reverse)
 
     def _nominal(self, labels: list[Any], of: str) -> Nominal:
         keys = list(map(as_choice, labels))

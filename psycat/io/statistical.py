@@ -3,27 +3,47 @@
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._util.checks import name_some, require
 from .._util.storage import FilePath
-from .columns import Cells
+from .columns import Cells, ValueLabels
 from .layout import choose_table
 
 Reader = Callable[[Path, str | None], Any]
 
 
-def _readstat(function: str) -> Reader:
-    """Return a reader that keeps codes rather than their labels; declared missing ones are NaN."""
+class _Labelled(NamedTuple):
+    """A table of codes, and the labels that its file gives them."""
 
-    def read(path: Path, encoding: str | None) -> pd.DataFrame:
+    codes: pd.DataFrame
+    value_labels: ValueLabels
+
+
+def _readstat(function: str) -> Reader:
+    """Return a reader in whose codes those that the file declares missing are NaN."""
+
+    def read(path: Path, encoding: str | None) -> _Labelled:
         options = {"encoding": encoding} if encoding else {}
-        return getattr(require("pyreadstat", "formats"), function)(path, **options)[0]
+        codes, facts = getattr(require("pyreadstat", "formats"), function)(path, **options)
+        return _Labelled(codes, facts.variable_value_labels.get)
 
     return read
+
+
+def _stata(path: Path, encoding: str | None) -> _Labelled:
+    codes = pd.read_stata(path, convert_categoricals=False)
+
+    def value_labels(name: Any) -> dict[Any, str]:
+        # pandas tells which labels a variable has only by applying them.
+        labels = pd.read_stata(path, columns=[name])[name] if name in codes else pd.Series()
+        pairs = zip(codes[name], labels, strict=True) if labels.dtype == "category" else ()
+        return {code: label for code, label in pairs if isinstance(label, str)}
+
+    return _Labelled(codes, value_labels)
 
 
 def _r(function: str) -> Reader:
@@ -47,7 +67,7 @@ _READERS: dict[str, Reader] = {
     ".por": _readstat("read_por"),
     ".sas7bdat": _readstat("read_sas7bdat"),
     ".xpt": _readstat("read_xport"),
-    ".dta": lambda path, _: pd.read_stata(path, convert_categoricals=False),
+    ".dta": _stata,
     ".rda": _r("read_rda"),
     ".rdata": _r("read_rda"),
     ".rds": _r("read_rds"),
@@ -73,12 +93,14 @@ def read_variables(
         raise
     except Exception as error:  # each library has its own
         raise ValueError(f"it is not a {file.suffix} file, or is damaged ({error})") from None
+    content, value_labels = content if isinstance(content, _Labelled) else (content, None)
     tables = dict(_tables(content, ""))
     if not tables:
         objects = f", only {name_some(content)}" if isinstance(content, Mapping) else ""
         raise ValueError(f"it holds no data frame or matrix{objects}")
     headers = {title: [list(map(str, table.columns))] for title, table in tables.items()}
-    return _cells(tables[choose_table(headers, known, name, "object")])
+    cells = _cells(tables[choose_table(headers, known, name, "object")])
+    return cells._replace(value_labels=value_labels)
 
 
 def _tables(content: Any, name: str) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -26,7 +26,7 @@ from .._util.labels import label_key
 from .._util.storage import FilePath
 from . import cells
 from .cells import CellError, name_key
-from .columns import Cells, Column, as_text, factorize, iso_seconds
+from .columns import Cells, Column, as_text, factorize, iso_seconds, with_labels
 from .files import read_cells
 from .layout import SAMPLE_ROWS
 
@@ -188,6 +188,20 @@ class Table:
                 self.check(~repeated, column, f"appears more than once, first on {earlier}{advice}")
         return codes, labels
 
+    def labelled(self, column: Hashable) -> pd.Categorical | None:
+        """Return a factor, or the value labels of a column in the order of its codes; else None.
+
+        A code without a label stands for itself, and is added to a label that another code has.
+        """
+        values = self._column(column)
+        if values.dtype == "category":
+            return pd.Categorical(values).remove_unused_categories()
+        return with_labels(values, known) if (known := self.value_labels(column)) else None
+
+    def value_labels(self, column: Hashable) -> Mapping[Any, str]:
+        """Return the label of each code of `column` to which SPSS or Stata gave one."""
+        return (self._cells.value_labels and self._cells.value_labels(column)) or {}
+
     def check_spelling(self, column: Hashable) -> None:
         """Refuse a file's labels that look like one typed in two ways, as ``Ann`` and ``ANN``."""
         if not self.from_file:
@@ -252,10 +266,13 @@ class Table:
         return self._holding(self._cells._replace(columns=taken, lines=self.lines[rows]))
 
     def having(self, column: Hashable, values: Collection[Any]) -> "Table":
-        """Return the table of the rows in which `column` has one of `values`."""
-        codes, texts = self.distinct(column)
+        """Return the table of the rows in which `column` has one of `values`, or of such labels."""
         wanted = {cells.value_key(str(value).strip()) for value in values}
-        rows = np.array([cells.value_key(text) in wanted for text in texts])[codes]
+        views, rows = [self.distinct(column)], np.zeros(len(self), bool)
+        if (named := self.labelled(column)) is not None:
+            views.append((named.codes, [*map(str, named.categories), ""]))
+        for codes, texts in views:
+            rows |= np.array([cells.value_key(text) in wanted for text in texts])[codes]
         if not rows.any():
             self.fail(f"no row has {name_some(values)} in {column!r}, only {name_some(texts)}")
         return self.take(rows)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from psycat import read_q, read_responses
+from psycat import read_examinees, read_q, read_responses
 from psycat.io import read_table
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -48,6 +48,18 @@ def test_spss_declares_its_missing_values(tmp_path):
     pyreadstat.write_sav(FRAME.fillna(9), path)
     with pytest.raises(ValueError, match=r"y\.SAV, row 2, column 'E1': '9' is not 0 or 1"):
         read_responses(path)
+
+
+def test_codes_that_share_a_label_stay_apart(tmp_path):
+    import pyreadstat
+
+    table = pd.DataFrame({"id": [*"abcd"], "school": [7, 3, 5, None], "age": [9.5, 9, 10, 9]})
+    labels = {"school": {3: "Park", 5: "Hill", 7: "Park"}, "age": {99: "Omitted"}}
+    pyreadstat.write_sav(table, tmp_path / "p.sav", variable_value_labels=labels)
+    persons = read_examinees(tmp_path / "p.sav")
+    assert persons["school"].cat.categories.tolist() == ["Park (3)", "Hill", "Park (7)"]
+    assert persons["school"].cat.codes.to_dict() == {"a": 2, "b": 0, "c": 1, "d": -1}
+    assert persons["age"].tolist() == [9.5, 9, 10, 9]
 
 
 def test_stata_sas_and_parquet(tmp_path):

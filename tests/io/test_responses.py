@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from psycat import read_q, read_responses
+from psycat import read_examinees, read_q, read_responses
 from psycat.io import matrix
-from psycat.io.responses import read_weights
 
 CLEAN = "id,E1,E2,E3\n007,1,0,1\nZoë,0,,1\n张三,1,1,0\n"
 EXPECTED = pd.DataFrame(
@@ -133,11 +132,11 @@ def test_columns_that_are_not_items(saved):
         assert_expected(read_responses(path))
     assert_expected(read_responses(path, ignore=["name", "Town", "total"]))
     assert_expected(read_responses(path, items=["E3", "E1"]), EXPECTED[["E3", "E1"]])
-    assert read_weights(path, "total").tolist() == [2, 1, 2]
+    assert read_examinees(path, "total")["total"].tolist() == [2, 1, 2]
     long = saved("id,item,resp,w\nb,E1,1,2\na,E1,0,3\nb,E2,1,2\n")
-    assert read_weights(long, "w").tolist() == [2, 3]
+    assert read_examinees(long).to_dict() == {"w": {"b": 2, "a": 3}}
     with pytest.raises(ValueError, match="differs from an earlier row of that examinee"):
-        read_weights(saved(LONG), "Correct")
+        read_examinees(saved(LONG), "Correct")
 
 
 def test_empty_rows_that_may_be_examinees_are_reported(saved):
