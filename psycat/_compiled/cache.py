@@ -29,10 +29,23 @@ class ForgivingCache(FunctionCache):
         matches = found and tuple(found.signature.args) == tuple(normalize_signature(sig)[0])
         return found if matches else None
 
+    def is_filled(self) -> bool:
+        """Return whether any machine code of the function is on disk."""
+        try:
+            return bool(self._cache_file._load_index())
+        except Exception:  # as above
+            return False
+
     def save_overload(self, sig: Any, data: Any) -> None:
         """Store the compiled function `data`, if the disk allows."""
         with contextlib.suppress(Exception):  # also an index that is damaged and cannot be replaced
             super().save_overload(sig, data)
+
+
+def is_on_disk(kernel: Any) -> bool:
+    """Return whether a call to `kernel` is likely to find its machine code instead of compiling."""
+    cache = getattr(kernel, "_cache", None)  # there is none with the JIT off
+    return isinstance(cache, ForgivingCache) and cache.is_filled()
 
 
 @functools.cache

@@ -6,12 +6,13 @@ workqueue aborts under Python threads.
 """
 
 import contextlib
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import lower_builtin, type_callable
 
 from .cache import ForgivingCache, source_checksum
 from .pipeline import Pipeline
@@ -58,8 +59,30 @@ def filler(function: Function) -> Function:
 
 def helper(**options: Any) -> Callable[[Function], Function]:
     """Return a decorator like :func:`subroutine`, with some of Numba's options changed."""
-    inlined = {"forceinline": True, "_nrt": False}
-    return cast(Callable[[Function], Function], register_jitable(**_OPTIONS | inlined | options))
+    inlined = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
+
+    def decorate(function: Function) -> Function:
+        # Unlike `register_jitable`, which compiles it anew for each kind of caller.
+        compiled = functools.cache(lambda: numba.njit(**_OPTIONS | inlined | options)(function))
+
+        def specialised(kinds: Any) -> Any:
+            compiled().compile(kinds := tuple(kinds))
+            return compiled().overloads[kinds]
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            found = specialised(signature.args)
+            context.add_linking_libs([found.library])
+            return context.call_internal(builder, found.fndesc, signature, values)
+
+        @functools.wraps(function)
+        def typer(*kinds: Any) -> Any:
+            return specialised(kinds).signature
+
+        type_callable(function)(lambda context: typer)
+        lower_builtin(function, numba.types.VarArg(numba.types.Any))(emit)
+        return function
+
+    return decorate
 
 
 def subroutine(function: Function) -> Function:

@@ -22,6 +22,7 @@ from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
 from .jit import filler, helper
+from .shortcuts import field
 
 LANES = 16
 
@@ -168,13 +169,11 @@ def _teach_numba() -> None:  # pragma: no cover - only the compiler calls these
         return builder.call(function, values, **options)
 
     def address(context: Any, builder: Any, kind: Any, values: Any) -> Any:
-        array = context.make_array(kind)(context, builder, values[0])
+        data, shape = (field(context, builder, kind, values[0], name) for name in ("data", "shape"))
         element = context.get_data_type(kind.dtype)
         unit = ir.VectorType(element, LANES) if kind.ndim == 3 else element
-        offset = builder.add(
-            builder.mul(values[1], builder.extract_value(array.shape, 1)), values[2]
-        )
-        return builder.gep(builder.bitcast(array.data, unit.as_pointer()), [offset], inbounds=True)
+        offset = builder.add(builder.mul(values[1], builder.extract_value(shape, 1)), values[2])
+        return builder.gep(builder.bitcast(data, unit.as_pointer()), [offset], inbounds=True)
 
     def emit_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = signature.args[0]

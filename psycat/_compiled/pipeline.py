@@ -8,8 +8,15 @@ import gc
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import binding as llvm
+from numba import config, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import register_pass
+from numba.core.runtime import rtsys
+from numba.core.typed_passes import NativeLowering
+
+from .shortcuts import DirectLower, DirectTyping
 
 # They fuse array expressions, build lists and release references. Code that counts no references
 # has none of those.
@@ -33,7 +40,26 @@ class _KernelLibrary(JITCodeLibrary):
             super()._optimize_functions(ll_module)
 
 
-class _HelperLibrary(JITCodeLibrary):
+class _FillerLibrary(_KernelLibrary):
+    """A kernel that counts no references, so that one round of optimization does for three."""
+
+    is_packed = False  # then it is vector code already, which unrolling would only lengthen
+
+    def add_linking_library(self, library: Any) -> None:
+        if library is not rtsys.library:  # which only counts references
+            super().add_linking_library(library)
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        tuning = llvm.create_pipeline_tuning_options(speed_level=int(config.OPT))
+        tuning.loop_unrolling = tuning.loop_vectorization = not self.is_packed
+        passes = llvm.create_pass_builder(self._codegen._tm, tuning)
+        passes.getModulePassManager().run(self._final_module, passes)
+
+
+class _HelperLibrary(_FillerLibrary):
     """A function that only kernels call. It is optimized and made into machine code with them."""
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)  # there is no code to tell
@@ -46,6 +72,12 @@ class _HelperLibrary(JITCodeLibrary):
         self._finalized = True
 
 
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _DirectLowering(NativeLowering):
+    _name = "psycat_direct_lowering"
+    lowering_class = DirectLower
+
+
 class Pipeline(Compiler):
     """The value of Numba's option `pipeline_class`."""
 
@@ -53,15 +85,25 @@ class Pipeline(Compiler):
         """Return Numba's passes, without those that would find nothing to do."""
         (manager,) = super().define_pipelines()
         if not self.state.flags.nrt:
-            manager.passes = [p for p in manager.passes if p[0].name() not in _FOR_ALLOCATING_CODE]
+            manager.passes = [
+                (_DirectLowering if step is NativeLowering else step, description)
+                for step, description in manager.passes
+                if step.name() not in _FOR_ALLOCATING_CODE
+            ]
             manager.finalize()
         return [manager]
 
     def compile_extra(self, func: Any) -> Any:
         """Compile the Python function `func`."""
         state = self.state
-        library = _HelperLibrary if state.flags.no_cpython_wrapper else _KernelLibrary
+        library = _KernelLibrary
+        if not state.flags.nrt:
+            library = _HelperLibrary if state.flags.no_cpython_wrapper else _FillerLibrary
+            state.typingctx = DirectTyping(state.typingctx)
         state.library = library(state.targetctx.codegen(), func.__qualname__)
+        state.library.is_packed = any(
+            isinstance(kind, types.Array) and kind.ndim == 3 for kind in state.args
+        )
         state.library.enable_object_caching()
         # The compiler makes objects by the million, and each collection would search them again.
         collecting = gc.isenabled()

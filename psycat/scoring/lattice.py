@@ -69,7 +69,7 @@ def _sum_over_cube(values: np.ndarray, tile: int, downwards: bool) -> None:
             _add_row(values, tile, target + row, source + row)
 
 
-@lane_kernel
+@inline
 def sum_supersets(edges: np.ndarray, values: np.ndarray, tile: int) -> None:
     """Replace each pattern's value by the sum over the patterns that contain it."""
     if len(edges) == 0:
@@ -78,7 +78,7 @@ def sum_supersets(edges: np.ndarray, values: np.ndarray, tile: int) -> None:
         _add_row(values, tile, edges[edge, 0], edges[edge, 1])
 
 
-@lane_kernel
+@inline
 def sum_subsets(edges: np.ndarray, values: np.ndarray, tile: int) -> None:
     """Replace each pattern's value by the sum over the patterns that it contains."""
     if len(edges) == 0:

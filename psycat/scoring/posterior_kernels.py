@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compiled.elementary import exp, maximum
-from .._compiled.jit import filler, kernel
+from .._compiled.jit import filler, jit
 from .._compiled.lanes import (
     fma,
     from_bits,
@@ -144,7 +144,7 @@ def _add_curve(table: np.ndarray, item: int, sign: float, curves: np.ndarray, ow
         store(curves, owner, row, fma(sign, load(table, item, row), load(curves, owner, row)))
 
 
-@kernel
+@jit(_nrt=False)  # free to reorder its sums
 def add_slopes(slopes: np.ndarray, answers: np.ndarray, sums: np.ndarray, n: np.ndarray) -> None:
     """Add the `slopes` (laid out like `items`) of right answers to `sums`; count answers in `n`."""
     for examinee in range(len(answers)):

@@ -7,7 +7,7 @@ item's, from :func:`to_offsets`; the two alone decide the uniform number behind 
 import numpy as np
 
 from .._compiled.elementary import _GOLDEN, exp, uniform
-from .._compiled.jit import kernel
+from .._compiled.jit import filler, kernel
 
 
 def to_offsets(counters: np.ndarray) -> np.ndarray:
@@ -18,7 +18,7 @@ def to_offsets(counters: np.ndarray) -> np.ndarray:
     return np.atleast_1d(counters).astype(np.uint64) * _GOLDEN
 
 
-@kernel
+@filler
 def answer_by_pattern(
     keys: np.ndarray,
     offsets: np.ndarray,
@@ -27,15 +27,16 @@ def answer_by_pattern(
     q_of_item: np.ndarray,
     starts: np.ndarray,
     tables: np.ndarray,
+    places: np.ndarray,
+    p: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Answer right-or-wrong items, or steps, from each examinee's pattern in `codes`.
 
     `q_codes` are the distinct q-vectors, and `q_of_item` says which each item has. Its
-    probabilities by reduced pattern begin at ``tables[starts[item]]``.
+    probabilities by reduced pattern begin at ``tables[starts[item]]``. `places` and `p` are room
+    for a number a q-vector and an item.
     """
-    places = np.empty(len(q_codes), np.uint64)
-    p = np.empty(out.shape[1])
     for examinee in range(len(out)):
         for row in range(len(q_codes)):
             needed, place, digit = q_codes[row], 0, 1
@@ -97,7 +98,7 @@ def answer_divide_by_total(
                 scores[item] += total[item] < reached[x, item]
 
 
-@kernel
+@filler
 def uniforms(keys: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with the uniform number of each pair of a key and an offset."""
     for pair in range(len(out)):

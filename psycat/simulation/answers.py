@@ -43,7 +43,10 @@ class ByPattern:
         part = self._part
         out = np.empty((len(keys), len(part.n_categories)), np.int8) if out is None else out
         passed = out if part.is_dichotomous else np.empty((len(keys), len(part.q)), np.int8)
-        kernels.answer_by_pattern(keys, self._offsets, codes, *self._lookup, part.tables, passed)
+        room = np.empty(len(self._lookup[0]), np.uint64), np.empty(len(part.q))
+        kernels.answer_by_pattern(
+            keys, self._offsets, codes, *self._lookup, part.tables, *room, passed
+        )
         if part.is_dichotomous:
             return passed
         by_step, first, n_steps = passed.T.copy(), part.first_step[:-1], part.n_categories - 1

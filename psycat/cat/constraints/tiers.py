@@ -9,6 +9,7 @@ import time
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
+from ..._compiled.cache import is_on_disk
 from . import feasibility_kernels
 
 PYTHON_SECONDS = 1.5  # of the search in one process, after which it is compiled
@@ -35,10 +36,7 @@ class Tiers:
 
     @functools.cached_property
     def _is_compiled(self) -> bool:
-        try:
-            return bool(vars(feasibility_kernels.restrict)["_cache"]._cache_file._load_index())
-        except Exception:  # the JIT is off, or the cache is missing or damaged
-            return False
+        return is_on_disk(feasibility_kernels.restrict)
 
     @functools.cached_property
     def _python(self) -> SimpleNamespace:

@@ -12,6 +12,7 @@ from ..._util.threads import check_interrupt
 from ...models.bank import ItemBank
 from ...models.reduced_patterns import groups, subset_sums
 from ...scoring import lattice
+from ...scoring.likelihood import NO_PATTERN
 from ...scoring.pattern_tables import PatternTables, collect_effects
 from ..block import Block
 from ..rules import check_ties, index
@@ -171,9 +172,9 @@ def kl(block: Block, ties: str = "random") -> np.ndarray:
 
 def _superset_counts(bank: ItemBank) -> np.ndarray:
     structure = bank.derived(PatternTables).lattice
-    counts = np.ones((1, len(structure.codes)))
-    lattice.sum_supersets(structure.edges, counts, 0)
-    return counts[0, structure.subsets]
+    ones, counts = np.ones((1, len(structure.codes))), np.empty((1, len(structure.subsets)))
+    lattice.moments(structure, ones, 1.0, np.full((1, 1), NO_PATTERN, np.uint64), ones, counts)
+    return counts[0]
 
 
 @index("hkl", needs=(*NEEDS, MODE), ties=check_ties)
