@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from .lanes import Value, fma, from_bits, inline, to_bits, where
+from .lanes import Value, fma, from_bits, inline, maximum, minimum, to_bits
 
 _LN2_HIGH, _LN2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves round(x) + the exponent's bias in the low bits
@@ -33,18 +33,6 @@ _ATANH_WIDE = np.array([
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MIX_FIRST, _MIX_SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-
-
-@inline
-def maximum(first: Value, second: Value) -> Value:
-    """Return the larger value."""
-    return where(first > second, first, second)
-
-
-@inline
-def minimum(first: Value, second: Value) -> Value:
-    """Return the smaller value."""
-    return where(first < second, first, second)
 
 
 @inline

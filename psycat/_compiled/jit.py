@@ -59,7 +59,7 @@ def filler(function: Function) -> Function:
 
 def helper(**options: Any) -> Callable[[Function], Function]:
     """Return a decorator like :func:`subroutine`, with some of Numba's options changed."""
-    inlined = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
+    inlined: dict[str, Any] = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
 
     def decorate(function: Function) -> Function:
         # Unlike `register_jitable`, which compiles it anew for each kind of caller.

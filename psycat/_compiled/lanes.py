@@ -21,14 +21,15 @@ from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
-from .jit import filler, helper
+from .jit import helper, jit
+from .pipeline import LanePipeline
 from .shortcuts import field
 
 LANES = 16
 
 Value = Any  # a number, or LANES of them
 
-lane_kernel = filler
+lane_kernel = jit(fastmath=False, _nrt=False, pipeline_class=LanePipeline)
 inline = helper(fastmath=False)
 
 
@@ -55,6 +56,16 @@ def store(array: np.ndarray, tile: Any, row: Any, value: Value) -> None:
 def where(condition: Value, yes: Value, no: Value) -> Value:
     """Return `yes` in the lanes where `condition` holds and `no` in the others."""
     return np.asarray(np.where(condition, yes, no))[()]
+
+
+def maximum(first: Value, second: Value) -> Value:
+    """Return the larger value."""
+    return where(first > second, first, second)
+
+
+def minimum(first: Value, second: Value) -> Value:
+    """Return the smaller value."""
+    return where(first < second, first, second)
 
 
 def fma(first: Value, second: Value, addend: Value) -> Value:
@@ -202,6 +213,13 @@ def _teach_numba() -> None:  # pragma: no cover - only the compiler calls these
         kind = widest(real, first, second, addend)
         return kind(kind, kind, kind)
 
+    def define_extreme(function: Any, symbol: str) -> None:
+        def typer(first: Any, second: Any) -> Any:
+            kind = widest(real, first, second)
+            return kind(kind, kind)
+
+        define(function, typer, lambda _, b, __, v: b.select(b.fcmp_ordered(symbol, *v), *v))
+
     def emit_cast(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(values[0], context.get_value_type(signature.return_type))
 
@@ -212,6 +230,8 @@ def _teach_numba() -> None:  # pragma: no cover - only the compiler calls these
     define(load, type_load, emit_load)
     define(store, type_store, emit_store)
     define(where, type_where, lambda _, builder, __, values: builder.select(*values))
+    define_extreme(maximum, ">")
+    define_extreme(minimum, "<")
     define(fma, type_fma, lambda _, b, __, values: call(b, "fmuladd", values[0].type, values))
     define(
         sqrt,

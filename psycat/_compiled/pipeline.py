@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import binding as llvm
-from numba import config, types
+from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import register_pass
@@ -43,7 +43,7 @@ class _KernelLibrary(JITCodeLibrary):
 class _FillerLibrary(_KernelLibrary):
     """A kernel that counts no references, so that one round of optimization does for three."""
 
-    is_packed = False  # then it is vector code already, which unrolling would only lengthen
+    unrolls = True
 
     def add_linking_library(self, library: Any) -> None:
         if library is not rtsys.library:  # which only counts references
@@ -53,8 +53,8 @@ class _FillerLibrary(_KernelLibrary):
         ll_module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        tuning = llvm.create_pipeline_tuning_options(speed_level=int(config.OPT))
-        tuning.loop_unrolling = tuning.loop_vectorization = not self.is_packed
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_unrolling = tuning.loop_vectorization = self.unrolls
         passes = llvm.create_pass_builder(self._codegen._tm, tuning)
         passes.getModulePassManager().run(self._final_module, passes)
 
@@ -93,6 +93,10 @@ class Pipeline(Compiler):
             manager.finalize()
         return [manager]
 
+    def unrolls(self) -> bool:
+        """Return whether LLVM is to unroll loops and turn them into vector code."""
+        return True
+
     def compile_extra(self, func: Any) -> Any:
         """Compile the Python function `func`."""
         state = self.state
@@ -101,9 +105,7 @@ class Pipeline(Compiler):
             library = _HelperLibrary if state.flags.no_cpython_wrapper else _FillerLibrary
             state.typingctx = DirectTyping(state.typingctx)
         state.library = library(state.targetctx.codegen(), func.__qualname__)
-        state.library.is_packed = any(
-            isinstance(kind, types.Array) and kind.ndim == 3 for kind in state.args
-        )
+        state.library.unrolls = self.unrolls()
         state.library.enable_object_caching()
         # The compiler makes objects by the million, and each collection would search them again.
         collecting = gc.isenabled()
@@ -113,3 +115,11 @@ class Pipeline(Compiler):
         finally:
             if collecting:
                 gc.enable()
+
+
+class LanePipeline(Pipeline):
+    """The same for the kernels of :mod:`psycat._compiled.lanes`."""
+
+    def unrolls(self) -> bool:
+        """Return False for packed arrays: that is vector code already, and would only grow."""
+        return not any(isinstance(kind, types.Array) and kind.ndim == 3 for kind in self.state.args)

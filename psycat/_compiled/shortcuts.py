@@ -143,7 +143,7 @@ class DirectLower(Lower):  # pragma: no cover - only the compiler uses it
         if not isinstance(kind, types.Array) or index is None or self.context.enable_boundscheck:
             return None
         given = self.typeof(index.name)
-        kinds = list(given) if isinstance(given, types.BaseTuple) else [given]
+        kinds = given.types if isinstance(given, types.Tuple | types.UniTuple) else [given]
         whole = len(kinds) == kind.ndim and all(isinstance(k, types.Integer) for k in kinds)
         numeric = isinstance(kind.dtype, types.Number | types.Boolean)
         if not (whole and numeric and kind.layout == "C" and kind.aligned):

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from .._compiled.elementary import exp, log, maximum
+from .._compiled.elementary import exp, log
 from .._compiled.jit import kernel
-from .._compiled.lanes import LANES, fma, lane_kernel, load, store, sum_of_lanes, where
+from .._compiled.lanes import LANES, fma, lane_kernel, load, maximum, store, sum_of_lanes, where
 from ..scoring.lattice import sum_subsets, sum_supersets
 from .table_kernels import NEGLIGIBLE
 

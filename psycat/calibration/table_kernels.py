@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from .._compiled.elementary import exp, log, maximum
+from .._compiled.elementary import exp, log
 from .._compiled.jit import kernel
 from .._compiled.lanes import (
     LANES,
@@ -17,6 +17,7 @@ from .._compiled.lanes import (
     lane_kernel,
     load,
     max_of_lanes,
+    maximum,
     store,
     sum_of_lanes,
 )

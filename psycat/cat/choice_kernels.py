@@ -8,9 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._compiled.elementary import maximum, minimum, scramble, uniform
+from .._compiled.elementary import scramble, uniform
 from .._compiled.jit import filler, kernel
-from .._compiled.lanes import LANES, Value, fma, inline, lane_kernel, load, store, where
+from .._compiled.lanes import (
+    LANES,
+    Value,
+    fma,
+    inline,
+    lane_kernel,
+    load,
+    maximum,
+    minimum,
+    store,
+    where,
+)
 from ..scoring.posterior_kernels import TIE
 
 
@@ -270,7 +281,7 @@ def nearest_half(
             store(out, tile, item, load(available, tile, item) & (distance <= least + TIE))
 
 
-@filler
+@lane_kernel
 def close_items(items: np.ndarray, n_columns: int, available: np.ndarray) -> None:
     """Make the first `n_columns` of each row of `items` unavailable in tiles x items x width."""
     width = np.uint64(available.shape[2])
@@ -280,7 +291,7 @@ def close_items(items: np.ndarray, n_columns: int, available: np.ndarray) -> Non
             available[tile, items[examinee, column], lane] = False
 
 
-@filler
+@lane_kernel
 def record_answers(
     items: np.ndarray,
     rows: np.ndarray,

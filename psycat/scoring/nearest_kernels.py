@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from .._compiled.elementary import exp, maximum
-from .._compiled.lanes import fma, from_bits, lane_kernel, load, store, to_bits, where
+from .._compiled.elementary import exp
+from .._compiled.lanes import fma, from_bits, lane_kernel, load, maximum, store, to_bits, where
 from .lattice import Effects, Lattice, mean, sum_subsets, take_moments
 from .posterior_kernels import TIE
 

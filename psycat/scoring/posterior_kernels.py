@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._compiled.elementary import exp, maximum
-from .._compiled.jit import filler, jit
+from .._compiled.elementary import exp
+from .._compiled.jit import jit
 from .._compiled.lanes import (
     fma,
     from_bits,
@@ -18,6 +18,7 @@ from .._compiled.lanes import (
     lane_kernel,
     load,
     max_of_lanes,
+    maximum,
     store,
     sum_of_lanes,
     to_bits,
@@ -44,7 +45,7 @@ class Grid(NamedTuple):
     gains: np.ndarray  # the same for each (item, score above 0), equally many for all items
 
 
-@filler
+@lane_kernel
 def add_pattern_effects(
     effects: Effects, n_scores: int, items: np.ndarray, answers: np.ndarray, totals: np.ndarray
 ) -> None:
@@ -126,7 +127,7 @@ def draw_mode(
         store(out, tile, 0, to_bits(mode))
 
 
-@filler
+@lane_kernel
 def gather(source: np.ndarray, examinees: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with the rows of some `examinees`, the last repeated; tiles x rows x width."""
     width = np.uint64(out.shape[2])

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from .._compiled.lanes import inline, lane_kernel
+from .._compiled.jit import filler
+from .._compiled.lanes import inline
 from .posterior_kernels import Grid, add_examinee_curves
 
 MARGIN = 8  # nodes at each end that only serve the polynomials
@@ -40,7 +41,7 @@ def _evaluate(coefficients: np.ndarray, x: float) -> tuple[float, float, float]:
     return value, slope, curvature
 
 
-@lane_kernel
+@filler  # most of its loops are short and scalar, and gain by unrolling
 def maximise(
     likelihood: Grid,
     information: Grid,

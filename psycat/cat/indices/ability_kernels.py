@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._compiled.elementary import entropy, exp, log, log1p_of_ratio, maximum, minimum, polynomial
-from ..._compiled.jit import filler, kernel
-from ..._compiled.lanes import Value, fma, inline, lane_kernel, load, store, where
+from ..._compiled.elementary import entropy, exp, log, log1p_of_ratio, polynomial
+from ..._compiled.jit import kernel
+from ..._compiled.lanes import Value, fma, inline, lane_kernel, load, maximum, minimum, store, where
 from ...scoring.lattice import Effects, mean
 from ...scoring.posterior_kernels import NEGLIGIBLE, TIE
 
@@ -87,7 +87,7 @@ def theta_kl(
             store(out, tile, item, scale * excess)
 
 
-@filler
+@lane_kernel
 def gather_answered(
     items: Logistic, given: np.ndarray, answers: np.ndarray, n_steps: int, out: np.ndarray
 ) -> None:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..._compiled.elementary import maximum
-from ..._compiled.lanes import lane_kernel, load, store, where
+from ..._compiled.lanes import lane_kernel, load, maximum, store, where
 
 
 @lane_kernel

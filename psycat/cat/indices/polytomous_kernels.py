@@ -7,8 +7,8 @@ nearly the same terms, so most kernels take them four at a time, as a ``Bundles`
 
 import numpy as np
 
-from ..._compiled.elementary import exp, log, maximum
-from ..._compiled.lanes import fma, lane_kernel, load, sqrt, store
+from ..._compiled.elementary import exp, log
+from ..._compiled.lanes import fma, lane_kernel, load, maximum, sqrt, store
 from ...scoring.lattice import Bundles, Effects, bundle_means, mean, mean_pair
 from .pattern_kernels import gini_terms
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..._compiled.elementary import exp, log, maximum
-from ..._compiled.lanes import fma, lane_kernel, load, sqrt, store, sum_of_lanes
+from ..._compiled.elementary import exp, log
+from ..._compiled.lanes import fma, lane_kernel, load, maximum, sqrt, store, sum_of_lanes
 from ...scoring.lattice import Effects, mean, mean_pair
 
 
