@@ -67,6 +67,7 @@ from .simulation.banks import random_bank as random_bank
 from .simulation.compare import compare as compare
 from .simulation.exact import evaluate_exact as evaluate_exact
 from .simulation.examinees import generate_responses as generate_responses
+from .simulation.groups import Groups as Groups
 from .simulation.metrics import evaluate as evaluate
 from .simulation.metrics import exposure_rates as exposure_rates
 from .simulation.simulate import simulate as simulate

@@ -15,6 +15,7 @@ _DRAWN_BY = {
     "attribute": "amr",
     "pattern": "pmr",
     "ability": "rmse",
+    "group": "pmr",
     "test_length": "share",
     "n_required": "share",
 }

@@ -50,6 +50,7 @@ VARIABLES = {
     "administered": Variable(("step",), np.int32, "position in bank.items; -1 after the end"),
     "correct": Variable(("step",), np.int8, "score obtained; -1 after the end"),
     "end_reason": Variable((), object, "why the test ended"),
+    "group": Variable((), object, "the group, if the population has groups"),
     "true_alpha": Variable(("attribute",), np.int8, "true pattern"),
     "chosen_probability": Variable((), float, "probability of alpha under the generating model"),
     "true_theta": Variable((), float, "true ability"),

@@ -73,6 +73,7 @@ class Attempt:
     _keys: np.ndarray = field(repr=False)
     _codes: np.ndarray | None = field(repr=False)
     _theta: np.ndarray | None = field(repr=False)
+    _groups: np.ndarray | None = field(repr=False)
 
     @property
     def alpha(self) -> np.ndarray:
@@ -87,6 +88,13 @@ class Attempt:
         if self._theta is None:
             raise ValueError("these examinees answer from their patterns, and have no given theta")
         return self._theta
+
+    @property
+    def group(self) -> np.ndarray:
+        """The name of each examinee's group."""
+        if self._groups is None:
+            raise ValueError("these examinees have no groups: pass population=psycat.Groups(...)")
+        return self._groups
 
     def uniform(self, name: str, index: ArrayLike = 0) -> np.ndarray:
         """Return a uniform number for each examinee, the same whenever `name` and `index` are.

@@ -1,4 +1,4 @@
-"""A simulation's metrics by attribute, pattern, ability, length and kind of item."""
+"""A simulation's metrics by attribute, pattern, ability, group, length and kind of item."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ BREAKDOWNS = {
     "attribute": ("true_alpha", "true patterns"),
     "pattern": ("true_alpha", "true patterns"),
     "ability": ("true_theta", "true abilities"),
+    "group": ("group", "a population of Groups"),
     "test_length": ("mean_length", ""),
     "n_required": ("n_required", "a bank with a Q-matrix"),
 }
@@ -46,6 +47,8 @@ def break_down(
         digits = np.ascontiguousarray(outcomes["true_alpha"] + ord("0"), np.uint32)
         patterns = digits.view(f"U{digits.shape[1]}").ravel()
         table = _by_group(outcomes, patterns, outcomes["true_alpha"][:, 0] >= 0)
+    elif by == "group":
+        table = _by_group(outcomes, outcomes["group"], slice(None))
     elif by == "ability":
         theta = outcomes["true_theta"]
         points = _ability_points(theta, points, run.attrs)

@@ -19,6 +19,7 @@ from ..scoring.packing import Packing, split
 from . import true_values
 from .answers import ByAbility, ByPattern
 from .attempt import Attempt, Respond, ask
+from .groups import Groups
 from .true_values import Source
 
 MAX_EXAMINEES = 100_000_000
@@ -53,6 +54,8 @@ class Examinees:
     ----------
     codes, theta : numpy.ndarray or None
         The true patterns and abilities, where they were given or drawn.
+    groups : numpy.ndarray or None
+        The name of each examinee's group, if the population has groups.
     """
 
     def __init__(
@@ -105,6 +108,9 @@ class Examinees:
                 "population draws the true values, so it goes with neither responses, alpha nor "
                 "theta"
             )
+        self.groups: np.ndarray | None = None
+        if isinstance(self.population, Groups):
+            self.groups = np.asarray(self.population.labels(self.n), object)
 
     def resample(self, n: int, turn: int) -> Self:
         """Return `n` others like these, drawn with replacement, with their own random numbers."""
@@ -115,6 +121,7 @@ class Examinees:
         others._rows = rows if self._rows is None else self._rows[rows]
         others.codes = None if self.codes is None else self.codes[rows]
         others.theta = None if self.theta is None else self.theta[rows]
+        others.groups = None if self.groups is None else self.groups[rows]
         return others
 
     def as_assumed(self, bank: ItemBank) -> Self:
@@ -144,7 +151,7 @@ class Examinees:
 
         Where the diagnostic model gave the `answers`, the true ability is the EAP from them all.
         """
-        known = {}
+        known = {} if self.groups is None else {"group": self.groups[rows]}
         if self.codes is not None:
             known["true_alpha"] = self.bank.diagnosis.patterns.levels_of(self.codes[rows])
         if self.theta is not None:
@@ -210,11 +217,9 @@ class Examinees:
         assert self.respond is not None
         numbers, items, given, scores = map(_read_only, (numbers, items, given, scores))
         cells, keys = (numbers - rows.start, items), self._answer_draws.keys(numbers)
-        codes, theta = (None if x is None else x[numbers] for x in (self.codes, self.theta))
+        true = (None if x is None else x[numbers] for x in (self.codes, self.theta, self.groups))
         step, own = given.shape[1], answers[cells]
-        attempt = Attempt(
-            self.bank, step, length, numbers, items, own, given, scores, keys, codes, theta
-        )
+        attempt = Attempt(self.bank, step, length, numbers, items, own, given, scores, keys, *true)
         answers[cells] = ask(self.respond, attempt)
 
 

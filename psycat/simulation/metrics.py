@@ -38,7 +38,7 @@ EXPOSURE_LIMITS = (0.02, 0.2)
 Z_95 = 1.959963984540054
 # A metric's name and value, and each examinee's influence on it, whose spread gives the SE.
 Metric = tuple[str, float, np.ndarray | None]
-Breakdown = Literal["attribute", "pattern", "ability", "test_length", "n_required"]
+Breakdown = Literal["attribute", "pattern", "ability", "group", "test_length", "n_required"]
 
 
 def exposure_rates(run: xr.Dataset) -> pd.Series:
@@ -98,7 +98,7 @@ def evaluate(
     points: ArrayLike | None = None,
     exposure_limits: tuple[float, float] | None = None,
 ) -> pd.Series | pd.DataFrame:
-    r"""Summarise a simulation, as a whole or by attribute, pattern, ability or length.
+    r"""Summarise a simulation, as a whole or by attribute, pattern, ability, group or length.
 
     Parameters
     ----------
@@ -110,9 +110,9 @@ def evaluate(
     se : bool
         Whether to add each metric's Monte Carlo standard error, as ``pmr_se`` and so on. It
         treats examinees as independent, which overstates it for exposure under a cap.
-    by : {"attribute", "pattern", "ability", "test_length", "n_required"}, optional
-        Return a table with a row for each attribute, true pattern, true ability, length of test,
-        or number of attributes that an item requires.
+    by : {"attribute", "pattern", "ability", "group", "test_length", "n_required"}, optional
+        Return a table with a row for each attribute, true pattern, true ability, group, length of
+        test, or number of attributes that an item requires.
     points : array_like, optional
         The rows of ``by="ability"``; an examinee counts at the nearest. By default the true
         abilities themselves if they are up to 101 repeated values, and otherwise half standard
@@ -211,6 +211,8 @@ def examinee_outcomes(run: xr.Dataset, truth: xr.Dataset | None) -> dict[str, np
     the true abilities come too.
     """
     found = {"mean_length": np.count_nonzero(_administered(run) >= 0, axis=1)}
+    if "group" in run:
+        found["group"] = np.atleast_1d(run.variables["group"].values)
     true_alpha, true_theta = (_true_values(run, truth, name) for name in ("alpha", "theta"))
     if true_alpha is not None:
         alpha = np.atleast_2d(run.variables["alpha"].values)

@@ -62,6 +62,7 @@ def simulate(
         ``"uniform"``, ``"ho"`` or a :class:`HigherOrder`, ``"mv-0.8"`` or a
         :class:`MultivariateNormal`. For abilities: a distribution of :mod:`scipy.stats`. Or your
         function of ``(bank, n, rng)`` that returns either, or a mapping with both by name.
+        :class:`Groups` joins several populations.
     alpha, theta : array_like, optional
         The true patterns (examinees x attributes, or strings) and abilities, instead of drawn
         ones; or one for everybody. With `responses`, they are only recorded.

@@ -1,6 +1,7 @@
 """The bank that a replication's tests use: the true one, or an estimate on the true scale."""
 
 import dataclasses
+import inspect
 import re
 import warnings
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from ..models.item_model import ItemModel
 from ..models.populations import Prior
 from ..scoring.score import score
 from ..simulation.examinees import generate_responses
+from ..simulation.groups import Groups
 from .settings import Settings, uses_estimates
 
 # Where patterns give the answers, a fit to this many other examinees defines the true ability.
@@ -51,7 +53,8 @@ def calibrated_banks(
         respond=settings["respond_calibration"],
         rng=seeds["calibration sample"],
     )
-    fit = _fit(bank, responses, settings, seeds["starts"])
+    groups = population.labels(len(responses)) if isinstance(population, Groups) else None
+    fit = _fit(bank, responses, groups, settings, seeds["starts"])
     found = fit if isinstance(fit, ItemBank) else fit.bank
     if not found.items.equals(bank.items):
         if len(found) != len(bank):
@@ -72,12 +75,19 @@ def calibrated_banks(
     return Banks(bank, used, figures | ({"converged": float(fit.converged)} if fitted else {}))
 
 
-def _fit(bank: ItemBank, responses: pd.DataFrame, settings: Settings, seed: Any) -> Any:
+def _fit(
+    bank: ItemBank,
+    responses: pd.DataFrame,
+    groups: pd.Categorical | None,
+    settings: Settings,
+    seed: Any,
+) -> Any:
     """Return the user's bank or fit, or the fit of the models that `settings` ask for."""
     from ..calibration import calibrate
 
     if own := settings["calibration"]:
-        fit = own(responses, bank, np.random.default_rng(seed))
+        asked = {"groups": groups} if "groups" in inspect.signature(own).parameters else {}
+        fit = own(responses, bank, np.random.default_rng(seed), **asked)
         if not isinstance(getattr(fit, "bank", fit), ItemBank):
             raise ValueError(
                 f"the calibration {function_name(own)} must return an ItemBank or the result of "
@@ -92,7 +102,7 @@ def _fit(bank: ItemBank, responses: pd.DataFrame, settings: Settings, seed: Any)
         options |= _diagnostic_options(bank, model)
     if bank.has_irt and estimated:
         irt = irt or _ability_models(bank)
-    return calibrate(responses, irt=irt, **options)
+    return calibrate(responses, irt=irt, groups=groups, **options)
 
 
 def _fit_options(bank: ItemBank) -> dict[str, Any]:
@@ -171,7 +181,7 @@ def _linked(
         ability = ability.with_prior(true.theta_mean, true.theta_sd)
     if not known:  # the sample's own abilities set the scale, which leaves it no sampling error
         ability = dataclasses.replace(ability, scale_error=None)
-    return found.replace(ability=ability)
+    return found.replace(ability=ability, groups={})  # their priors were on the other scale
 
 
 def rescaled(part: Ability, scale: float, shift: float) -> Ability:
@@ -198,6 +208,7 @@ def rescaled(part: Ability, scale: float, shift: float) -> Ability:
         mean=scale * part.mean + shift,
         sd=abs(scale) * part.sd,
         own=own,
+        scale=None,
         scale_error=part.scale_error and part.scale_error.rescale(scale, shift),
     )
 

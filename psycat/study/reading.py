@@ -20,6 +20,7 @@ from ..models.bank import ItemBank
 from ..models.item_model import ItemModel
 from ..models.populations import Population
 from ..simulation.distributions import is_scipy
+from ..simulation.groups import Groups
 from .settings import CHECKS, DEFAULTS, TAKE_LISTS
 
 _NAMED_BY_CLASS = ("stop", "exposure", "constraints")
@@ -136,6 +137,12 @@ class Reader:
             if "columns" in fields:
                 return pd.DataFrame(fields["values"], rows, fields["columns"])
             return pd.Series(fields["values"], rows)
+        if given.get("type") == "Groups":
+            del fields["type"]
+            parts = dict(fields.pop("populations")).items()
+            return Groups(
+                {name: self._object(part, by_name=True) for name, part in parts}, **fields
+            )
         if "type" not in given and "distribution" in given:
             return _scipy_distribution(fields.pop("distribution"), fields.pop("args", ()), fields)
         if "type" not in given and "function" in given:
@@ -202,6 +209,10 @@ def data_of(value: Any) -> Any:
         return data_of(value.function)
     if isinstance(value, ItemBank):
         return {"fingerprint": value.fingerprint}
+    if isinstance(value, Groups):
+        populations = dict(zip(value.names, map(data_of, value.populations), strict=True))
+        shares = dict(zip(value.names, value.shares, strict=True))
+        return {"type": "Groups", "populations": populations, "shares": shares}
     if is_scipy(value):
         if not hasattr(value, "dist"):
             return {"distribution": label_of(value)}
@@ -225,6 +236,9 @@ def label_of(value: Any) -> Any:
         return label_of(value.function)
     if isinstance(value, ItemBank):
         return f"{len(value)} items"
+    if isinstance(value, Groups):
+        shares = {"shares": list(value.shares)} if np.ptp(value.shares) else {}
+        return _call("Groups", (), dict(zip(value.names, value.populations, strict=True)) | shares)
     if isinstance(value, Rule | OwnStop | ItemModel):
         return str(value)
     if isinstance(value, Setting) and dataclasses.is_dataclass(value):

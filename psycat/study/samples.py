@@ -12,6 +12,7 @@ from ..scoring.packing import block_size, split
 from ..simulation.banks import random_bank
 from ..simulation.distributions import is_scipy
 from ..simulation.examinees import Examinees, check_true_bank, whole_bank_abilities
+from ..simulation.groups import Groups
 from ..simulation.true_values import given_labels
 from .calibrating import calibrated_banks
 from .fingerprint import digest, own_models
@@ -83,7 +84,7 @@ def draw_sample(settings: Settings, seed: int, replication: int) -> Sample:
     root = np.random.SeedSequence([source_number(settings), replication, seed])
     seeds = dict(zip(_STAGES, root.spawn(len(_STAGES)), strict=True))
     bank, population = true_bank(settings, seeds["bank"]), settings["population"]
-    if bank.has_diagnosis and isinstance(population, Population):
+    if bank.has_diagnosis and isinstance(population, Population | Groups):
         generator = np.random.default_rng(seeds["population"])
         population = population.fixed(len(bank.attributes), generator)
     bank, used, figures = calibrated_banks(bank, population, settings, seeds)
