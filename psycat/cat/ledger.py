@@ -61,6 +61,8 @@ class Ledger:
         By label, what the answers so far say of an item on trial; see `field_trial`.
     home, saved
         The file that the counts were loaded from or first saved to, and what it then held.
+    written : bytes
+        That file's content, if this ledger wrote it. While it stays so, nobody else has added any.
     identity : str
         The same in all copies of one programme's record.
     """
@@ -73,6 +75,7 @@ class Ledger:
         self.uses = np.zeros(0, np.int64)
         self.trials: dict[str, list[float]] = {}
         self.home: Path | None = None
+        self.written = b""
         self.saved, self.identity = Totals(), secrets.token_hex(8)
 
     def transaction(self, write: bool = True) -> contextlib.AbstractContextManager[Any]:

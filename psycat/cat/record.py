@@ -194,18 +194,16 @@ class ExposureRecord:
             return  # it is saved already
         at_home = not isinstance(ledger, Database) and ledger.home in (None, file)
         with _file_lock(file), ledger.transaction(write=False):
-            if at_home and is_database(file):
+            if not at_home:
+                if is_database(file) or not _is_earlier_copy(_held(file, self.bank), ledger):
+                    raise ValueError(
+                        f"{path} holds counts that this record lacks: save to a new file"
+                    )
+            elif is_database(file):
                 self._save_to_database(file)
                 return
-            there = _read(file, self.bank) if file.exists() and file.stat().st_size else Ledger()
-            found = there.totals()
-            if at_home:
-                ledger.absorb(found.beyond(ledger.saved), there.trials)
-                if ledger.home is None and there.home:
-                    ledger.identity = there.identity or ledger.identity
-                ledger.home, ledger.saved = file, found  # so that a failed write can be repeated
-            elif is_database(file) or not _is_earlier_copy(there, ledger):
-                raise ValueError(f"{path} holds counts that this record lacks: save to a new file")
+            elif not (ledger.written and file.exists() and file.read_bytes() == ledger.written):
+                self._take_in(file)
             totals = ledger.totals()
             content = {
                 "bank": self.bank.fingerprint,
@@ -217,10 +215,20 @@ class ExposureRecord:
                 "trials": ledger.trials,
             }
             text = json.dumps(add_header(content, "exposure", VERSION), allow_nan=False)
-            with atomic_path(file) as temporary:  # on one line, which is five times as fast
-                temporary.write_text(text + "\n", encoding="utf-8")
+            written = f"{text}\n".encode()  # on one line, which is five times as fast
+            with atomic_path(file) as temporary:
+                temporary.write_bytes(written)
             if at_home:
-                ledger.saved = totals
+                ledger.saved, ledger.written = totals, written
+
+    def _take_in(self, file: Path) -> None:
+        """Add what others have counted in the record's own JSON file."""
+        ledger, there = self.ledger, _held(file, self.bank)
+        ledger.absorb(there.saved.beyond(ledger.saved), there.trials)
+        if ledger.home is None and there.home:
+            ledger.identity = there.identity or ledger.identity
+        # So that a failed write can be repeated.
+        ledger.home, ledger.saved, ledger.written = file, there.saved, b""
 
     def _save_to_database(self, file: Path) -> None:
         ledger, database = self.ledger, Database(file)
@@ -229,7 +237,7 @@ class ExposureRecord:
             theirs = database.totals().beyond(ledger.saved)
             database.absorb(ledger.totals().beyond(ledger.saved), ledger.trials)
         ledger.absorb(theirs, database.trials)
-        ledger.home, ledger.saved = file, ledger.totals()
+        ledger.home, ledger.saved, ledger.written = file, ledger.totals(), b""
 
     @classmethod
     def load(cls, path: FilePath, bank: ItemBank, *, recalibrated: bool = False) -> Self:
@@ -279,7 +287,7 @@ def _file_lock(file: Path) -> contextlib.AbstractContextManager[Any]:
 
 def _create(file: Path, bank: ItemBank, recalibrated: bool) -> None:
     """Put a whole database in the place of `file`, with the counts that it holds as JSON."""
-    old = _read(file, bank, recalibrated) if file.exists() and file.stat().st_size else Ledger()
+    old = _held(file, bank, recalibrated)
     with atomic_path(file) as temporary:
         Database.create(temporary)
         database = Database(temporary)
@@ -305,6 +313,11 @@ def _refuse(file: Path, why: str) -> None:
         raise ValueError(f"{file} is the exposure record of a different bank: {why}")
 
 
+def _held(file: Path, bank: ItemBank, recalibrated: bool = False) -> Ledger:
+    """Do as :func:`_read`, taking a file that is missing or empty for one without counts."""
+    return _read(file, bank, recalibrated) if file.exists() and file.stat().st_size else Ledger()
+
+
 def _read(file: Path, bank: ItemBank, recalibrated: bool = False) -> Ledger:
     """Return a ledger in memory with what `file` holds."""
     ledger = Ledger()
@@ -326,7 +339,10 @@ def _read(file: Path, bank: ItemBank, recalibrated: bool = False) -> Ledger:
                 why = difference(document["landmarks"], bank, recalibrated)
             _refuse(file, why)
         with reading(file):
-            uses = {key: check_count(n, "a count", 0) for key, n in document["uses"].items()}
+            uses = document["uses"]
+            for n in uses.values():
+                if type(n) is not int or n < 0:
+                    check_count(n, "a count", 0)
             totals = Totals(check_count(document["begun"], "begun", 0), uses)
             trials = {k: np.array(v, float).tolist() for k, v in document["trials"].items()}
             if document["planned"] is not None:

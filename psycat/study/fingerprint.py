@@ -119,6 +119,8 @@ class _Walk:
         self._names: list[str] = []  # those that the function being read may look up in a module
 
     def describe(self, value: Any) -> Any:
+        if type(value) is str:  # first, since most values are names and digests
+            return repr(value)
         value = plain(value)
         if value is None or type(value) in (bool, int, float, complex, str, bytes):
             return repr(value)

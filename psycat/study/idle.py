@@ -90,12 +90,22 @@ def idle_in_test(settings: Settings, bank: ItemBank | None) -> Reasons:
             yield name, "it estimates ability, and this bank has no IRT parameters"
 
 
+def most_categories(bank: ItemBank) -> int:
+    """Return the largest number of scores; the many conditions of a bank share it."""
+    return int(bank.n_categories.max())
+
+
+def diagnostic_models(bank: ItemBank) -> set[str]:
+    """Return the names of the items' diagnostic models."""
+    return set(bank.diagnosis.models)
+
+
 def equivalents(settings: Settings, bank: ItemBank) -> dict[str, Any]:
     """Return the plainest values that would give the same tests, but for their random numbers."""
     same: dict[str, Any] = {"parameters": uses_estimates(settings)}
     same["final_estimator"] = settings["final_estimator"] or settings["estimator"]
-    if np.ndim(settings["n_categories"]) == 0:
-        same["n_categories"] = int(bank.n_categories.max())
+    if settings["n_categories"] is None or np.ndim(settings["n_categories"]) == 0:
+        same["n_categories"] = bank.derived(most_categories)
     if settings["length"] is not None and settings["random_start"] == settings["length"]:
         same["method"] = None
     if bank.has_diagnosis:
@@ -106,6 +116,6 @@ def equivalents(settings: Settings, bank: ItemBank) -> dict[str, Any]:
             same["prior"] = DEFAULTS["prior"]
         if uniform and isinstance(settings["population"], Uniform):
             same["population"] = DEFAULTS["population"]
-        if {settings["fitted_model"]} == set(bank.diagnosis.models):
+        if {settings["fitted_model"]} == bank.derived(diagnostic_models):
             same["fitted_model"] = None
     return same

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -67,7 +68,8 @@ class Plan:
         self._groups: dict[_Key, list[int]] = {}
         self._work: list[float] = []
         self._sample_work: dict[_Key, float] = {}
-        self._digests: dict[int, tuple[Any, str]] = {}
+        self._digests: dict[int, str] = {}
+        self._digested: list[Any] = []
         self._banks: dict[_Key, tuple[dict[str, str], ItemBank]] = {}
         self._samples: dict[_Key, _Checked] = {}
         checked = [self._check(condition) for condition in conditions]
@@ -92,20 +94,25 @@ class Plan:
 
     def _digest(self, value: Any) -> str:
         if id(value) not in self._digests:
-            self._digests[id(value)] = value, digest(value)  # holding it keeps its id its own
-        return self._digests[id(value)][1]
+            self._digests[id(value)] = digest(value)
+            self._digested.append(value)  # holding it keeps its id its own
+        return self._digests[id(value)]
 
     def _key(self, settings: Settings, names: Any) -> _Key:
-        return tuple(self._digest(settings[name]) for name in names)
+        values = operator.itemgetter(*names)(settings)
+        try:  # nearly always, and several times as fast
+            return operator.itemgetter(*map(id, values))(self._digests)
+        except KeyError:
+            return tuple(map(self._digest, values))
 
     def _check(self, condition: Condition) -> _Checked:
         settings: Settings = condition.settings
-        kind, group = self._key(settings, (*RANDOM_BANK, "bank")), self._key(settings, SAMPLE)
+        group = self._key(settings, SAMPLE)
         try:
-            if kind not in self._banks:
-                reasons = dict(idle.idle_in_bank(settings))
-                self._banks[kind] = reasons, _check_bank(_without(reasons, settings))
             if group not in self._samples:
+                if (kind := self._key(settings, (*RANDOM_BANK, "bank"))) not in self._banks:
+                    reasons = dict(idle.idle_in_bank(settings))
+                    self._banks[kind] = reasons, _check_bank(_without(reasons, settings))
                 self._samples[group] = _check_sample(settings, *self._banks[kind])
             sample = self._samples[group]
             reasons = sample.idle | dict(idle.idle_in_test(settings, sample.used_bank))
@@ -213,7 +220,8 @@ def _check_sample(settings: Settings, reasons: dict[str, str], bank: ItemBank) -
     settings = _without(reasons, settings)
     with errors_at("population"):
         Examinees(bank, 2, population=settings["population"], rng=0)
-    draw_examinees(bank, None, settings, 2, 0)
+    if any(settings[name] is not None for name in ("alpha", "theta", "respond")):
+        draw_examinees(bank, None, settings, 2, 0)
     used, irt = bank, settings["irt"] or (None if bank.has_diagnosis else settings["fitted_model"])
     if bank.n_categories.max() > 2 and not getattr(
         ABILITY_MODELS.get(str(irt)), "polytomous", True
@@ -228,7 +236,7 @@ def _check_sample(settings: Settings, reasons: dict[str, str], bank: ItemBank) -
 
 def _check_test(true: ItemBank, bank: ItemBank | None, settings: Settings) -> dict[str, str]:
     """Refuse a faulty test, and return the settings that the engine finds idle, with why."""
-    length, n_items = settings["length"], int(true.in_use.sum())
+    length, n_items = settings["length"], int(np.count_nonzero(true.in_use))
     if length is None and settings["stop"] is None:
         raise ValueError("length: a test needs an end, so set length, stop or both")
     if length is not None and length > n_items and settings["stop"] is None:
@@ -268,7 +276,7 @@ def _setting_at_fault(bank: ItemBank, test: dict[str, Any], message: str) -> str
 
 def _estimate_work(bank: ItemBank, settings: Settings) -> tuple[float, float]:
     """Return the cost of a condition's tests, and of its sample."""
-    step = (len(bank) + count_patterns(bank)) * (bank.n_categories.max() - 1)
+    step = (len(bank) + count_patterns(bank)) * (bank.derived(idle.most_categories) - 1)
     steps = settings["length"] or min(len(bank), 20)
     own = settings["method"] is not None and callable(settings["method"].method)
     fitted = settings["irt"] or uses_estimates(settings) or settings["prior"] == "estimated"
@@ -281,9 +289,9 @@ def _estimate_work(bank: ItemBank, settings: Settings) -> tuple[float, float]:
 
 def _main_labels(condition: Condition, checked: _Checked) -> dict[str, Any]:
     bank, random = checked.true_bank, checked.settings["bank"] is None
-    models = "+".join(sorted(set(bank.diagnosis.models))) if bank.has_diagnosis else "irt"
+    models = sorted(bank.derived(idle.diagnostic_models)) if bank.has_diagnosis else ["irt"]
     labels = {
-        "model": DEFAULTS["model"] if random else models,
+        "model": DEFAULTS["model"] if random else "+".join(models),
         "population": "prior",
         "method": "default" if checked.used_bank is None else default_method(bank),
         "length": "none",
