@@ -51,6 +51,10 @@ class Calibration(GroupChecks, FitChecks):
     notes : list of str
         The warnings that were given.
 
+    See Also
+    --------
+    psycat.calibrate, psycat.technical_report, compare_fits
+
     Examples
     --------
     >>> import psycat

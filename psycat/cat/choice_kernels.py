@@ -1,6 +1,9 @@
 """Picking one available item for each examinee, from the values of an index.
 
 A pick is an item's position as a float, or -1 where no item is available.
+
+`values` and `available` are tiles x items x width. `keys` has each examinee's random key and
+`stream` numbers the draw, so that the two decide every random number. `work` is a spare tile.
 """
 
 import math
@@ -52,7 +55,7 @@ def draw(keys: np.ndarray, stream: int, out: np.ndarray) -> None:
 def admit(
     keys: np.ndarray, stream: int, rates: np.ndarray, available: np.ndarray, out: np.ndarray
 ) -> None:
-    """Mark in `out` the available items that pass a lottery, each with its own chance."""
+    """Mark in `out` the available items that pass a lottery, each at its own of the `rates`."""
     for tile in range(len(out)):
         key = scramble(load(keys, tile, 0), stream)
         for item in range(out.shape[1]):
@@ -188,6 +191,9 @@ def progressive(
     `lead` is added to the uses in that share, and `seen` is room for a copy of them, or empty if
     they do not matter. `out` has one pick an examinee. `trial` is a spare one-row tile and `tried`
     its flat view.
+
+    The blend is `value_weight` times the index above its least, plus `noise_weight` times a uniform
+    share of its range.
     """
     width, n_items = len(tried), values.shape[1]
     for tile in range(len(values)):
@@ -234,6 +240,8 @@ def threshold(
     """Pick at random among the items under quota within `share` of the index's range of the best.
 
     The last three arguments are as in :func:`progressive`, and `unseen` is empty.
+
+    `chance` is each examinee's uniform number.
     """
     width, n_items = len(tried), values.shape[1]
     for tile in range(len(values)):

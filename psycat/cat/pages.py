@@ -182,6 +182,10 @@ def report_page(
     title, certainty, scale
         As in :func:`write_reports`.
 
+    See Also
+    --------
+    write_reports
+
     Examples
     --------
     >>> import psycat
@@ -236,6 +240,10 @@ def write_reports(
     -------
     pathlib.Path
         The overview.
+
+    See Also
+    --------
+    report_page, psycat.io.score_table, technical_report
 
     Examples
     --------

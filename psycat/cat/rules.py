@@ -58,6 +58,10 @@ def methods() -> list[str]:
 
     ``help(psycat.rule(name))`` says which published index each is.
 
+    See Also
+    --------
+    rule, select
+
     Examples
     --------
     >>> import psycat
@@ -70,6 +74,10 @@ def methods() -> list[str]:
 @dataclass(frozen=True, repr=False)
 class Rule(Setting):
     """A selection rule with its options; make one with :func:`rule`.
+
+    See Also
+    --------
+    rule, methods
 
     Examples
     --------
@@ -207,6 +215,10 @@ def rule(method: Method, **options: Any) -> Rule:
         A name from :func:`methods`, or your own function of a :class:`State`.
     **options
         The rule's options, or keyword arguments for your function.
+
+    See Also
+    --------
+    methods, select, answers_only
 
     Examples
     --------

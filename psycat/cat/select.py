@@ -31,6 +31,10 @@ _FIRST = np.zeros(1, np.int64)
 class TestEnded(ValueError):
     """Raised by :func:`select` when an examinee has no next item; `reason` says why.
 
+    See Also
+    --------
+    select
+
     Examples
     --------
     >>> import psycat
@@ -120,6 +124,13 @@ def select(
     TestEnded
         If a single examinee's test has ended.
 
+    See Also
+    --------
+    information : The values among which it chooses.
+    AdaptiveTest : The same choice in a test that keeps its state.
+    simulate : The same for many generated examinees.
+    methods : The names of the rules.
+
     Examples
     --------
     >>> import psycat
@@ -187,6 +198,10 @@ def information(
     pandas.Series or pandas.DataFrame
         For one examinee, a Series by item, or items x methods. For a table, examinees x items,
         or (examinee, item) x methods.
+
+    See Also
+    --------
+    select, psycat.plot.indices
 
     Examples
     --------

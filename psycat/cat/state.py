@@ -27,6 +27,10 @@ def answers_only(function: Function) -> Function:
     several times as fast in a large simulation, and :func:`evaluate_exact` accepts it. It must not
     use random numbers, keep a state between calls, or let one row affect another.
 
+    See Also
+    --------
+    State, evaluate_exact
+
     Examples
     --------
     >>> import numpy as np, psycat
@@ -67,6 +71,10 @@ class State(Posteriors):
         The number of items that each has answered.
     length : int or None
         The maximum length of the test.
+
+    See Also
+    --------
+    answers_only, Counts, Posteriors
 
     Examples
     --------

@@ -98,6 +98,11 @@ class PosteriorThreshold(_PatternStop):
     --------
     MasteryThreshold
 
+    References
+    ----------
+    Hsu, C.-L., Wang, W.-C., and Chen, S.-Y. (2013). Variable-length computerized adaptive testing
+    based on cognitive diagnosis models. *Applied Psychological Measurement*, 37, 563-582.
+
     Examples
     --------
     >>> import psycat
@@ -232,6 +237,10 @@ class StandardError(_AbilityStop):
 class Length(Stop):
     """Stop after `n` answers; for combinations such as ``Length(10) & StandardError(0.4)``.
 
+    See Also
+    --------
+    AnyOf, AllOf
+
     Examples
     --------
     >>> import psycat
@@ -307,6 +316,10 @@ class _Combination(Stop):
 class AnyOf(_Combination):
     """Stop when any of `rules` holds; the same as joining them with ``|``.
 
+    See Also
+    --------
+    AllOf
+
     Examples
     --------
     >>> import psycat
@@ -331,6 +344,10 @@ class AnyOf(_Combination):
 
 class AllOf(_Combination):
     """Stop when all of `rules` hold; the same as joining them with ``&``.
+
+    See Also
+    --------
+    AnyOf
 
     Examples
     --------

@@ -6,6 +6,7 @@ S. A. Culpepper and J. A. Douglas). Cite the study that each function names.
 
 The cache is the system's folder for psycat, or that in the variable ``PSYCAT_DATA_DIR``.
 """
+# The manual's build skips the examples, which download. tests/datasets runs them on stand-ins.
 
 from typing import NamedTuple
 
@@ -51,6 +52,8 @@ def ecpe() -> Dataset:
     --------
     >>> import psycat
     >>> responses, q = psycat.datasets.ecpe()  # doctest: +SKIP
+    >>> responses.shape, q.columns.tolist()  # doctest: +SKIP
+    ((2922, 28), ['morphosyntactic', 'cohesive', 'lexical'])
     >>> fit = psycat.calibrate(responses, q)  # doctest: +SKIP
     """
     return _diagnostic("ecpe_data", "ecpe_qmatrix", "resp_id")
@@ -68,6 +71,8 @@ def fraction() -> Dataset:
     --------
     >>> import psycat
     >>> responses, q = psycat.datasets.fraction()  # doctest: +SKIP
+    >>> responses.shape, q.shape  # doctest: +SKIP
+    ((536, 20), (20, 8))
     """
     return _diagnostic("fraction_data", "fraction_qmatrix", "id")
 
@@ -84,6 +89,8 @@ def multiplication() -> Dataset:
     --------
     >>> import psycat
     >>> responses, q = psycat.datasets.multiplication()  # doctest: +SKIP
+    >>> responses.shape, q.shape  # doctest: +SKIP
+    ((142, 4), (4, 1))
     """
     return _diagnostic("mdm_data", "mdm_qmatrix", "respondent")
 
@@ -103,6 +110,8 @@ def timss07() -> Dataset:
     --------
     >>> import psycat
     >>> responses, q = psycat.datasets.timss07()  # doctest: +SKIP
+    >>> responses.shape, q.shape  # doctest: +SKIP
+    ((698, 25), (25, 15))
     """
     return _diagnostic("timss07_data", "timss07_skill_qmatrix", "id")
 
@@ -120,6 +129,9 @@ def homework() -> Dataset:
     --------
     >>> import psycat
     >>> responses, q = psycat.datasets.homework()  # doctest: +SKIP
+    >>> responses.shape, q  # doctest: +SKIP
+    ((288, 29), None)
+    >>> fit = psycat.calibrate(responses, irt="gpcm")  # doctest: +SKIP
     """
     return Dataset(read_responses(fetch("items_ordered_pswc_hw.rda"), max_score=2))
 
@@ -133,5 +145,7 @@ def pisa12() -> Dataset:
     --------
     >>> import psycat
     >>> responses, q = psycat.datasets.pisa12()  # doctest: +SKIP
+    >>> responses.shape, q  # doctest: +SKIP
+    ((4978, 76), None)
     """
     return Dataset(read_responses(fetch("items_pisa12_us_math.rda")))

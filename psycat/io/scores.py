@@ -31,6 +31,10 @@ def score_table(result: "xr.Dataset | Mapping[Any, Any]") -> pd.DataFrame:
         Live tests also have ``n_right`` (the sum of the scores), ``n_omitted``, ``n_skipped``,
         ``end_reason`` (empty while running) and ``notes``.
 
+    See Also
+    --------
+    psycat.score, psycat.write_table
+
     Notes
     -----
     The most probable pattern is the best guess at all the attributes together, and its digit for

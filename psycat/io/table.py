@@ -51,6 +51,10 @@ class Table:
     from_file, has_header : bool
         Whether the cells came from a file, and whether their columns had names.
 
+    See Also
+    --------
+    read_table
+
     Examples
     --------
     >>> import pandas as pd, psycat

@@ -102,6 +102,10 @@ def write_table(
 def to_latex(table: Tabular, *, index: bool | None = None, digits: int | None = None) -> str:
     r"""Return the ``tabular`` that `write_table` writes to a ``.tex`` file.
 
+    See Also
+    --------
+    psycat.write_table, psycat.paper_table
+
     Examples
     --------
     >>> import pandas as pd, psycat

@@ -6,6 +6,8 @@ writes nothing. Sequence ``b`` is the rows from ``starts[b]`` to ``starts[b + 1]
 
 The forward pass keeps no history. The backward pass replays one sequence's memories into a
 scratch array that stays in the cache, so the memory used does not grow with the batch.
+
+`initial` is the memory before the first row. An array ``d_x`` is the loss's gradient in ``x``.
 """
 
 import numpy as np

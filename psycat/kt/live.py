@@ -40,6 +40,10 @@ class Student:
     A student can be copied, pickled and stored. What is stored is the list of their answers, so
     that it can be resumed under a model that has since been updated, or under another one.
 
+    See Also
+    --------
+    Tracer.start
+
     Examples
     --------
     >>> from psycat import kt

@@ -99,6 +99,10 @@ def read_log(
         ``~~``), ``correct`` and ``time`` (in seconds; a date counts from 1970). What the log
         lacks is missing. ``attrs["counts"]`` has the number of rows that each rule met.
 
+    See Also
+    --------
+    random_log, mastery_table, psycat.read_responses
+
     Examples
     --------
     >>> import pandas as pd

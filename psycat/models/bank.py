@@ -41,6 +41,10 @@ class ItemBank(BankProperties, DiagnosticConstructors):
     An item parameter is one value for all items, a sequence in the items' order, or a Series or
     mapping by item label.
 
+    See Also
+    --------
+    calibrate, read_bank, random_bank, score
+
     Examples
     --------
     >>> import psycat

@@ -51,6 +51,11 @@ class Constructors:
         theta_mean, theta_sd : float
             The normal prior of the ability.
 
+        References
+        ----------
+        Lord, F. M. (1980). Applications of Item Response Theory to Practical Testing Problems.
+        Erlbaum.
+
         Examples
         --------
         >>> import psycat

@@ -29,7 +29,9 @@ class DiagnosticConstructors(Constructors):
         hierarchy: Hierarchy = None,
         levels: Levels = None,
     ) -> Self:
-        """Make DINA items: right with probability ``1 - slip`` given all attributes, else `guess`.
+        r"""Make DINA items: right with probability ``1 - slip`` given all attributes, else `guess`.
+
+        .. math:: P(X = 1) = (1 - s)^\eta g^{1 - \eta}, \qquad \eta = \prod_k \alpha_k^{q_k}
 
         Parameters
         ----------
@@ -52,6 +54,12 @@ class DiagnosticConstructors(Constructors):
         Junker, B. W., and Sijtsma, K. (2001). Cognitive assessment models with few assumptions, and
         connections with nonparametric item response theory. *Applied Psychological Measurement*,
         25, 258-272.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> psycat.ItemBank.dina([[1, 1]], guess=0.2, slip=0.1).table(0).tolist()
+        [0.2, 0.2, 0.2, 0.9]
         """
         return cls._between(
             check_q(q, levels=levels), "dina", guess, slip, prior, hierarchy, levels
@@ -68,12 +76,20 @@ class DiagnosticConstructors(Constructors):
         hierarchy: Hierarchy = None,
         levels: Levels = None,
     ) -> Self:
-        """Make DINO items, for which any one attribute is enough; arguments as in :meth:`dina`.
+        r"""Make DINO items, for which any one attribute is enough; arguments as in :meth:`dina`.
+
+        .. math:: P(X = 1) = (1 - s)^w g^{1 - w}, \qquad w = 1 - \prod_k (1 - \alpha_k)^{q_k}
 
         References
         ----------
         Templin, J. L., and Henson, R. A. (2006). Measurement of psychological disorders using
         cognitive diagnosis models. *Psychological Methods*, 11, 287-305.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> psycat.ItemBank.dino([[1, 1]], guess=0.2, slip=0.1).table(0).tolist()
+        [0.2, 0.9, 0.9, 0.9]
         """
         return cls._between(
             check_q(q, levels=levels), "dino", guess, slip, prior, hierarchy, levels
@@ -92,7 +108,9 @@ class DiagnosticConstructors(Constructors):
         hierarchy: Hierarchy = None,
         levels: Levels = None,
     ) -> Self:
-        """Make A-CDM items: the probability is `intercept` plus the mastered attributes' `effects`.
+        r"""Make A-CDM items: each mastered attribute adds its effect to the probability.
+
+        .. math:: P(X = 1) = \delta_0 + \sum_k q_k \delta_k \alpha_k
 
         Parameters
         ----------
@@ -108,6 +126,13 @@ class DiagnosticConstructors(Constructors):
         References
         ----------
         de la Torre, J. (2011). The generalized DINA model framework. *Psychometrika*, 76, 179-199.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.acdm([[1, 1]], intercept=0.1, effects=[[0.5, 0.3]])
+        >>> bank.table(0).round(2).tolist()
+        [0.1, 0.4, 0.6, 0.9]
         """
         return cls._additive(q, "acdm", intercept, effects, guess, slip, prior, hierarchy, levels)
 
@@ -124,12 +149,20 @@ class DiagnosticConstructors(Constructors):
         hierarchy: Hierarchy = None,
         levels: Levels = None,
     ) -> Self:
-        """Make LLM items: as :meth:`acdm`, with `intercept` and `effects` on the logit scale.
+        r"""Make LLM items: as :meth:`acdm`, with `intercept` and `effects` on the logit scale.
+
+        .. math:: \operatorname{logit} P(X = 1) = \delta_0 + \sum_k q_k \delta_k \alpha_k
 
         References
         ----------
         Maris, E. (1999). Estimating multiple classification latent class models. *Psychometrika*,
         64, 187-212.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> psycat.ItemBank.llm([[1, 1]], intercept=-2, effects=2).table(0).round(2).tolist()
+        [0.12, 0.5, 0.5, 0.88]
         """
         return cls._additive(q, "llm", intercept, effects, guess, slip, prior, hierarchy, levels)
 
@@ -146,7 +179,9 @@ class DiagnosticConstructors(Constructors):
         hierarchy: Hierarchy = None,
         levels: Levels = None,
     ) -> Self:
-        """Make R-RUM items: the probability is `pi_star` times each lacking attribute's `r_star`.
+        r"""Make R-RUM items: the probability is `pi_star` times each lacking attribute's `r_star`.
+
+        .. math:: P(X = 1) = \pi^* \prod_k (r^*_k)^{q_k (1 - \alpha_k)}
 
         Parameters
         ----------
@@ -164,6 +199,12 @@ class DiagnosticConstructors(Constructors):
         Hartz, S. M. (2002). A Bayesian framework for the unified model for assessing cognitive
         abilities: Blending theory with practicality. Doctoral dissertation, University of Illinois
         at Urbana-Champaign.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> psycat.ItemBank.rrum([[1, 1]], pi_star=0.8, r_star=0.5).table(0).round(2).tolist()
+        [0.2, 0.4, 0.4, 0.8]
         """
         q = check_q(q, levels=levels)
         if _gives_ends(guess, slip, pi_star=pi_star, r_star=r_star):
@@ -187,7 +228,12 @@ class DiagnosticConstructors(Constructors):
         hierarchy: Hierarchy = None,
         levels: Levels = None,
     ) -> Self:
-        """Make G-DINA items, with a probability for each combination of their own attributes.
+        r"""Make G-DINA items, with a probability for each combination of their own attributes.
+
+        Over the attributes that an item requires,
+
+        .. math:: P(X = 1) = \delta_0 + \sum_k \delta_k \alpha_k
+           + \sum_{k < l} \delta_{kl} \alpha_k \alpha_l + \dots
 
         Parameters
         ----------
@@ -207,6 +253,13 @@ class DiagnosticConstructors(Constructors):
         References
         ----------
         de la Torre, J. (2011). The generalized DINA model framework. *Psychometrika*, 76, 179-199.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.gdina([[1, 1]], deltas=[[0.1, 0.1, 0.2, 0.5]])
+        >>> bank.table(0).round(2).tolist()
+        [0.1, 0.2, 0.3, 0.9]
         """
         q = check_q(q, levels=levels)
         if tables is not None and deltas is not None:
@@ -242,6 +295,13 @@ class DiagnosticConstructors(Constructors):
             and in that order. An item may depend only on the attributes that `q` gives it.
         models : str or one for each item
             As in :meth:`gdina`.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.from_probabilities([[1, 0]], [[0.2, 0.2, 0.9, 0.9]])
+        >>> bank.table(0).tolist()
+        [0.2, 0.9]
         """
         q = check_q(q, levels=levels)
         if isinstance(p, pd.DataFrame) and q.index.equals(pd.RangeIndex(len(p))):

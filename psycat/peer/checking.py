@@ -34,6 +34,10 @@ def suggest(result: xr.Dataset, n: int = 5, *, rng: Seed = None) -> pd.DataFrame
         Their score, interval and number of reviews, in random order. With a rubric, each row is a
         whole submission, with its total for a score.
 
+    See Also
+    --------
+    grade
+
     Examples
     --------
     >>> from psycat import peer
@@ -119,6 +123,10 @@ def evaluate(result: xr.Dataset, teacher: ByStudent) -> pd.Series:
         ``rmse``, ``max_error``, ``mean_error`` (above 0 if the scores are too high), the share of
         the teacher's grades that the intervals hold (``coverage``), and their number ``n``.
         The coverage is NaN for a result without intervals. A rubric's criteria are pooled.
+
+    See Also
+    --------
+    grade, simulate_class
 
     Examples
     --------

@@ -73,6 +73,10 @@ def assign_reviews(
     pandas.DataFrame
         The columns grader and gradee, in the order of the graders.
 
+    See Also
+    --------
+    grade
+
     Examples
     --------
     >>> from psycat import peer
@@ -164,6 +168,10 @@ def simulate_class(
     truth : xarray.Dataset
         ``score`` by gradee (and assignment); ``bias``, ``reliability``, ``mastery`` and
         ``rubber_stamp`` by grader.
+
+    See Also
+    --------
+    grade, evaluate
 
     Examples
     --------

@@ -56,6 +56,10 @@ def task_mastery(
     pandas.Series
         The mastery by grader, or by grader and assignment. Students with no answers are left out.
 
+    See Also
+    --------
+    grade, read_mastery
+
     Examples
     --------
     >>> import pandas as pd

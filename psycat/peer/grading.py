@@ -126,6 +126,9 @@ def grade(
     Xu, Li, Liu, Lü and Yu's paper on peer grading by cognitive diagnosis defines PG8 and PG9. It
     credits PG1 to PG3 to Piech et al., and PG4 to PG7 to Mi et al. and Wang et al.
 
+    Piech, C., Huang, J., Chen, Z., Do, C., Ng, A., and Koller, D. (2013). Tuned models of peer
+    assessment in MOOCs. arXiv:1307.2579.
+
     Examples
     --------
     >>> from psycat import peer

@@ -240,6 +240,10 @@ def read_reviews(
     pandas.DataFrame
         Those columns, indexed by the line in the file. A review that was not done has no score.
 
+    See Also
+    --------
+    grade, read_teacher
+
     Examples
     --------
     >>> import pandas as pd
@@ -316,6 +320,10 @@ def read_teacher(
     pandas.Series
         The grades by gradee, then any assignment and any criterion. Empty cells are left out.
 
+    See Also
+    --------
+    grade, read_reviews, suggest
+
     Examples
     --------
     >>> import pandas as pd
@@ -354,6 +362,10 @@ def read_mastery(
     -------
     pandas.Series
         The mastery by grader, or by grader and assignment. Empty cells are left out.
+
+    See Also
+    --------
+    grade, task_mastery
 
     Examples
     --------

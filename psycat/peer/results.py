@@ -168,6 +168,10 @@ def posterior(result: xr.Dataset) -> xr.Dataset:
         With several assignments, scores lie along ``submission`` and the graders' variables along
         ``marking``, whose coordinates name the student and the assignment.
 
+    See Also
+    --------
+    grade
+
     Examples
     --------
     >>> from psycat import peer
@@ -205,6 +209,10 @@ def tables(result: xr.Dataset) -> dict[str, pd.DataFrame]:
         ``"grades"`` has a row for each submission and ``"graders"`` one for each grader, whose
         ``noise`` is the reliability as a standard deviation in marks. With a rubric they have a row
         for each criterion too, and ``"totals"`` has a column for each and their sum.
+
+    See Also
+    --------
+    grade, psycat.write_table
 
     Examples
     --------

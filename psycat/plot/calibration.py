@@ -33,6 +33,10 @@ def dif(table: pd.DataFrame, *, most: int = 40, ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
 
+    See Also
+    --------
+    psycat.calibration.Calibration.dif
+
     Examples
     --------
     >>> import numpy as np, psycat
@@ -91,6 +95,10 @@ def mesa(validation: "QValidation", item: Label, *, ax: Axes | None = None) -> A
     Returns
     -------
     matplotlib.axes.Axes
+
+    See Also
+    --------
+    psycat.calibration.Calibration.validate_q
 
     Examples
     --------

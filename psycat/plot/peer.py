@@ -63,6 +63,10 @@ def peer_scores(
     matplotlib.axes.Axes
         The axes drawn on.
 
+    See Also
+    --------
+    peer_graders, peer_agreement, psycat.peer.grade
+
     Examples
     --------
     >>> from psycat import peer, plot
@@ -112,6 +116,10 @@ def peer_graders(
     matplotlib.axes.Axes
         The axes drawn on.
 
+    See Also
+    --------
+    peer_scores, psycat.peer.grade
+
     Examples
     --------
     >>> from psycat import peer, plot
@@ -150,6 +158,10 @@ def peer_agreement(result: xr.Dataset, teacher: ByStudent, *, ax: Axes | None = 
     -------
     matplotlib.axes.Axes
         The axes drawn on.
+
+    See Also
+    --------
+    peer_scores, psycat.peer.grade
 
     Examples
     --------

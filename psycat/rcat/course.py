@@ -35,6 +35,10 @@ class Course:
     limits : pandas.DataFrame
         By chapter: ``min_items``, ``max_items``, ``min_seconds`` and ``max_seconds``.
 
+    See Also
+    --------
+    read_items, default_seconds, default_limits
+
     Examples
     --------
     >>> from psycat import rcat

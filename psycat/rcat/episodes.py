@@ -140,6 +140,10 @@ def make_episodes(
     -------
     Episodes
 
+    See Also
+    --------
+    Episodes, Study
+
     Examples
     --------
     >>> from psycat import rcat

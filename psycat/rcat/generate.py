@@ -40,6 +40,10 @@ def random_course(
     log, items : pandas.DataFrame
         As :class:`Study` and :func:`compare` take them.
 
+    See Also
+    --------
+    make_episodes, Study
+
     Examples
     --------
     >>> from psycat import rcat

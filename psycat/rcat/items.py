@@ -46,6 +46,10 @@ def read_items(
     pandas.DataFrame
         Those columns, without repeated rows.
 
+    See Also
+    --------
+    Course, psycat.kt.read_log
+
     Examples
     --------
     >>> from psycat import rcat

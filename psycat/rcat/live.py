@@ -96,6 +96,10 @@ class PolicyTest(Session):
         The student's earlier answers: their rows of a log, or answers by item in the order given.
         There must be at least ``policy.min_history``.
 
+    See Also
+    --------
+    Policy, psycat.AdaptiveTest
+
     Examples
     --------
     >>> from psycat import rcat

@@ -90,6 +90,10 @@ def evaluate(run: Run) -> pd.Series:
         ``weak_point_accuracy``, ``coupling``, ``difficulty_structure``, the mean ``seconds`` of a
         test, and ``abnormal_rate``.
 
+    See Also
+    --------
+    weak_point_accuracy, coupling, difficulty_structure, abnormal_rate
+
     Examples
     --------
     >>> from psycat import rcat
@@ -128,6 +132,10 @@ def weak_point_accuracy(mastery: ArrayLike, labels: ArrayLike) -> float:
     float
         It is 0 if no labelled concept is called weak.
 
+    See Also
+    --------
+    evaluate
+
     Examples
     --------
     >>> from psycat import rcat
@@ -156,6 +164,10 @@ def coupling(correct: ArrayLike, mastery: ArrayLike) -> float:
         The mean absolute difference between the share of right answers and the share of concepts
         called mastered. Lower is better.
 
+    See Also
+    --------
+    evaluate
+
     Examples
     --------
     >>> from psycat import rcat
@@ -180,6 +192,10 @@ def difficulty_structure(correct: ArrayLike, difficulty: ArrayLike) -> float:
     float
         The mean over tests of the share of steps that are no easier after a right answer, and no
         harder after a wrong one. A test of one item counts as 1.
+
+    See Also
+    --------
+    evaluate
 
     Examples
     --------
@@ -209,6 +225,10 @@ def abnormal_rate(lengths: ArrayLike, seconds: ArrayLike, limits: pd.DataFrame) 
     Returns
     -------
     float
+
+    See Also
+    --------
+    evaluate
 
     Examples
     --------

@@ -51,6 +51,10 @@ class Policy:
     history : pandas.DataFrame
         The figures on the validation students at each check during training.
 
+    See Also
+    --------
+    train, PolicyTest
+
     Examples
     --------
     >>> from psycat import rcat

@@ -76,6 +76,10 @@ class Settings:
     learning_rate : float
         Of Q-learning.
 
+    See Also
+    --------
+    Study
+
     Examples
     --------
     >>> from psycat import rcat

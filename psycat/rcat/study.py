@@ -70,6 +70,10 @@ class Study:
     history : dict of pandas.DataFrame
         The losses of the ``"simulator"`` and the ``"portrait"`` by epoch.
 
+    See Also
+    --------
+    compare, train, Settings
+
     Examples
     --------
     >>> from psycat import rcat
@@ -280,6 +284,10 @@ def train(log: Source, items: Course | Source, **options: Any) -> Policy:
     -------
     Policy
 
+    See Also
+    --------
+    compare, Study, Policy
+
     Examples
     --------
     >>> from psycat import rcat
@@ -313,6 +321,10 @@ def compare(
         Rows ``real``, ``random``, ``maat``, ``rcat``, ``gini`` and ``random_constrained``; columns
         ``weak_point_accuracy``, ``coupling``, ``difficulty_structure``, ``seconds`` and
         ``abnormal_rate``.
+
+    See Also
+    --------
+    train, Study
 
     Examples
     --------

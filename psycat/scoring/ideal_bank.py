@@ -58,6 +58,22 @@ def nonparametric_bank(
         ``distance``, ``margin`` (to the runner-up), ``n_modes`` (the patterns tied for nearest)
         and ``undecided`` (the attributes on which those disagree).
 
+    See Also
+    --------
+    prior_bank : A bank without a pilot that also gives probabilities.
+    DistanceMargin
+
+    References
+    ----------
+    Chiu, C.-Y., and Douglas, J. (2013). A nonparametric approach to cognitive diagnosis by
+    proximity to ideal response patterns. *Journal of Classification*, 30, 225-250.
+
+    Chang, Y.-P., Chiu, C.-Y., and Tsai, R.-C. (2019). Nonparametric CAT for CD in educational
+    settings with small samples. *Applied Psychological Measurement*, 43, 543-561.
+
+    Chiu, C.-Y., and Chang, Y.-P. (2021). Advances in CD-CAT: The general nonparametric item
+    selection method. *Psychometrika*, 86, 1039-1057.
+
     Examples
     --------
     >>> import psycat

@@ -56,7 +56,11 @@ def ties(
     count: np.ndarray,
     differing: np.ndarray,
 ) -> None:
-    """Count the patterns tied with the `nearest`, and mark the bits in which any differs."""
+    """Count the patterns tied with the `nearest`, and mark the bits in which any differs.
+
+    `others` has the closeness of the other patterns, whose bits are `codes`, and `top` that of the
+    nearest. The results go to `count` and `differing`.
+    """
     for tile in range(len(others)):
         bar, code = load(top, tile, 0) * (1 + TIE), load(nearest, tile, 0)
         n_tied, bits = 1.0, code ^ code
@@ -126,6 +130,9 @@ def prefer_openers(
 
     An item gets 2 if the `covered` attributes leave its answer to the target alone, and else
     1 + 1 / its number of attributes.
+
+    By item, `q_codes` has the bits of its attributes, `sizes` their number and `disjunctive`
+    whether one is enough. `nearest` has the bits of each examinee's nearest pattern.
     """
     for tile in range(len(out)):
         bit, known = load(target, tile, 0), load(covered, tile, 0)

@@ -68,7 +68,11 @@ def add_pattern_effects(
 def pattern_posterior(
     lattice: Lattice, log_prior: np.ndarray, totals: np.ndarray, out: np.ndarray, mode: np.ndarray
 ) -> None:
-    """Fill `out` with the posterior, and `mode` with the code of its first largest pattern."""
+    """Fill `out` with the posterior, and `mode` with the code of its first largest pattern.
+
+    `totals` has each subset's effect on the log-likelihood, in the order of `lattice.subsets`.
+    `log_prior` is by pattern.
+    """
     n_patterns = len(log_prior)
     for tile in range(len(out)):
         for pattern in range(n_patterns):

@@ -23,6 +23,10 @@ class Posteriors:
     n : int
         The number of examinees.
 
+    See Also
+    --------
+    score, State
+
     Examples
     --------
     >>> import psycat

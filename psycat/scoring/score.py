@@ -60,6 +60,11 @@ def score(
         An examinee with no answer has no estimate: ``alpha`` is -1, ``map_pattern`` is empty, and
         the probabilities and the ability are NaN.
 
+    See Also
+    --------
+    psycat.io.score_table : The result as a table.
+    plausible_values, person_fit
+
     References
     ----------
     Bock, R. D., and Mislevy, R. J. (1982). Adaptive EAP estimation of ability in a microcomputer

@@ -51,6 +51,10 @@ def read_blueprint(
     -------
     Constraints
 
+    See Also
+    --------
+    Constraints
+
     Examples
     --------
     >>> import pandas as pd, psycat

@@ -25,6 +25,10 @@ class Counts(NamedTuple):
     n_examinees : int
         The number of examinees that the cap is for: all of a simulation, or those planned.
 
+    See Also
+    --------
+    State, ExposureRecord
+
     Examples
     --------
     >>> import numpy as np, psycat
@@ -113,6 +117,10 @@ class Exposure(Setting):
 @dataclass(frozen=True)
 class Randomesque(Exposure):
     """Give one of the `n` best items, at random.
+
+    See Also
+    --------
+    Progressive, RestrictiveThreshold
 
     References
     ----------

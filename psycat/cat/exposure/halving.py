@@ -19,12 +19,18 @@ class Halving(Exposure):
     ``1 - slip - guess``, separately for each Q-matrix row, so that every stratum covers the
     attributes alike. The test moves through the strata in equal stages.
 
+    The definition has not been checked against a publication.
+
     Parameters
     ----------
     n_strata : int
         The number of strata.
     n : int
         Among the items that split equally well, give one of the `n` best by the index, at random.
+
+    See Also
+    --------
+    Randomesque, Progressive
 
     Examples
     --------

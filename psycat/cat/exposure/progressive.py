@@ -49,6 +49,10 @@ class Progressive(Exposure):
     After t of L items, I is the index less its minimum over the items left. So a test begins at
     random and ends with the best items.
 
+    See Also
+    --------
+    RestrictiveProgressive, Randomesque
+
     References
     ----------
     Revuelta, J., and Ponsoda, V. (1998). A comparison of item exposure control methods in
@@ -96,7 +100,15 @@ class _Restrictive(Exposure):
 
 
 class RestrictiveProgressive(_Restrictive):
-    """Pick by ``(1 - e / max_rate) ((1 - t / L) R + beta (t / L) I)``, R uniform on (0, max I).
+    r"""Move from chance to the best item, and favour little-used items, under a hard cap r.
+
+    The item given is that with the largest
+
+    .. math:: (1 - e / r) \left((1 - t / L) R + \beta (t / L) I\right),
+
+    where t of L items are answered, I is the index less its minimum over the items left, R is
+    uniform on (0, max I), and e is the item's uses over the number of examinees planned or begun.
+    The definition has not been checked against the publication.
 
     Parameters
     ----------
@@ -104,6 +116,10 @@ class RestrictiveProgressive(_Restrictive):
         The cap: an item whose exposure rate has reached it is not given.
     beta : float
         The weight of the index against chance.
+
+    See Also
+    --------
+    RestrictiveThreshold, Progressive, ExposureRecord
 
     References
     ----------
@@ -133,7 +149,14 @@ class RestrictiveProgressive(_Restrictive):
 
 
 class RestrictiveThreshold(_Restrictive):
-    """Draw among the items within ``(max I - min I) (1 - t / L) ** beta`` of the best.
+    r"""Draw among the items that are near the best, under a hard cap on exposure.
+
+    An item is near if its index is below the best by at most
+
+    .. math:: (\max I - \min I) (1 - t / L)^\beta ,
+
+    where t of L items are answered, and I is the index. The definition has not been checked against
+    the publication.
 
     Parameters
     ----------
@@ -141,6 +164,10 @@ class RestrictiveThreshold(_Restrictive):
         The cap: an item whose exposure rate has reached it is not given.
     beta : float
         How fast the choice narrows to the best item.
+
+    See Also
+    --------
+    RestrictiveProgressive, Randomesque, ExposureRecord
 
     References
     ----------

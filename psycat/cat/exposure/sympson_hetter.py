@@ -108,6 +108,10 @@ class ConditionalSympsonHetter(SympsonHetter):
     abilities : sequence of float
         The abilities, rising.
 
+    See Also
+    --------
+    SympsonHetter, tune_sympson_hetter
+
     References
     ----------
     Stocking, M. L., and Lewis, C. (1998). Controlling item exposure conditional on ability in

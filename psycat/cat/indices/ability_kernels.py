@@ -1,4 +1,8 @@
-"""Selection indices for ability under the 3PL, and the pieces of the dual-objective ones."""
+"""Selection indices for ability under the 3PL, and the pieces of the dual-objective ones.
+
+`items` are the bank's parameters, `theta` is each examinee's estimate, and `half_width` that of
+the interval around it. `out` is tiles x items x width.
+"""
 
 import math
 from typing import NamedTuple
@@ -91,7 +95,11 @@ def theta_kl(
 def gather_answered(
     items: Logistic, given: np.ndarray, answers: np.ndarray, n_steps: int, out: np.ndarray
 ) -> None:
-    """Store three rows an answer in `out`, so that its likelihood has the form of a right one."""
+    """Store three rows an answer in `out`, so that its likelihood has the form of a right one.
+
+    `given` and `answers` are examinees x steps, of which the first `n_steps` count. The rows are
+    the slope, negated after a wrong answer, the difficulty, and the asymptote after a right one.
+    """
     width = np.uint64(out.shape[2])
     for examinee in range(len(given)):
         tile, lane = np.uint64(examinee) // width, np.uint64(examinee) % width
@@ -132,7 +140,11 @@ def theta_gini(
     masses: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill `out` with the nodes' spacing times the expected drop in their Gini impurity."""
+    """Fill `out` with the nodes' spacing times the expected drop in their Gini impurity.
+
+    `answered` has `n_steps` answers from :func:`gather_answered`, and `masses` is a spare tile with
+    a row for each node.
+    """
     n_nodes = masses.shape[1]
     gap = 2 * half_width / (n_nodes - 1)
     for tile in range(len(out)):
@@ -174,7 +186,11 @@ def dual_jsd(
     weight: float,
     out: np.ndarray,
 ) -> None:
-    """Fill `out` with the weighted Jensen-Shannon divergence of the two models' predictions."""
+    """Fill `out` with the weighted Jensen-Shannon divergence of the two models' predictions.
+
+    `p` and `h` are the diagnostic tables of P(right) and of its entropy, which are read at the
+    moments `mode`. They have the share `weight`, and the model of ability has the rest.
+    """
     for tile in range(len(out)):
         at = load(theta, tile, 0)
         for item in range(out.shape[1]):

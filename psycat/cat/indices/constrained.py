@@ -31,9 +31,17 @@ def shadow(
     pattern: Rule | None = None,
     ability: Rule | None = None,
 ) -> np.ndarray:
-    """Rank the `size` best items of the `first` objective by the other, and the rest below them.
+    """The two-stage rule of McGlohen and Chang (2008): the best of a short list.
 
-    The objectives' indices are `pattern`, by default gini, and `ability`, by default fisher.
+    The ``size`` best items by the ``first`` objective, ``"ability"`` or ``"pattern"``, are ranked
+    by the other objective. The options ``ability`` and ``pattern`` name the two indices, by default
+    ``fisher`` and ``gini``. The rule follows the description by Luo et al. (2020), and has not been
+    checked against the publication. For van der Linden's shadow test, see ``whole_test``.
+
+    References
+    ----------
+    McGlohen, M., and Chang, H.-H. (2008). Combining computer adaptive testing technology with
+    cognitively diagnostic assessment. *Behavior Research Methods*, 40, 808-821.
     """
     rules = [ability or as_rule("fisher"), pattern or as_rule("gini")]
     screen, judge = rules if first == "ability" else rules[::-1]
@@ -53,9 +61,21 @@ def _every_attribute(bank: ItemBank) -> Blueprint:
 
 @index("mpi", needs=(ABILITY, LENGTH))
 def mpi(block: Block) -> np.ndarray:
-    """Return fisher times a priority for the quotas that are still open.
+    r"""The maximum priority index (MPI; Cheng and Chang 2009): information times a priority.
 
-    Without quotas, each attribute aims at an equal share of the test.
+    With r items to go, and :math:`x_k` given of quota k, which has the bounds :math:`l_k, u_k`,
+
+    .. math:: I_j(\hat\theta) \prod_{k \ni j} \left(1 - \frac{x_k}{u_k}\right)
+       \prod_{k \not\ni j} \left(1 - \frac{\min((l_k - x_k)_+, r)}{r + 1}\right)
+
+    This form of the priority is psycat's own. Without quotas, each attribute aims at an equal share
+    of the test.
+
+    References
+    ----------
+    Cheng, Y., and Chang, H.-H. (2009). The maximum priority index method for severely constrained
+    item selection in computerized adaptive testing. *British Journal of Mathematical and
+    Statistical Psychology*, 62, 369-383.
     """
     length, out = block.length or 0, fisher(block)
     if block.feasibility and block.feasibility.blueprint.quotas:

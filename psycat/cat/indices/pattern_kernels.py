@@ -78,7 +78,7 @@ def shannon_entropy(posterior: np.ndarray, out: np.ndarray) -> None:
 def covariance(
     first: Effects, second: Effects, product: Effects, posterior: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill `out` with the covariance of two tables."""
+    """Fill `out` with the covariance of the tables `first` and `second`, given their `product`."""
     for tile in range(len(out)):
         for item in range(out.shape[1]):
             one, other = mean_pair(first, second, item, posterior, tile)
@@ -104,7 +104,10 @@ def divergence(
     target: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill `out` with the sum of kl(p_u, p_v), weighted by `source` at u and `target` at v."""
+    """Fill `out` with the sum of kl(p_u, p_v), weighted by `source` at u and `target` at v.
+
+    `h`, `logit` and `log_wrong` are the tables of p's entropy, of its logit and of ln(1 - p).
+    """
     for tile in range(len(out)):
         source_mass, target_mass = load(source, tile, 0), load(target, tile, 0)
         for item in range(out.shape[1]):
@@ -185,7 +188,7 @@ def distance_moments(
 def add_means(
     table: Effects, items: np.ndarray, factors: np.ndarray, masses: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add to each of `items` its factor times its mean."""
+    """Add to `out`, for each of `items`, its `factors` times its `table`'s mean under `masses`."""
     for tile in range(len(out)):
         for entry in range(len(items)):
             item = items[entry]

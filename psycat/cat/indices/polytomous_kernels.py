@@ -23,7 +23,10 @@ def gini(
     others_squared: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    r"""Fill `out` with :math:`\sum_x \sum \pi^2 (p_x - m_x)^2 / m_x`."""
+    r"""Fill `out` with :math:`\sum_x \sum \pi^2 (p_x - m_x)^2 / m_x`.
+
+    `others_squared` has the moments of the squared masses of `others`.
+    """
     for tile in range(len(out)):
         for item in range(out.shape[1]):
             total = 0.0
@@ -88,7 +91,10 @@ def tsallis(
     powered: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill `out` with the expected drop in the Tsallis entropy of this `order`, other than 1."""
+    """Fill `out` with the expected drop in the Tsallis entropy of this `order`, other than 1.
+
+    `p_powered` is p to that power, and `powered` has the moments of the posterior's power.
+    """
     for tile in range(len(out)):
         for item in range(out.shape[1]):
             total = -load(powered, tile, 0)
@@ -109,7 +115,11 @@ def dual_jsd(
     weight: float,
     out: np.ndarray,
 ) -> None:
-    """Fill `out` with the weighted Jensen-Shannon divergence of the two models' predictions."""
+    """Fill `out` with the weighted Jensen-Shannon divergence of the two models' predictions.
+
+    `entropy` is the table of -p ln p. `by_ability` has each score's probability at the estimate of
+    ability, and the diagnostic model has the share `weight`.
+    """
     for tile in range(len(out)):
         for item in range(out.shape[1]):
             total = 0.0

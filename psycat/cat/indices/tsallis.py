@@ -73,10 +73,21 @@ class _Tables:
 def tsallis(
     block: Block, order: Order = None, look_ahead: bool = True, ability: float = 0.5
 ) -> np.ndarray:
-    """Return the expected drop in Tsallis entropy or, for the last item, in the chance of error.
+    r"""The expected drop in the entropy of Tsallis (1988). As a rule it is psycat's own.
 
-    `order` is a constant or a function of (t, L). Where the bank has IRT parameters and a flat
-    prior, the posterior is first multiplied by the implied population to the power `ability`.
+    .. math:: \frac{\sum_x m_x^{1 - r} \sum_c (\pi_c p_{xc})^r - \sum_c \pi_c^r}{r - 1},
+       \qquad m_x = \sum_c \pi_c p_{xc}
+
+    Order r = 2 is ``gini``, and the limit at 1 is ``mi``. The option ``order`` is a constant or a
+    function of (t, L); by default it rises from 1/2 as the test nears its end. With ``look_ahead``,
+    the last item is chosen by the drop in the chance of a wrong classification. Where the bank has
+    IRT parameters and a flat prior, the posterior is first multiplied by the population that they
+    imply, to the power ``ability``.
+
+    References
+    ----------
+    Tsallis, C. (1988). Possible generalization of Boltzmann-Gibbs statistics. *Journal of
+    Statistical Physics*, 52, 479-487.
     """
     if order is None:
         order = scheduled_order(block.step, block.length)

@@ -17,7 +17,11 @@ def tsallis(
     powered: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill `out` with the expected drop in the Tsallis entropy of this `order`, other than 1."""
+    """Fill `out` with the expected drop in the Tsallis entropy of this `order`, other than 1.
+
+    `right_power` and `wrong_power` are the tables of p and of 1 - p to that power. `posterior` has
+    the moments of the posterior, and `powered` those of its power.
+    """
     for tile in range(len(out)):
         before, scale = load(powered, tile, 0), 1.0 / (order - 1.0)
         for item in range(out.shape[1]):  # two loops, so that the roots overlap
