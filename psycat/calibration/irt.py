@@ -3,7 +3,7 @@
 The nodes follow the groups' distributions, whose means and spreads are estimated in every cycle.
 Those of the reference group are then, as far as the model leaves them open, absorbed into the
 items. That parameter expansion (Liu, Rubin and Wu 1998) removes the slowest directions of EM on a
-long test.
+long test. A user's model has no rule for it, and goes by :mod:`.expansion`.
 """
 
 import dataclasses
@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 
 from ..models.ability import Ability
+from ..models.fisher_scoring import Penalty
 from ..models.population_fitting import NormalFamily
 from ..models.quadrature import count_nodes, count_supports, widest_spacing
 from ..models.sample import ANSWERED, BaseSample
@@ -24,6 +25,7 @@ from ..models.slope_intercept import (
     score_moments,
 )
 from .em import Control, Expectation, LatentModel, Run, Stage
+from .expansion import maximise_with_scale
 from .irt_expectation import EStep
 from .irt_items import IRTItems
 from .rough_ability import RoughStatistics, rough_statistics
@@ -34,6 +36,7 @@ _CACHED, _STRIPPED = 200_000, 8_000_000  # numbers in a table of shared sums
 _PROBES = np.linspace(-1, 1, 25)
 # Interpolation pays where it replaces this many nodes by one.
 _SAVING = 2.5
+_ROUGH_SLOPES = 0.9
 # Fewer examinees say less about their population than the prior of a fixed bank does.
 FEW_EXAMINEES = 10
 
@@ -56,6 +59,8 @@ class IRTModel(LatentModel[Ability]):
     ----------
     free_moments : groups x 2
         Whether each mean, and each standard deviation, is estimated.
+    penalties : list
+        The normal prior of each batch of items, or None.
     """
 
     items: IRTItems
@@ -84,6 +89,7 @@ class IRTModel(LatentModel[Ability]):
     def _arrange_items(self) -> None:
         part = self.part.take(self.item_of) if self.freed.any() else self.part
         self.items = IRTItems(part, self.free[self.item_of], self.priors)
+        self.penalties: list[Penalty | None] = [None] * len(self.items.batches)
 
     def _take_rows(self, model: Self, items: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self.items.from_table(model.items.to_table(items)[rows])
@@ -149,6 +155,8 @@ class IRTModel(LatentModel[Ability]):
         # A user's curves need not be smooth, and sums of slopes cost little on any nodes.
         if self.part.own or self.items.sufficient or n_nodes < _SAVING * n_supports:
             n_supports = 0
+        elif not run.n_steps:  # rough slopes are low, and here more nodes cost less than a restart
+            n_nodes = min(count_nodes(n_nodes, _ROUGH_SLOPES), _MOST_NODES)
         # The table should stay in the cache, unless it is read in strips.
         size = (_STRIPPED if n_supports else _CACHED) >> (n_nodes - 1).bit_length()
         if size not in self._sums:
@@ -161,18 +169,22 @@ class IRTModel(LatentModel[Ability]):
         return EStep(self.items, *data, n_nodes, n_supports, n_jobs)
 
     def maximise(
-        self, items: np.ndarray, expectation: Expectation
+        self, items: np.ndarray, populations: np.ndarray, expectation: Expectation
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Take the M-step, for the items and the groups' moments."""
-        moments = self.population.maximise(expectation.mass, expectation.nodes)
-        return self.standardise(self.items.maximise(items, expectation), moments)
-
-    def standardise(self, items: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the estimates with the moments that are not free at 0 and 1."""
+        """Take the M-step, and leave the moments that are not free at 0 and 1."""
+        moments, penalties = self._moments(expectation), self.penalties
         if self.rescalable:
             mean, sd = moments[0, 0], 1.0 if self.free_moments[0, 1] else moments[0, 1]
+            items = self.items.maximise(items, expectation, penalties)
             return self.items.rescale(items, mean, sd), (moments - (mean, 0.0)) / sd
-        return items, np.where(self.free_moments, moments, (0.0, 1.0))
+        moments = np.where(self.free_moments, moments, (0.0, 1.0))
+        if self.anchored:
+            return self.items.maximise(items, expectation, penalties), moments
+        given = self.items, items, expectation, penalties
+        return maximise_with_scale(*given, (populations, moments), self.free_moments)
+
+    def _moments(self, expectation: Expectation) -> np.ndarray:
+        return self.population.maximise(expectation.mass, expectation.nodes)
 
     def stage(self, run: Run, previous: "_Quadrature | None", control: Control) -> Stage:
         """Return EM on nodes that are close enough for the items as they now are."""
@@ -243,7 +255,7 @@ class _Quadrature(Stage):
     def maximise(
         self, items: np.ndarray, populations: np.ndarray, expectation: Expectation
     ) -> tuple[np.ndarray, np.ndarray]:
-        return self.model.maximise(items, expectation)
+        return self.model.maximise(items, populations, expectation)
 
     def review(self, run: Run) -> Run:
         (n_nodes, n_supports), e_step = self.model.resolution(run, margin=1), self.e_step

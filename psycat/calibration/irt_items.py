@@ -7,6 +7,7 @@ import numpy as np
 
 from ..models.ability import Ability
 from ..models.fisher_scoring import Form, NumericalForm, Penalty
+from ..models.quadrature import normal_quadrature
 from ..models.slope_intercept import (
     AsymptotePriors,
     Asymptotes,
@@ -15,6 +16,9 @@ from ..models.slope_intercept import (
     form_of,
 )
 from .em import Expectation
+
+# The shares of the way from a user's starting curve to an item's rough one.
+_APPROACH = (0.15, 0.3, 0.5, 0.75, 1.0, 1.0)
 
 
 class ItemBatch(NamedTuple):
@@ -121,24 +125,23 @@ class IRTItems:
         point = self.lower.copy()
         for batch in self.batches:
             form, m = batch.form, batch.form.n_categories - 1
+            own = counts[batch.rows, : m + 1], covariances[batch.rows, :m]
             if batch.estimated and isinstance(form, SlopeIntercept):
-                own = counts[batch.rows, : m + 1], covariances[batch.rows, :m]
                 batch.of(point)[:] = form.start(*own)
             elif batch.estimated and isinstance(form, NumericalForm):
-                batch.of(point)[:] = form.start
+                batch.of(point)[:] = _start_own(form, *own)
         return np.clip(point, self.lower, self.upper)
 
     def maximise(
         self,
         point: np.ndarray,
         expectation: Expectation,
-        penalties: Sequence[Penalty | None] | None = None,
+        penalties: Sequence[Penalty | None],
     ) -> np.ndarray:
         """Return better parameters, under any normal `penalties`, one for each batch."""
         moved = point.copy()
-        for place, (batch, counts) in enumerate(zip(self.batches, expectation.counts, strict=True)):
+        for batch, counts, penalty in zip(self.batches, expectation.counts, penalties, strict=True):
             if batch.estimated:
-                penalty = penalties[place] if penalties else None
                 better = batch.form.maximise(batch.of(point), counts, expectation.nodes, penalty)
                 moved[batch.span] = better.ravel()
         return moved
@@ -177,3 +180,30 @@ class IRTItems:
                     steepest[batch.rows], 2 * np.sqrt(values[-1].max(axis=1))
                 )
         return self.join(values, len(nodes)), steepest
+
+
+def _start_own(form: NumericalForm, counts: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    """Return the parameters of a user's model whose curves are near the items' rough ones.
+
+    One long step from the model's own start can take a hard item to a slope of zero and an endless
+    difficulty, from which it never returns. So the curves are moved there by degrees. Where the
+    model's scores, or an item's, do not rise with ability, the start stays as it is.
+    """
+    (nodes, weights), scores = normal_quadrature(16), np.arange(form.n_categories)
+    parameters = np.tile(form.start, (len(counts), 1))
+    first, rising = form.probabilities(parameters[:1], nodes), covariances @ scores[1:] > 0
+    rises = np.diff(scores @ first[0])
+    if rises.min() < -1e-9 or rises.max() < 1e-9 or not rising.any():
+        return parameters
+    # What the model gives a score at every ability, as by guessing, is kept.
+    floors, sizes = first[0].min(axis=1), counts[rising].sum(axis=1, keepdims=True)
+    earned = np.maximum(counts[rising] - sizes * floors, counts[rising] / 4)
+    rough, rest = DivideByTotal(form.batch, (0.0, 1.0)), 1 - floors.sum()
+    last = rough.probabilities(rough.start(earned, covariances[rising] / rest), nodes)
+    last = floors[:, None] + rest * last
+    ratios = np.log(last / np.maximum(first, 1e-9))
+    for share in _APPROACH:
+        curves = last * np.exp((share - 1) * ratios)
+        curves *= sizes[:, None] * weights / curves.sum(axis=1, keepdims=True)
+        parameters[rising] = form.maximise(parameters[rising], curves, nodes)
+    return parameters

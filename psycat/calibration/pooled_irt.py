@@ -149,11 +149,6 @@ class PooledIRT(IRTModel):
     Parameters
     ----------
     model : IRTModel
-
-    Attributes
-    ----------
-    penalties : list
-        The normal prior of each batch that is estimated.
     """
 
     def __init__(self, model: IRTModel) -> None:
@@ -200,7 +195,7 @@ class PooledIRT(IRTModel):
         total = 0.0
         for _, batch, penalty in self._estimated():
             own = batch.of(items)
-            total += np.sum(penalty.log_density(own, slice(None)) + batch.form.log_prior(own))
+            total += np.sum(penalty.log_density(own) + batch.form.log_prior(own))
         return float(total)
 
     def stage(self, run: Run, previous: Stage | None, control: Control) -> Stage:  # type: ignore[override]
@@ -208,18 +203,16 @@ class PooledIRT(IRTModel):
         self._stage = stage = super().stage(run, self._stage, control)
         return stage
 
-    def maximise(
-        self, items: np.ndarray, expectation: Expectation
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Take the M-step under the priors. A small group's spread is drawn towards 1."""
-        moments = self.population.maximise(expectation.mass, expectation.nodes)
+    def _moments(self, expectation: Expectation) -> np.ndarray:
+        """Return the groups' moments, with a small group's spread drawn towards 1."""
+        moments = super()._moments(expectation)
         shares = (
             self.free_moments[:, 1]
             * _SPREAD_WEIGHT
             / (self.efficiency * self.sizes + _SPREAD_WEIGHT)
         )
         moments[:, 1] = np.sqrt(shares + (1 - shares) * moments[:, 1] ** 2)
-        return self.standardise(self.items.maximise(items, expectation, self.penalties), moments)
+        return moments
 
     def learn(self, run: Run) -> float:
         """Adapt the priors to `run`; return the mean square of the move that this calls for.

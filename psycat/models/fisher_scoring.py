@@ -1,10 +1,12 @@
 """The M-step that every item model has: Fisher scoring on the expected counts."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from .._compiled.jit import filler
+from .ability import improper
 from .item_model import Batch
 
 # A Newton step moves no parameter further than this, in units of `Form.unit`.
@@ -53,10 +55,47 @@ class Penalty(NamedTuple):
     centre: np.ndarray
     precision: np.ndarray
 
-    def log_density(self, parameters: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    def log_density(
+        self, parameters: np.ndarray, rows: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
         """Return the log density, up to a constant, of the `parameters` of some `rows`."""
         gaps = parameters - self.centre[rows]
         return np.asarray(-0.5 * np.einsum("ip,ipq,iq->i", gaps, self.precision[rows], gaps))
+
+
+class Plan(NamedTuple):
+    """A batch's part in a scoring step that also moves the scale: its shift and its log unit.
+
+    Attributes
+    ----------
+    step : items x parameters
+        The items' step if the scale stays.
+    follow : items x parameters x 2
+        How the items best follow a move of the scale.
+    gradient, information : ndarray
+        What the items, so following, add to the scale's own.
+    """
+
+    step: np.ndarray
+    follow: np.ndarray
+    gradient: np.ndarray
+    information: np.ndarray
+
+
+def _in_blocks(
+    derivatives: Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    parameters: np.ndarray,
+    counts: np.ndarray,
+    states: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `derivatives`, taking as many items at a time as stay in the cache."""
+    if counts.size <= 2 * _BLOCK:
+        return derivatives(parameters, counts, states)
+    size = 1 + _BLOCK // counts[0].size
+    blocks = (slice(start, start + size) for start in range(0, len(counts), size))
+    found = [derivatives(parameters[rows], counts[rows], states) for rows in blocks]
+    gradients, informations = zip(*found, strict=True)
+    return np.concatenate(gradients), np.concatenate(informations)
 
 
 class Form:
@@ -95,6 +134,12 @@ class Form:
         """Return the gradient of :meth:`objective` and its information matrix, for each item."""
         raise NotImplementedError
 
+    def derivatives_with_scale(
+        self, parameters: np.ndarray, counts: np.ndarray, nodes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Do as :meth:`derivatives`, with two more parameters: the nodes' shift and log unit."""
+        raise NotImplementedError
+
     def from_bank(self, parameters: np.ndarray) -> np.ndarray:
         """Return the parameters that stand for those of the item model."""
         return parameters
@@ -105,6 +150,10 @@ class Form:
 
     def summarise(self, counts: np.ndarray, states: np.ndarray) -> np.ndarray:
         """Return what the M-step needs of items x categories x states; by default, all."""
+        return counts
+
+    def move_counts(self, counts: np.ndarray, shift: float, unit: float) -> np.ndarray:
+        """Return the summary of the same counts at the nodes ``shift + unit * theta``."""
         return counts
 
     def log_prior(self, parameters: np.ndarray) -> np.ndarray | float:
@@ -129,17 +178,24 @@ class Form:
         states: np.ndarray,
         penalty: Penalty | None = None,
     ) -> np.ndarray:
-        """Take one scoring step within the bounds, halving any long step that loses."""
-        gradient, information = self._derivatives_in_blocks(parameters, counts, states)
-        if penalty is not None:
-            pull = penalty.precision @ (parameters - penalty.centre)[:, :, None]
-            gradient, information = gradient - pull[:, :, 0], information + penalty.precision
-        free = self.free & np.where(gradient > 0, parameters < self.upper, parameters > self.lower)
-        step = _solve(information, gradient, free)
+        """Take one scoring step."""
+        gradient, information = _in_blocks(self.derivatives, parameters, counts, states)
+        step = _solve(*self._system(parameters, gradient, information, penalty))
+        return self.take_step(parameters, step, counts, states, penalty)
+
+    def take_step(
+        self,
+        parameters: np.ndarray,
+        step: np.ndarray,
+        counts: np.ndarray,
+        states: np.ndarray,
+        penalty: Penalty | None,
+    ) -> np.ndarray:
+        """Return the parameters after as much of `step` as stays within the bounds and gains."""
         rows = (np.abs(step) @ self.caution > 1).nonzero()[0]
         if len(rows):
             longest = np.abs(step / self.unit).max(axis=1, keepdims=True)
-            step /= np.maximum(longest / _LONGEST_STEP, 1)
+            step = step / np.maximum(longest / _LONGEST_STEP, 1)
         moved = parameters + step
         if np.count_nonzero((moved < self.lower) | (moved > self.upper)):
             moved = self._to_bounds(parameters, step)
@@ -160,17 +216,32 @@ class Form:
         moved[rows] = parameters[rows]
         return moved
 
-    def _derivatives_in_blocks(
-        self, parameters: np.ndarray, counts: np.ndarray, states: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return :meth:`derivatives`, taking as many items at a time as stay in the cache."""
-        if counts.size <= 2 * _BLOCK:
-            return self.derivatives(parameters, counts, states)
-        size = 1 + _BLOCK // counts[0].size
-        blocks = (slice(start, start + size) for start in range(0, len(counts), size))
-        found = [self.derivatives(parameters[rows], counts[rows], states) for rows in blocks]
-        gradients, informations = zip(*found, strict=True)
-        return np.concatenate(gradients), np.concatenate(informations)
+    def plan_with_scale(
+        self, parameters: np.ndarray, counts: np.ndarray, nodes: np.ndarray, penalty: Penalty | None
+    ) -> Plan:
+        """Return a scoring step in which the nodes' shift and log unit take part."""
+        gradient, information = _in_blocks(self.derivatives_with_scale, parameters, counts, nodes)
+        own, gradient, free = self._system(
+            parameters, gradient[:, :-2], information[:, :-2, :-2], penalty
+        )
+        between = information[:, -2:, :-2]
+        follow = np.stack([-_solve(own, between[:, v], free) for v in range(2)], axis=2)
+        left = information[:, -2:, -2:].sum(axis=0) + np.einsum("iwp,ipv->wv", between, follow)
+        return Plan(_solve(own, gradient, free), follow, np.tensordot(gradient, follow, 2), left)
+
+    def _system(
+        self,
+        parameters: np.ndarray,
+        gradient: np.ndarray,
+        information: np.ndarray,
+        penalty: Penalty | None,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the information and the gradient under `penalty`, and what no bound holds."""
+        if penalty is not None:
+            pull = penalty.precision @ (parameters - penalty.centre)[:, :, None]
+            gradient, information = gradient - pull[:, :, 0], information + penalty.precision
+        free = self.free & np.where(gradient > 0, parameters < self.upper, parameters > self.lower)
+        return information, gradient, free
 
     def _to_bounds(self, parameters: np.ndarray, step: np.ndarray) -> np.ndarray:
         """Return the end of `step`, or where it first reaches a bound that it does not start on.
@@ -219,17 +290,41 @@ class NumericalForm(Form):
         """Return the model's probabilities; tiny ones, which repel, where they are improper."""
         with np.errstate(all="ignore"):
             p = self.batch.probabilities(parameters, self._own_states(states))
-            proper = ((p >= -1e-9).all(axis=1) & (np.abs(p.sum(axis=1) - 1) < 1e-6)).all(axis=1)
-        return np.where(proper[:, None, None], np.maximum(p, 1e-100), _IMPROPER)
+            totals, floored = p.sum(axis=1), np.maximum(p, 1e-100)
+        if not (p.min() >= -1e-9 and 1 - 1e-6 < totals.min() <= totals.max() < 1 + 1e-6):
+            with np.errstate(all="ignore"):
+                floored[improper(p)] = _IMPROPER
+        return floored
 
     def derivatives(
         self, parameters: np.ndarray, counts: np.ndarray, states: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the gradient and the Fisher information, from the model's Jacobian."""
-        p = np.maximum(self.probabilities(parameters, states), 1e-9)
+        p = self.probabilities(parameters, states)
+        return _scoring_terms(p, self._jacobian(parameters, states), counts)
+
+    def derivatives_with_scale(
+        self, parameters: np.ndarray, counts: np.ndarray, nodes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return those in the nodes' shift and log unit too, by a forward difference."""
+        p, further = (self.probabilities(parameters, nodes + h) for h in (0.0, 1e-6))
+        rises = (further - p)[:, None] * 1e6
+        jacobian = np.concatenate([self._jacobian(parameters, nodes), rises, rises * nodes], axis=1)
+        return _scoring_terms(p, jacobian, counts)
+
+    def _jacobian(self, parameters: np.ndarray, states: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            jacobian = self.batch.model.jacobian(parameters, self._own_states(states))
-        jacobian = np.nan_to_num(jacobian, posinf=0, neginf=0).reshape(*parameters.shape, -1)
-        gradient = jacobian @ (counts / p).reshape(len(p), -1, 1)
-        weights = (counts.sum(axis=1, keepdims=True) / p).reshape(len(p), 1, -1)
-        return gradient[:, :, 0], (jacobian * weights) @ jacobian.transpose(0, 2, 1)
+            jacobian = np.asarray(self.batch.model.jacobian(parameters, self._own_states(states)))
+        if not np.isfinite(jacobian).all():
+            jacobian = np.nan_to_num(jacobian, posinf=0, neginf=0)
+        return jacobian.reshape(*parameters.shape, self.n_categories, len(states))
+
+
+def _scoring_terms(
+    p: np.ndarray, jacobian: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the gradient and the Fisher information, given the probabilities' derivatives."""
+    p, jacobian = np.maximum(p, 1e-9), jacobian.reshape(*jacobian.shape[:2], -1)
+    gradient = jacobian @ (counts / p).reshape(len(p), -1, 1)
+    weights = (counts.sum(axis=1, keepdims=True) / p).reshape(len(p), 1, -1)
+    return gradient[:, :, 0], (jacobian * weights) @ jacobian.transpose(0, 2, 1)

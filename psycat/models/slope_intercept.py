@@ -66,6 +66,16 @@ class SlopeIntercept(Form):
         moved[:, self.slopes] *= sd
         return moved
 
+    def derivatives_with_scale(
+        self, parameters: np.ndarray, counts: np.ndarray, nodes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return those in the nodes' shift and log unit too, which act as in :meth:`rescale`."""
+        gradient, information = self.derivatives(parameters, counts, nodes)
+        chain = np.tile(np.eye(len(self.free) + 2, len(self.free)), (len(parameters), 1, 1))
+        chain[:, -2] = self.rescale(parameters, 1.0, 1.0) - parameters
+        chain[:, -1] = self.rescale(parameters, 0.0, 2.0) - parameters
+        return np.einsum("ivp,ip->iv", chain, gradient), chain @ information @ chain.swapaxes(1, 2)
+
     def from_bank(self, parameters: np.ndarray) -> np.ndarray:
         """Return the parameters that stand for a, the difficulties and any asymptotes."""
         if self.held_slope is not None:
@@ -198,6 +208,12 @@ class DivideByTotal(SlopeIntercept):
     def summarise(self, counts: np.ndarray, states: np.ndarray) -> np.ndarray:
         """Return :func:`score_moments`."""
         return score_moments(counts, states)
+
+    def move_counts(self, counts: np.ndarray, shift: float, unit: float) -> np.ndarray:
+        """Return the counts with their sums of ability moved."""
+        moved, m = counts.copy(), self.n_categories - 1
+        moved[:, m : 2 * m] = shift * counts[:, :m] + unit * counts[:, m : 2 * m]
+        return moved
 
     def objective(
         self, parameters: np.ndarray, counts: np.ndarray, states: np.ndarray
