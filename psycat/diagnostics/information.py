@@ -191,11 +191,12 @@ class Scores:
     def _take_item_pairs(self, block: Block, total: np.ndarray) -> None:
         """Subtract the likelihood's relative second derivatives in two columns' parameters."""
         columns, jacobian = self.derivatives.columns, self.derivatives.jacobian
-        likely = block.posterior > NEGLIGIBLE
-        for c in np.flatnonzero(likely.any(axis=0)):
-            rows = np.flatnonzero(likely[:, c]) if likely[:, c].mean() < 0.7 else slice(None)
-            weights = block.sample.weights[rows] * block.posterior[rows, c]
-            moving = np.flatnonzero(jacobian[:, :, c].any(axis=1))
+        weighted = block.posterior.T * block.sample.weights
+        likely, moves = block.posterior.T > NEGLIGIBLE, jacobian.any(axis=1).T
+        shares, every = likely.sum(axis=1) / max(likely.shape[1], 1), np.arange(len(columns))
+        for c in np.flatnonzero(shares).tolist():
+            rows = likely[c].nonzero()[0] if shares[c] < 0.7 else slice(None)
+            weights, moving = weighted[c, rows], every[moves[c]]
             own = columns[moving]
             if jacobian.shape[1] == 1:  # a column's parameters then share one residual
                 wrong, right = self._inverse[:, :, c].T
@@ -204,13 +205,18 @@ class Scores:
                 residuals *= np.sqrt(weights)[:, None]
                 products, slopes = residuals.T @ residuals, jacobian[moving, 0, c] * right[own]
                 np.fill_diagonal(products, 0)
-                products = products.take(own, 0).take(own, 1) * np.outer(slopes, slopes)
+                # The matrix is symmetric, and whole rows are the quickest to take.
+                products = (products[own] * slopes[:, None]).T.copy()[own]
+                products *= slopes[:, None]
             else:
                 table = np.vstack([self.by_class[:, moving, c], np.zeros(len(moving))])
                 answers = block.sample.answers[rows][:, own]
                 products = weighted_square(np.take_along_axis(table, answers, 0), weights)
                 products *= own[:, None] != own
-            total.reshape(-1)[moving[:, None] * len(total) + moving] -= products
+            if len(moving) == len(columns):
+                total[: len(columns), : len(columns)] -= products
+            else:
+                total.reshape(-1)[moving[:, None] * len(total) + moving] -= products
 
     def _take_curvature(self, total: np.ndarray) -> None:
         """Subtract those within a column, and between a column and the population.
