@@ -35,9 +35,11 @@ MODEL = gibbs.MODEL | {
 }
 STUDENT = gibbs.STUDENT | {
     "intercept": float,
-    "normaliser": float,  # the log of that of the reliability's prior
+    # The reliability's conditional: a gamma's shape and rate, or a tilted normal's power and mean.
+    "shape": float,
+    "rate_or_mean": float,
     "proposal": float,
-    "margin": float,  # by which its log ratio exceeds what it needs to be accepted
+    "margin": float,  # an exponential draw: how far below 0 its log ratio may be
     "bias_precision": float,
     # In PG2 a bias is normal around that of the row `previous`, unless that is -1.
     "previous": np.int32,
@@ -65,18 +67,23 @@ def _draw_biases(rng: Generator, model: Record, task: Record, students: Records)
 
 @subroutine
 def _draw_reliabilities(rng: Generator, model: Record, students: Records) -> None:
-    pairs = 0.5 * model.differences
+    """Draw every reliability. Short loops overlap better than one long one."""
+    pairs, slope, beta0, lam = 0.5 * model.differences, model.link_slope, model.beta0, model.lam
+    gamma = model.family == GAMMA
     for grader in students:  # the likelihood is reliability^power * exp(-rate * precision)
         given, total, squares = grader.given, grader.total, grader.squares
         errors = squared_errors(given, total, squares, grader.bias)
         rate = 0.5 * (errors + pairs * max(given * squares - total * total, 0.0))
         power = 0.5 * given * (1.0 + pairs * (given - 1.0))
-        link = grader.intercept + model.link_slope * grader.score
-        if model.family == GAMMA:  # a tiny shape can underflow
-            grader.reliability = draw_any_gamma(rng, link + power) / (model.beta0 + rate) + 1e-300
-        else:
-            mean = link - rate / (model.lam * model.beta0)
-            grader.reliability = draw_tilted_normal(rng, power, mean, model.beta0)
+        link = grader.intercept + slope * grader.score
+        grader.shape = link + power if gamma else power
+        grader.rate_or_mean = beta0 + rate if gamma else link - rate / (lam * beta0)
+    if gamma:
+        for grader in students:  # a tiny shape can underflow
+            grader.reliability = draw_any_gamma(rng, grader.shape) / grader.rate_or_mean + 1e-300
+    else:
+        for grader in students:
+            grader.reliability = draw_tilted_normal(rng, grader.shape, grader.rate_or_mean, beta0)
 
 
 @subroutine
@@ -111,16 +118,10 @@ def _propose_score(rng: Generator, student: Record, weighted: float, precision: 
 
 
 @subroutine
-def _log_normaliser(model: Record, link: float) -> float:
-    """Return the log of the constant that makes the reliability's prior integrate to 1."""
-    if model.family != GAMMA:
-        x = link * math.sqrt(0.5 * model.beta0)
-        return math.log(1.0 - 0.5 * math.erfc(x)) if x < 6.0 else 0.0
-    if link < 12.0:
-        return math.lgamma(link)
-    inverse = 1.0 / link  # Stirling's series: good to 2e-11 here, in half the time
-    series = inverse * (1 / 12 - inverse * inverse * (1 / 360 - inverse * inverse / 1260))
-    return (link - 0.5) * math.log(link) - link + 0.5 * math.log(2.0 * math.pi) + series
+def _log_positive(link: float, precision: float) -> float:
+    """Return the log of a normal prior's mass above 0, by which it is normalised."""
+    x = link * math.sqrt(0.5 * precision)
+    return math.log(1.0 - 0.5 * math.erfc(x)) if x < 6.0 else 0.0
 
 
 @subroutine
@@ -130,6 +131,34 @@ def _link_factor(model: Record, student: Record) -> tuple[float, float]:
     if model.family == GAMMA:
         return scaled + 0.5, 0.8 / (scaled + 1.0)  # a little wider than the target
     return student.reliability, model.beta0
+
+
+@subroutine
+def _passes_gamma(model: Record, student: Record) -> bool:
+    """Return whether a proposal is accepted under a gamma prior on the reliability.
+
+    Most pass by bounds on log(scaled) less the mean of digamma over the step. Those follow from
+    log(x - 1/2) < digamma(x) < log(x), its concavity, and 1 - 1/x <= log(x) <= x - 1.
+    """
+    old = student.intercept + model.link_slope * student.score
+    new = student.intercept + model.link_slope * student.proposal
+    (centre, tie), scaled = _link_factor(model, student), model.beta0 * student.reliability
+    middle, step = 0.5 * (old + new), new - old
+    margin = student.margin + step * tie * (middle - centre)
+    least, most = 1.0 - middle / scaled, scaled * (middle - 0.5) / ((old - 0.5) * (new - 0.5)) - 1.0
+    if (min(old, new) > 0.5) & (margin + min(step * least, step * most) > 0.0):
+        return True
+    return margin + step * math.log(scaled) > math.lgamma(new) - math.lgamma(old)
+
+
+@subroutine
+def _passes_normal(model: Record, student: Record) -> bool:
+    """Return the same under a normal prior. Most pass by a bound on its normaliser's slope."""
+    old = student.intercept + model.link_slope * student.score
+    new = student.intercept + model.link_slope * student.proposal
+    if student.margin > 0.8 * math.sqrt(model.beta0) * (new - old):  # since no link is below 0
+        return True
+    return student.margin > _log_positive(new, model.beta0) - _log_positive(old, model.beta0)
 
 
 @subroutine
@@ -143,17 +172,10 @@ def _draw_linked_scores(rng: Generator, model: Record, students: Records) -> Non
     for student in students:
         student.proposal = _propose_score(rng, student, student.weighted, student.precision)
         student.margin = rng.standard_exponential()
-    if model.family == GAMMA:
-        for student in students:
-            centre, tie = _link_factor(model, student)
-            middle = student.intercept + 0.5 * slope * (student.proposal + student.score)
-            gradient = math.log(model.beta0 * student.reliability) + tie * (middle - centre)
-            student.margin += slope * (student.proposal - student.score) * gradient
+    gamma = model.family == GAMMA
     for student in students:
-        normaliser = _log_normaliser(model, student.intercept + slope * student.proposal)
-        accepted = student.margin + student.normaliser > normaliser
-        student.score += accepted * (student.proposal - student.score)  # no branch to mispredict
-        student.normaliser += accepted * (normaliser - student.normaliser)
+        if _passes_gamma(model, student) if gamma else _passes_normal(model, student):
+            student.score += student.proposal - student.score
 
 
 @subroutine
@@ -191,9 +213,6 @@ def sweep_published(
     chain, begin, end, thin = schedule
     model = models[0]
     unlinked = model.link_slope == 0.0
-    for student in students:
-        link = student.intercept + model.link_slope * student.score
-        student.normaliser = _log_normaliser(model, link)
     for sweep in range(begin, end):
         sum_residuals(students, grades)
         for task in assignments:

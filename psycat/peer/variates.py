@@ -74,9 +74,13 @@ def draw_tilted_normal(rng: Generator, power: float, mean: float, precision: flo
     while True:
         if precision * mode * mode > power:
             x = mode + sd * rng.standard_normal()
-            loss = power * (x / mode - 1.0 - math.log(x / mode)) if x > 0.0 else math.inf
+            allowed = rng.standard_exponential()
+            # A bound on the loss passes most tries without a logarithm.
+            if not 2.0 * allowed * mode * min(x, mode) <= power * (x - mode) * (x - mode) or (
+                x > 0.0 and not allowed < power * (x / mode - 1.0 - math.log(x / mode))
+            ):
+                return x
         else:
             x = draw_gamma(rng, power + 1.0) * mode / power
-            loss = 0.5 * precision * (x - mode) * (x - mode)
-        if not rng.standard_exponential() < loss:
-            return x
+            if not rng.standard_exponential() < 0.5 * precision * (x - mode) * (x - mode):
+                return x

@@ -4,6 +4,7 @@ import pytest
 from scipy import special, stats
 
 from psycat import peer
+from psycat.peer import published_kernels
 from psycat.peer.bounded_kernels import PERSON, _log_shape
 from psycat.peer.gibbs import records
 from psycat.peer.mixing import diagnose_chains
@@ -198,3 +199,30 @@ def test_diagnostics_of_known_chains():
     r_hat, ess = diagnose([apart[:, :40]])
     assert r_hat[0] == pytest.approx(np.sqrt(19 / 20 + halves.mean(axis=1).var(ddof=1) / within))
     assert ess[0] < 20
+
+
+@pytest.mark.parametrize("family", [published_kernels.GAMMA, published_kernels.NORMAL])
+@pytest.mark.parametrize("slope", [0.02, 1.0])
+def test_the_bounds_on_a_score_s_step_decide_as_the_exact_ratio(family, slope):
+    rng, n, beta0 = np.random.default_rng(0), 2000, 0.3
+    score = rng.uniform(1, 100, n)
+    proposal = np.clip(score + rng.normal(0, 12, n), 1, 100)
+    old, new = slope * score, slope * proposal
+    reliability, margin = rng.gamma(old + 1) / beta0, rng.exponential(0.3, n)
+    model = records(published_kernels.MODEL, 1, family=family, link_slope=slope, beta0=beta0)[0]
+    columns = {"score": score, "proposal": proposal, "reliability": reliability, "margin": margin}
+    students = records(published_kernels.STUDENT, n, **columns)
+
+    def log_ratio(link):
+        """The reliability's prior, over the normal factor that the proposal has in its place."""
+        if family == published_kernels.NORMAL:
+            return -stats.norm.logcdf(link * np.sqrt(beta0))
+        scaled = beta0 * reliability
+        factor = -0.4 * (link - scaled - 0.5) ** 2 / (scaled + 1)
+        return stats.gamma.logpdf(reliability, link, scale=1 / beta0) - factor
+
+    gamma = family == published_kernels.GAMMA
+    passes = published_kernels._passes_gamma if gamma else published_kernels._passes_normal
+    expected = log_ratio(new) - log_ratio(old) > -margin
+    assert [bool(passes(model, student)) for student in students] == expected.tolist()
+    assert not expected.all()
