@@ -3,12 +3,14 @@
 import contextlib
 import csv
 import datetime
+import functools
 import gzip
+import io
 import itertools
 import math
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -114,7 +116,9 @@ def to_latex(table: Tabular, *, index: bool | None = None, digits: int | None = 
     """
 
     def cell(value: Any) -> str:
-        if pd.isna(value) is True:
+        if type(value) is int:
+            return str(value)
+        if math.isnan(value) if isinstance(value, float) else pd.isna(value) is True:
             return ""
         if isinstance(value, float):
             number = f"{value:z.{3 if digits is None else digits}f}".replace("inf", r"\infty")
@@ -198,22 +202,30 @@ def _write_text(frame: pd.DataFrame, path: Path, suffix: str, name: str) -> None
         marked = _mark(values.tolist())
         texts.extend(map(str, marked))
         frame[position] = np.array([*marked, None], dtype=object)[codes]
-    joined = "".join(texts)
+    joined, dtypes = "".join(texts), list(dict.fromkeys(frame.dtypes.tolist()))
+    # Python prints a float in half of NumPy's time, and with the same digits.
+    as_objects = np.float64 in dtypes and all(d == np.float64 or d.kind in "iubO" for d in dtypes)
+    n_rows = max(100_000 // max(len(header), 1), 200)  # of a chunk, which pays for every column
     with path.open("wb") as file, contextlib.ExitStack() as stack:
         # The header of a gzip file names its content, which must not be the temporary file.
         zipped = suffix.endswith(".gz")
-        frame.to_csv(
-            stack.enter_context(gzip.GzipFile(name, "wb", 6, file, mtime=0)) if zipped else file,
-            sep="\t" if suffix.startswith(".tsv") else ",",
-            header=header,
-            index=False,
-            lineterminator="\n",
-            chunksize=max(100_000 // max(len(header), 1), 200),  # a chunk pays for every column
-            # A spreadsheet set to another separator must not find a formula inside a label.
-            quoting=csv.QUOTE_NONNUMERIC if re.search("[;,\t\r]", joined) else csv.QUOTE_MINIMAL,
-            # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
-            encoding="utf-8" if joined.isascii() else "utf-8-sig",
-        )
+        raw = stack.enter_context(gzip.GzipFile(name, "wb", 6, file, mtime=0)) if zipped else file
+        # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
+        encoding = "utf-8" if joined.isascii() else "utf-8-sig"
+        text = stack.enter_context(io.TextIOWrapper(raw, encoding, newline=""))
+        # A spreadsheet set to another separator must not find a formula inside a label.
+        quoting = csv.QUOTE_NONNUMERIC if re.search("[;,\t\r]", joined) else csv.QUOTE_MINIMAL
+        for first in range(0, max(len(frame), 1), n_rows):
+            chunk = frame.iloc[first : first + n_rows]
+            (pd.DataFrame(chunk.to_numpy(object), dtype=object) if as_objects else chunk).to_csv(
+                text,
+                sep="\t" if suffix.startswith(".tsv") else ",",
+                header=False if first else header,
+                index=False,
+                lineterminator="\n",
+                chunksize=n_rows,
+                quoting=quoting,
+            )
 
 
 def _hashable(value: Any) -> Any:
@@ -222,6 +234,7 @@ def _hashable(value: Any) -> Any:
 
 def _write_workbook(frames: Mapping[str, pd.DataFrame], path: Path) -> None:
     from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
 
     titles = [str(name) for name in frames]
     for title, frame in zip(titles, frames.values(), strict=True):
@@ -237,26 +250,24 @@ def _write_workbook(frames: Mapping[str, pd.DataFrame], path: Path) -> None:
     book = Workbook(write_only=True)
     for title, frame in zip(titles, frames.values(), strict=True):
         with contextlib.closing(book.create_sheet(title)) as sheet:
-            sheet.freeze_panes = "A2"
+            sheet.freeze_panes, new_cell = "A2", functools.partial(WriteOnlyCell, sheet)
             for row in [frame.columns, *frame.itertuples(index=False, name=None)]:
-                sheet.append([_sheet_cell(sheet, plain(value)) for value in row])
+                sheet.append([_sheet_cell(new_cell, plain(value)) for value in row])
     book.save(path)
 
 
-def _sheet_cell(sheet: Any, value: Any) -> Any:
-    from openpyxl.cell import WriteOnlyCell
-
-    if value is None or pd.isna(value) is True:
-        return None
+def _sheet_cell(new_cell: Callable[[str], Any], value: Any) -> Any:
     # A sheet holds 15 digits, no infinity and no time zone.
     if isinstance(value, int) and abs(value) < 10**15:
         return value
     if isinstance(value, float) and math.isfinite(value):
         if float(f"{value:.16g}") == value:  # all that openpyxl would write
             return value
-        cell = WriteOnlyCell(sheet, repr(value))
+        cell = new_cell(repr(value))
         cell.data_type = "n"
         return cell
+    if value is None or pd.isna(value) is True:
+        return None
     if isinstance(value, datetime.date) and getattr(value, "tzinfo", None) is None:
         return value
     text = f"'{value}" if unmark(str(value)) != str(value) else str(value)
@@ -267,6 +278,6 @@ def _sheet_cell(sheet: Any, value: Any) -> Any:
             f"the text {text[:30]!r}... is longer than the {_CELL_SIZE:,} characters that a cell "
             "of a sheet holds: write CSV"
         )
-    cell = WriteOnlyCell(sheet, text)
+    cell = new_cell(text)
     cell.data_type, cell.number_format = "s", "@"
     return cell
