@@ -308,6 +308,68 @@ def test_a_programme_names_groups_and_options_by_their_value_labels(suffix):
     assert psycat.read_examinees(path, "LANG")["LANG"].tolist()[:2] == ["7", "Sámi"]
 
 
+@pytest.mark.parametrize("suffix", ["sav", "dta", "csv"])
+def test_an_omitted_item_is_wrong_and_one_not_reached_is_missing(suffix):
+    import pyreadstat
+
+    table = pd.DataFrame({"id": [*"abcd"], "form": 1, "M1": [2, 9, 6, 2], "R1": [3, 6, 9, 9]})
+    table.loc[0, "form"], path, missing, omitted = 2, f"y.{suffix}", (), 9
+    if suffix == "sav":
+        pyreadstat.write_sav(table, path, missing_ranges={"M1": [6, 9], "R1": [6, 9]})
+    elif suffix == "dta":
+        table, omitted = table.astype(object).replace({6: "n", 9: "o"}), ".o"
+        pyreadstat.write_dta(table, path, missing_user_values={"M1": [*"no"], "R1": [*"no"]})
+    else:
+        table.to_csv(path, index=False)
+        missing = 6
+    Path("items.csv").write_text("item,key,area\nM1,2,sums\nR1,,words\n")
+    options = {"key": "items.csv", "min_score": 1, "max_score": 3, "where": {"form": 1}}
+    found = psycat.read_responses(path, missing=missing, omitted=omitted, **options)
+    np.testing.assert_array_equal(found, [[0, np.nan], [np.nan, 1], [1, 1]])
+    with pytest.raises(ValueError, match="both as missing and as omitted"):
+        psycat.read_responses(path, missing=omitted, omitted=omitted, **options)
+    with pytest.raises(ValueError, match="the key lacks 'R1'"):
+        psycat.read_responses(path, key="items.csv", ignore="form")
+
+
+def test_an_empty_cell_can_count_as_wrong():
+    psycat.ItemBank.irt(b=[0, 0], items=["A", "B"]).save("bank.json")
+    Path("y.csv").write_text("id,A,B\nann,1,\nbo,1,0\ncy,1,abs\n")
+    command = "score bank.json y.csv --missing abs --out s.csv --omitted"
+    assert main([*command.split(), ""]) == 0
+    assert pd.read_csv("s.csv")["n_answered"].tolist() == [2, 2, 1]
+    assert pd.read_csv("s.csv")["theta"][:2].tolist() == pytest.approx([0, 0], abs=1e-9)
+
+
+def test_the_results_of_live_tests_become_a_spreadsheet(capsys):
+    bank = psycat.ItemBank.irt(b=[-1, 0, 1]).with_scale(psycat.ScoreScale(100, 500))
+    bank.save("bank.json")
+    record = psycat.ExposureRecord.open("term.db", bank)
+    with psycat.AdaptiveTest.open(record, "ann", length=1) as test:
+        test.answer(test.next_item(), 1)
+    run("score bank.json term.db --out s.csv")
+    table = pd.read_csv("s.csv", index_col=0)
+    assert table.at["ann", "scale_score"] == bank.scale(test.report().theta)
+    for idle in ("--missing 9", "--estimator wle", "--cut pass=400"):
+        assert main(f"score bank.json term.db {idle}".split()) == 1
+        assert "live tests" in capsys.readouterr().err
+
+
+def test_a_researcher_measures_the_recovery_of_parameters():
+    def recovery(run, bank, true_bank):
+        return float((bank.probabilities() - true_bank.probabilities()).abs().mean(axis=None))
+
+    settings = {"n_attributes": 2, "n_items": 12, "n_categories": 3, "length": 2, "n": 10}
+    settings |= {"parameters": "estimated", "replications": 1, "metrics": [recovery]}
+    result = psycat.Study({"n_calibration": [50, 2000]}, **settings).run(n_jobs=1, progress=False)
+    small, large = result["recovery"].values
+    assert 0 < large < 0.02 < small
+    bank = psycat.ItemBank.dina([[1]], 0.1, 0.1)
+    true = psycat.ItemBank.dina([[1]], 0.3, 0.3)
+    table = psycat.compare(bank, ["gini"], n=4, length=1, true_bank=true, metrics=[recovery])
+    assert table["recovery"].item() == pytest.approx(0.2)
+
+
 def test_first_names_and_surnames_label_a_class_without_ids():
     Path("y.csv").write_text("Surname,First name,Q1,Q2\nLi,Ann,1,0\nWu,Ann,0,1\n")
     assert psycat.read_responses("y.csv").index.tolist() == ["Ann Li", "Ann Wu"]

@@ -57,6 +57,8 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add("--increment", type=float, metavar="SIZE", help=text)
     add("--partial-credit", action="store_true", help="any score within the range is valid")
     add("--missing", metavar="CODE", help="a code for an item not given; repeatable", **repeated)
+    text = "a code for an item left unanswered, which counts as wrong; repeatable"
+    add("--omitted", metavar="CODE", help=text, **repeated)
     add_beside(add, "key", "score raw choices with this table of item and key")
     add("--choices", metavar="A,B,...", help="every valid choice; without --key they stay unscored")
     add_columns(add, _RESPONSE_ROLES)
@@ -148,7 +150,7 @@ def read_answers(
     from ..io import read_responses
 
     others = [also_ignore] if isinstance(also_ignore, str) else also_ignore or ()
-    given = {name: getattr(arguments, name) for name in ("missing", "key", "key_sheet")}
+    given = {name: getattr(arguments, name) for name in ("missing", "omitted", "key", "key_sheet")}
     scale = {
         "max_score": read_score_range(arguments)[1],
         "min_score": _numbers(arguments.min_score, "--min-score") or 0,
@@ -167,6 +169,21 @@ def read_answers(
     given["ignore"] = [*arguments.ignore, *filter(None, others)]
     given["items"] = _read_only(arguments) if items is None else items
     return read_responses(arguments.responses, **scale, **given, **layout_options(arguments))
+
+
+def open_record(arguments: argparse.Namespace, bank: Any) -> Any:
+    """Return the record of live tests that stands in the responses' place, or None."""
+    from ..cat.ledger import is_database
+    from ..cat.record import ExposureRecord
+
+    source = Path(arguments.responses).expanduser().resolve()
+    if not is_database(source):
+        return None
+    add_reading(reading := argparse.ArgumentParser())
+    for name, default in vars(reading.parse_args([])).items():
+        if getattr(arguments, name) != default and name != "encoding":
+            raise ValueError(f"--{name.replace('_', '-')} has no effect on a record of live tests")
+    return ExposureRecord.open(source, bank)
 
 
 def _ranges(bank: Any) -> dict[str, Any]:

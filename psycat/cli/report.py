@@ -4,9 +4,8 @@ The examinees are the live tests kept in a record, or the rows of a file of resp
 """
 
 import argparse
-from pathlib import Path
 
-from ._files import add_reading, read_answers, with_categories
+from ._files import add_reading, open_record, read_answers, with_categories
 from ._scale import add_scale, with_scale
 
 
@@ -26,9 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Read, score and write."""
     from .. import io
-    from ..cat.ledger import is_database
     from ..cat.pages import write_reports
-    from ..cat.record import ExposureRecord
     from ..io.names import EXAMINEE, PERSON_NAME
     from ..io.table import read_table
     from ..scoring.score import score
@@ -40,12 +37,8 @@ def run(arguments: argparse.Namespace) -> None:
         ids = roster.ids(roster.require("id"), unique=True)
         names = dict(zip(ids, roster.ids(roster.require("name"), allow_missing=True), strict=True))
     bank = with_categories(bank, arguments)
-    source = Path(arguments.responses).expanduser().resolve()
-    tests = (
-        ExposureRecord.open(source, bank)
-        if is_database(source)
-        else score(bank, read_answers(arguments, bank=bank), posterior=False)
-    )
+    if (tests := open_record(arguments, bank)) is None:
+        tests = score(bank, read_answers(arguments, bank=bank), posterior=False)
     options = {"names": names, "title": arguments.title, "certainty": arguments.certainty}
     options["scale"] = with_scale(bank, arguments).scale
     print(f"The overview is {write_reports(tests, arguments.out, **options)}")

@@ -5,6 +5,7 @@ with IRT parameters, an ability and its standard error.
 """
 
 import argparse
+from typing import Any
 
 from . import _files, _scale
 
@@ -15,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments."""
     add = parser.add_argument
     add("bank", help="a bank (.json), or a table of item parameters")
-    add("responses", help="a table of answers, wide or long")
+    add("responses", help="a table of answers, wide or long, or a record that keeps live tests")
     add("--out", metavar="FILE", help="write the results (.csv, .tsv, .xlsx or .tex), not print")
     add("--digits", type=int, metavar="N", help="decimal places (default: all in a file, else 3)")
     _files.add_q(add, "the Q-matrix, if a table of parameters lacks it")
@@ -29,10 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Read, score and write."""
     from .. import io
-    from .._util.alignment import unlabelled
     from .._util.checks import check_count
     from ..io.write import table_format
-    from ..scoring.score import score
 
     inputs = (arguments.bank, arguments.responses, arguments.q, arguments.key, arguments.only)
     _files.check_outputs([arguments.out], inputs)
@@ -43,13 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     has_q = arguments.q or arguments.q_sheet or arguments.skill_separator
     q = _files.read_q(arguments) if has_q else None
     bank = io.read_bank(arguments.bank, q, encoding=arguments.encoding, **options)
-    bank = _scale.with_scale(_files.with_categories(bank, arguments), arguments)
-    answers = _files.read_answers(arguments, bank=bank)
-    if answers.shape[1:] == (len(bank),) and unlabelled(answers.columns, bank.items):
-        answers.columns = bank.items
-    chosen = {"estimator": arguments.estimator} if arguments.estimator else {}
-    scores = score(bank, answers, posterior=False, n_jobs=arguments.n_jobs, **chosen)
-    table = io.score_table(scores)
+    table = _scores(_files.with_categories(bank, arguments), arguments)
     if arguments.out:
         io.write_table(table, arguments.out, digits=arguments.digits)
         print(f"The results of {len(table):,} examinees are in {arguments.out}")
@@ -60,3 +53,21 @@ def run(arguments: argparse.Namespace) -> None:
     print(shown.to_string(index=False, na_rep=""))
     if len(table) > _MOST_ROWS:
         print(f"\n{len(table):,} examinees; --out writes them all")
+
+
+def _scores(bank: Any, arguments: argparse.Namespace) -> Any:
+    from .._util.alignment import unlabelled
+    from ..cat.live import AdaptiveTest
+    from ..io import score_table
+    from ..scoring.score import score
+
+    scaled = _scale.with_scale(bank, arguments)
+    if (record := _files.open_record(arguments, bank)) is not None:
+        if arguments.estimator or scaled is not bank:
+            raise ValueError("live tests keep their own estimator, and the bank's own scale")
+        return score_table(AdaptiveTest.stored(record))
+    answers = _files.read_answers(arguments, bank=bank)
+    if answers.shape[1:] == (len(bank),) and unlabelled(answers.columns, bank.items):
+        answers.columns = bank.items
+    chosen = {"estimator": arguments.estimator} if arguments.estimator else {}
+    return score_table(score(scaled, answers, posterior=False, n_jobs=arguments.n_jobs, **chosen))

@@ -12,22 +12,29 @@ from .._util.labels import label_key
 
 #: Text, UTF-8 in a fixed number of bytes, or a DataFrame's values.
 Column: TypeAlias = Any
-ValueLabels: TypeAlias = Callable[[Any], Mapping[Any, str] | None]
 _LISTS = {list, tuple, set, np.ndarray}
 
 
-class Cells(NamedTuple):
-    """What a file holds. `names` is None if it has no header.
+class Codebook(NamedTuple):
+    """What a statistical program's file says of a column, by its name, beside the values.
 
-    `value_labels` returns, for a column's name, the label of each of its codes that has one.
+    `labels` gives the label of each code that has one. `stored` gives all the file's rows of the
+    column, with the codes that are declared missing.
     """
+
+    labels: Callable[[Any], Mapping[Any, str] | None]
+    stored: Callable[[Any], pd.Series]
+
+
+class Cells(NamedTuple):
+    """What a file holds. `names` is None if it has no header."""
 
     names: Sequence[Any] | None
     columns: list[Column]
     lines: pd.Index
     separator: str = ""
     unit: str = "line"
-    value_labels: ValueLabels | None = None
+    codebook: Codebook | None = None
 
 
 def from_rows(names: list[str] | None, rows: Sequence[Sequence[str]], first_line: int) -> Cells:

@@ -96,7 +96,8 @@ def _pairs(source: KeySource, layout: Mapping[str, Any]) -> Iterable[tuple[Any, 
         key = key or next(column for column in table.columns if column != item)
     else:
         item, key = table.require("item"), table.require("key")
-    return zip(table.ids(item), table.ids(key), strict=True)
+    pairs = zip(table.ids(item), table.ids(key, allow_missing=True), strict=True)
+    return [pair for pair in pairs if pair[1] is not None]  # a table of all items lists open ones
 
 
 def _is_letter(choice: Choice) -> bool:

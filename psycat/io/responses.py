@@ -38,6 +38,7 @@ def read_responses(
     increment: float | None = None,
     partial_credit: bool = False,
     missing: Label | Labels | ByItem = (),
+    omitted: Label | Labels = (),
     key: KeySource | None = None,
     key_sheet: str | None = None,
     choices: Labels | ByItem | None = None,
@@ -82,6 +83,9 @@ def read_responses(
         Whether any number between the lowest and the highest score is valid.
     missing : value, list of values, or mapping of them by item
         Further codes for an item that was not given, such as ``[9, -1]``.
+    omitted : value or list of values
+        Codes for an item that was seen and left unanswered, which gets its lowest score. They
+        count even if an SPSS or Stata file declares them missing. ``""`` is an empty cell.
     key : mapping, Series, DataFrame or path, optional
         The right choice of each item, by which raw choices are scored: one choice, a list, or a
         mapping from choices to points. A file has the columns ``item`` and ``key``, or one row
@@ -168,6 +172,7 @@ def read_responses(
         increment=increment,
         partial_credit=partial_credit,
         missing=missing,
+        omitted=omitted,
         also_missing=() if quiz is None else quiz.missing,
     )
     if columns is None:

@@ -108,13 +108,25 @@ class Rule(NamedTuple):
 
     kind: Scale | Nominal | Keyed
     missing: tuple[Any, ...]
+    omitted: tuple[Any, ...] = ()
 
     def read(self, table: Table, column: Hashable) -> np.ndarray:
         """Return the values of `column`."""
         options = self._options_by_code(table, column)
-        return table.convert(
-            column, lambda texts: self.kind.parse([options.get(t, t) for t in texts]), self.missing
+        values = table.convert(
+            column,
+            lambda texts: self.kind.parse([options.get(t, t) for t in texts]),
+            self.missing + self.omitted,
         )
+        if self.omitted:
+            values[table.holds(column, self.omitted, stored=True)] = self._lowest()
+        return values
+
+    def _lowest(self) -> float:
+        """Return the lowest score. Raw choices have none, and an omission stays missing."""
+        if isinstance(self.kind, Nominal):
+            return np.nan if self.kind.is_text else self.kind.values[0]
+        return self.kind.low if isinstance(self.kind, Scale) else 0
 
     def _options_by_code(self, table: Table, column: Hashable) -> dict[str, str]:
         """Return the value labels that are options, if the options are declared as text.
@@ -175,11 +187,13 @@ class Scales:
         increment: float | None,
         partial_credit: bool,
         missing: Any,
+        omitted: Any,
         also_missing: tuple[str, ...] = (),
     ) -> None:
         self.key, self._also_missing = key, also_missing
         self._increment = 0 if partial_credit else check_increment(increment)
         self._choices, self._missing = _Option(choices), _Option(missing)
+        self._omitted = tuple(as_list(omitted))
         self._low, self._high = _Option(min_score), _Option(max_score)
         self._reverse = set(map(label_key, as_list(reverse)))
         self._numbered = all(c in range(9) for right in (key or {}).values() for c in right)
@@ -221,16 +235,20 @@ class Scales:
         of = "" if item is None else f" of the item {item!r}"
         kind = self._kind(item, of)
         missing = tuple(as_list(self._missing.get(item, ())))
+        if both := [code for code in self._omitted if label_key(code) in map(label_key, missing)]:
+            raise ValueError(f"{plain(both[0])!r} is listed both as missing and as omitted{of}")
         if item in self._reverse and not isinstance(kind, Scale):
             raise ValueError(f"the choices{of} have no order to reverse: give it a max_score")
         if not isinstance(kind, Keyed) and kind[:2] != (0, 1):
-            numbers = [code for code in missing if str(code).strip() not in NO_CHOICE]
+            numbers = [
+                code for code in missing + self._omitted if str(code).strip() not in NO_CHOICE
+            ]
             if both := [code for code in numbers if Rule(kind, ()).admits([code])]:
                 raise ValueError(
                     f"{plain(both[0])!r} is both a missing code and a valid answer{of}: give the "
                     "missing codes by item, or narrow the scale"
                 )
-        return Rule(kind, missing + self._also_missing)
+        return Rule(kind, missing + self._also_missing, self._omitted)
 
     def _kind(self, item: str | None, of: str) -> Scale | Nominal | Keyed:
         choices = self._choices.get(item)

@@ -1,5 +1,6 @@
 """Reading the data files of SPSS, Stata, SAS and R, and Parquet: one library call for each."""
 
+import functools
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
@@ -10,40 +11,46 @@ import pandas as pd
 
 from .._util.checks import name_some, require
 from .._util.storage import FilePath
-from .columns import Cells, ValueLabels
+from .columns import Cells, Codebook, as_text
 from .layout import choose_table
 
 Reader = Callable[[Path, str | None], Any]
 
 
-class _Labelled(NamedTuple):
-    """A table of codes, and the labels that its file gives them."""
+class _Coded(NamedTuple):
+    """A table in which the codes that its file declares missing are NaN."""
 
     codes: pd.DataFrame
-    value_labels: ValueLabels
+    codebook: Codebook
 
 
 def _readstat(function: str) -> Reader:
-    """Return a reader in whose codes those that the file declares missing are NaN."""
-
-    def read(path: Path, encoding: str | None) -> _Labelled:
+    def read(path: Path, encoding: str | None) -> _Coded:
+        reader = getattr(require("pyreadstat", "formats"), function)
         options = {"encoding": encoding} if encoding else {}
-        codes, facts = getattr(require("pyreadstat", "formats"), function)(path, **options)
-        return _Labelled(codes, facts.variable_value_labels.get)
+        codes, facts = reader(path, **options)
+        keeps_missing = function in ("read_sav", "read_sas7bdat")
+        stored = functools.cache(
+            lambda: reader(path, user_missing=True, **options)[0] if keeps_missing else codes
+        )
+        return _Coded(codes, Codebook(facts.variable_value_labels.get, lambda name: stored()[name]))
 
     return read
 
 
-def _stata(path: Path, encoding: str | None) -> _Labelled:
+def _stata(path: Path, encoding: str | None) -> _Coded:
     codes = pd.read_stata(path, convert_categoricals=False)
+    stored = functools.cache(
+        lambda: pd.read_stata(path, convert_categoricals=False, convert_missing=True)
+    )
 
-    def value_labels(name: Any) -> dict[Any, str]:
+    def labels(name: Any) -> dict[Any, str]:
         # pandas tells which labels a variable has only by applying them.
-        labels = pd.read_stata(path, columns=[name])[name] if name in codes else pd.Series()
-        pairs = zip(codes[name], labels, strict=True) if labels.dtype == "category" else ()
+        named = pd.read_stata(path, columns=[name])[name] if name in codes else pd.Series()
+        pairs = zip(codes[name], named, strict=True) if named.dtype == "category" else ()
         return {code: label for code, label in pairs if isinstance(label, str)}
 
-    return _Labelled(codes, value_labels)
+    return _Coded(codes, Codebook(labels, lambda name: stored()[name].map(as_text)))
 
 
 def _r(function: str) -> Reader:
@@ -93,14 +100,14 @@ def read_variables(
         raise
     except Exception as error:  # each library has its own
         raise ValueError(f"it is not a {file.suffix} file, or is damaged ({error})") from None
-    content, value_labels = content if isinstance(content, _Labelled) else (content, None)
+    content, codebook = content if isinstance(content, _Coded) else (content, None)
     tables = dict(_tables(content, ""))
     if not tables:
         objects = f", only {name_some(content)}" if isinstance(content, Mapping) else ""
         raise ValueError(f"it holds no data frame or matrix{objects}")
     headers = {title: [list(map(str, table.columns))] for title, table in tables.items()}
     cells = _cells(tables[choose_table(headers, known, name, "object")])
-    return cells._replace(value_labels=value_labels)
+    return cells._replace(codebook=codebook)
 
 
 def _tables(content: Any, name: str) -> Iterator[tuple[str, pd.DataFrame]]:

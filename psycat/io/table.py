@@ -204,7 +204,7 @@ class Table:
 
     def value_labels(self, column: Hashable) -> Mapping[Any, str]:
         """Return the label of each code of `column` to which SPSS or Stata gave one."""
-        return (self._cells.value_labels and self._cells.value_labels(column)) or {}
+        return (self._cells.codebook and self._cells.codebook.labels(column)) or {}
 
     def check_spelling(self, column: Hashable) -> None:
         """Refuse a file's labels that look like one typed in two ways, as ``Ann`` and ``ANN``."""
@@ -269,16 +269,25 @@ class Table:
         taken = [column[rows] for column in self._cells.columns]
         return self._holding(self._cells._replace(columns=taken, lines=self.lines[rows]))
 
+    def holds(self, column: Hashable, values: Collection[Any], stored: bool = False) -> np.ndarray:
+        """Tell for each row whether it has one of `values`: a text, a code or a code's label.
+
+        With `stored`, codes that the file declares missing count too, which takes a second read.
+        """
+        table, wanted = self, {cells.value_key(str(value).strip()) for value in values}
+        if stored and (codebook := self._cells.codebook):
+            table = self.rearranged([(column, codebook.stored(column).to_numpy()[self.lines - 1])])
+        labels = {as_text(code): label for code, label in self.value_labels(column).items()}
+        codes, texts = table.distinct(column)
+        keys = [{cells.value_key(t), cells.value_key(labels.get(t, t))} for t in texts]
+        return np.array([not wanted.isdisjoint(own) for own in keys])[codes]
+
     def having(self, column: Hashable, values: Collection[Any]) -> "Table":
-        """Return the table of the rows in which `column` has one of `values`, or of such labels."""
-        wanted = {cells.value_key(str(value).strip()) for value in values}
-        views, rows = [self.distinct(column)], np.zeros(len(self), bool)
-        if (named := self.labelled(column)) is not None:
-            views.append((named.codes, [*map(str, named.categories), ""]))
-        for codes, texts in views:
-            rows |= np.array([cells.value_key(text) in wanted for text in texts])[codes]
-        if not rows.any():
-            self.fail(f"no row has {name_some(values)} in {column!r}, only {name_some(texts)}")
+        """Return the table of the rows in which `column` has one of `values`."""
+        if not (rows := self.holds(column, values)).any():
+            named = self.labelled(column)
+            found = name_some(self.distinct(column)[1] if named is None else named.categories)
+            self.fail(f"no row has {name_some(values)} in {column!r}, only {found}")
         return self.take(rows)
 
     def without(self, columns: Collection[Any]) -> "Table":

@@ -57,7 +57,7 @@ def compare(
     metrics : list or mapping, optional
         Further metrics: breakdowns of :func:`evaluate`, such as ``"by_attribute"``, and your
         functions of ``(run, bank)``. One returns a number, a value for each examinee to average, a
-        Series, or a mapping of these by name.
+        Series, or a mapping of these by name. If it has a parameter `true_bank`, it gets that too.
     exposure_limits : (float, float), optional
         As in :func:`evaluate`.
     **settings
@@ -112,7 +112,7 @@ def compare(
         for metric, values in parts.items():
             row[f"{metric}_gain"] = row[metric] - first[0][metric]
             row[f"{metric}_gain_se"] = pd.Series(values - first[1][metric]).sem()
-        rows[name] = row | measure(further, run, bank, truth)
+        rows[name] = row | measure(further, run, bank, truth, true_bank=examinees.bank)
     table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="method"))
     # A row that one rule's breakdown lacks has a share of 0.
     shares = [name for name in table if name.startswith("share_by_")]

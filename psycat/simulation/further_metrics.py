@@ -5,6 +5,7 @@ An entry of a table is named like ``amr_by_attribute["A1"]``, with its label as 
 
 from __future__ import annotations
 
+import inspect
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -88,6 +89,7 @@ def measure(
     bank: ItemBank,
     truth: xr.Dataset | None = None,
     *,
+    true_bank: ItemBank,
     strict: bool = True,
 ) -> dict[str, float]:
     """Return the figures of the checked `metrics`, and those standard errors that can be had.
@@ -98,7 +100,7 @@ def measure(
     for name, source in metrics.items():
         try:
             found = dict(
-                _own(name, source(run, bank), run.sizes["examinee"])
+                _own(name, _call(source, run, bank, true_bank), run.sizes["examinee"])
                 if callable(source)
                 else _entries(evaluate(run, truth, se=True, by=BUILT_IN[source]))
             )
@@ -110,6 +112,11 @@ def measure(
             raise ValueError(f"two of the metrics are called {twice[0]!r}")
         figures |= found
     return figures
+
+
+def _call(own: Callable[..., Any], run: xr.Dataset, bank: ItemBank, true_bank: ItemBank) -> Any:
+    asks = "true_bank" in inspect.signature(own).parameters
+    return own(run, bank, true_bank=true_bank) if asks else own(run, bank)
 
 
 def _entries(table: pd.DataFrame) -> Iterator[tuple[str, float]]:

@@ -80,5 +80,5 @@ def _run_cell(sample: Sample, settings: Settings) -> dict[str, float]:
     run = run_tests(design, examinees, False, posterior, 1, False, labelled=bool(metrics))
     figures = {"seconds": (time.thread_time() - start) / examinees.n, **sample.figures}
     usual = evaluate(run, se=True, exposure_limits=settings["exposure_limits"])
-    further = measure(metrics, run, sample.bank, strict=False)
+    further = measure(metrics, run, sample.bank, true_bank=examinees.bank, strict=False)
     return {str(name): float(value) for name, value in usual.items()} | figures | further

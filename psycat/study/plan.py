@@ -17,6 +17,7 @@ from ..models.ability_models import ABILITY_MODELS
 from ..models.bank import ItemBank
 from ..scoring.packing import count_patterns
 from ..simulation.examinees import Examinees
+from ..simulation.groups import Groups
 from . import idle
 from .calibrating import REFERENCE_SAMPLE
 from .cells import Task
@@ -195,7 +196,10 @@ def _refuse_idle_settings(conditions: Sequence[Condition], checked: Sequence[_Ch
 
 def _refuse_idle_metrics(checked: Sequence[_Checked]) -> None:
     banks = [one.used_bank for one in checked]
+    populations = [one.settings["population"] for one in checked]
     for name in checked[0].settings["metrics"] or ():
+        if name == "by_group" and not any(isinstance(p, Groups) for p in populations):
+            raise ValueError("metrics: by_group needs a population of Groups")
         if name in ("by_attribute", "by_pattern", "by_n_required", "by_ability"):
             needed = "has_irt" if name == "by_ability" else "has_diagnosis"
             if not any(bank is None or getattr(bank, needed) for bank in banks):

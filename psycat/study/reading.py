@@ -236,10 +236,7 @@ def label_of(value: Any) -> Any:
         return label_of(value.function)
     if isinstance(value, ItemBank):
         return f"{len(value)} items"
-    if isinstance(value, Groups):
-        shares = {"shares": list(value.shares)} if np.ptp(value.shares) else {}
-        return _call("Groups", (), dict(zip(value.names, value.populations, strict=True)) | shares)
-    if isinstance(value, Rule | OwnStop | ItemModel):
+    if isinstance(value, Rule | OwnStop | ItemModel | Groups):
         return str(value)
     if isinstance(value, Setting) and dataclasses.is_dataclass(value):
         shown = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.repr}

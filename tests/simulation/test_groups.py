@@ -96,6 +96,7 @@ def test_a_design_file_has_groups(tmp_path):
         (lambda: Groups({"a": "prior", "b": "prior"}, {"a": 1}), "a number for each"),
         (lambda: Groups({"a": "prior", "b": "prior"}, {"a": 1, "b": 0}), "the share of 'b'"),
         (lambda: psycat.evaluate(psycat.simulate(BANK, 2, length=1), by="group"), "Groups"),
+        (lambda: psycat.Study({}, bank=BANK, length=1, metrics="by_group"), "Groups"),
         (
             lambda: psycat.generate_responses(
                 psycat.random_bank(2, 6, rng=0).with_irt(b=0),
