@@ -262,7 +262,10 @@ def as_table(responses: Any, items: pd.Index | None = None) -> pd.DataFrame:
 def _encode(table: pd.DataFrame, highest: int) -> tuple[np.ndarray, bool]:
     """Return the codes of `table`, and whether all are valid, without a float copy of it."""
     kinds = set(table.dtypes)
-    alike = len(kinds) == 1 and isinstance(kinds.pop(), np.dtype)
+    native = all(isinstance(kind, np.dtype) for kind in kinds)
+    # As read_csv leaves a table with gaps in some columns. No stray number rounds to a score.
+    numeric = native and len(table) < 1000 and all(kind.kind in "iuf" for kind in kinds)
+    alike = numeric or (native and len(kinds) == 1)
     # One copy of a short table costs less than taking out each column; one by rows needs none.
     whole = alike and (len(table) < 10_000 or not table.iloc[:, 0].to_numpy().flags.contiguous)
     values = table.to_numpy() if whole else None
