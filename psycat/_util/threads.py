@@ -2,9 +2,9 @@
 
 import numbers
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -54,3 +54,32 @@ def thread_map(
     finally:  # so that Ctrl-C and errors wait neither for the queue nor for a long task
         abandoned.set()
         pool.shutdown(cancel_futures=True)
+
+
+class Pile(Generic[Task]):
+    """Tasks that may give rise to others. Any number of threads iterate over it, newest first."""
+
+    def __init__(self, tasks: Iterable[Task]) -> None:
+        self._tasks, self._n_busy, self._changed = list(tasks), 0, threading.Condition()
+
+    def extend(self, tasks: Iterable[Task]) -> None:
+        """Add `tasks`, before going on to the next."""
+        tasks = list(tasks)
+        with self._changed:
+            self._tasks += tasks
+            self._changed.notify_all()
+
+    def __iter__(self) -> Iterator[Task]:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._tasks or not self._n_busy)
+                if not self._tasks:
+                    return
+                task = self._tasks.pop()
+                self._n_busy += 1
+            try:
+                yield task
+            finally:
+                with self._changed:
+                    self._n_busy -= 1
+                    self._changed.notify_all()

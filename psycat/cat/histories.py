@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._util.threads import check_interrupt
+from .._util.threads import Pile, check_interrupt
 from ..scoring.packing import Packing, pack_for
 from .block import MODE_STREAM, Block
 from .engine import MAXIMUM_LENGTH, Design
@@ -57,19 +57,18 @@ class Branch(NamedTuple):
 Finish = Callable[[Branch, str], None]
 
 
-def walk(design: Design, start: Branch, finish: Finish, size: int) -> None:
-    """Follow every history from `start` to its end, and pass it to `finish` with the reason.
+def walk(design: Design, waiting: Pile[Branch], finish: Finish, size: int) -> None:
+    """Follow the `waiting` histories to their ends, and pass each to `finish` with the reason.
 
     The walk is depth first and holds at most `size` histories in a block, so that its working
-    arrays stay in the processor's cache.
+    arrays stay in the processor's cache. Several threads may walk from one pile.
     """
-    packing, waiting = pack_for(design.bank, size), [start]
-    while waiting:
-        branch = waiting.pop()
+    packing = pack_for(design.bank, size)
+    for branch in waiting:
         if (n := len(branch.given)) > size:
-            waiting += map(branch.take, np.array_split(np.arange(n), math.ceil(n / size)))
+            waiting.extend(map(branch.take, np.array_split(np.arange(n), math.ceil(n / size))))
         else:
-            waiting += grow(design, branch, finish, packing, size)
+            waiting.extend(grow(design, branch, finish, packing, size))
 
 
 def grow(

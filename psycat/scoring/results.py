@@ -91,13 +91,18 @@ class Collector:
     def put(self, rows: slice | np.ndarray, found: dict[str, np.ndarray]) -> None:
         """Store the values `found` for these examinees."""
         for name, values in found.items():
-            if name not in self.arrays:
-                dtype = VARIABLES[name].dtype
-                shape = (self.n, *values.shape[1:])
-                self.arrays.setdefault(
-                    name, np.empty(shape, values.dtype if dtype is str else dtype)
-                )
-            self.arrays[name][rows] = values
+            self._array(name, values)[rows] = values
+
+    def put_rows(self, rows: slice, name: str, values: np.ndarray, chosen: np.ndarray) -> None:
+        """Store ``values[chosen]`` for these examinees, without a copy in between."""
+        out = self._array(name, values)[rows]
+        values.astype(out.dtype, copy=False).take(chosen, axis=0, out=out, mode="clip")
+
+    def _array(self, name: str, like: np.ndarray) -> np.ndarray:
+        if name not in self.arrays:
+            dtype = like.dtype if VARIABLES[name].dtype is str else VARIABLES[name].dtype
+            self.arrays.setdefault(name, np.empty((self.n, *like.shape[1:]), dtype))
+        return self.arrays[name]
 
 
 def to_dataset(bank: ItemBank, arrays: dict[str, np.ndarray], examinees: pd.Index) -> xr.Dataset:
@@ -108,9 +113,9 @@ def to_dataset(bank: ItemBank, arrays: dict[str, np.ndarray], examinees: pd.Inde
     if "theta" in arrays and (scale := bank.scale):
         arrays = arrays | scale.variables(arrays["theta"], arrays["theta_se"])
         attrs["scale"] = json.dumps(dataclasses.asdict(scale))  # as text, which netCDF can hold
-    variables = {
-        name: (("examinee", *dims), arrays[name], {"description": description})
-        for name, (dims, _, description) in VARIABLES.items()
+    variables = {  # by the fast path, which does not search text for dates
+        name: xr.Variable(("examinee", *dims), arrays[name], {"description": about}, fastpath=True)
+        for name, (dims, _, about) in VARIABLES.items()
         if name in arrays
     }
     labels = {"examinee": examinees}

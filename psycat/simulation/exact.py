@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._util.checks import check_choice, check_number
+from .._util.threads import Pile
 from .._util.types import ByLabel, Matrix
 from ..cat.engine import Design
 from ..cat.histories import Branch, Followers, walk
@@ -104,7 +105,8 @@ def evaluate_exact(
     tolerance = check_number(tolerance, "tolerance", 0, 1)
     tally = _Tally(design, states, 0.0 if whole else PRUNED_BELOW, tolerance)
     size = max(min(block_size(bank), MAX_MASSES // len(states.weights)), 16)
-    walk(design, Branch.root(_Masses(tally, np.ones((1, len(states.weights))))), tally.add, size)
+    root = Branch.root(_Masses(tally, np.ones((1, len(states.weights)))))
+    walk(design, Pile([root]), tally.add, size)
     return tally.overall() if rows is None else tally.table(rows)
 
 

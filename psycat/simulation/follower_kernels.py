@@ -4,55 +4,69 @@ import numpy as np
 
 from .._compiled.elementary import scramble, uniform
 from .._compiled.jit import filler, kernel
+from .._compiled.lanes import inline
 
 
-@filler
-def look_up_scores(
-    answers: np.ndarray, rows: np.ndarray, history: np.ndarray, items: np.ndarray, out: np.ndarray
-) -> None:
-    """Fill `out` with the score in each of the `rows` of `answers` on its history's item."""
-    for examinee in range(len(rows)):
-        out[examinee] = answers[rows[examinee], np.uint32(items[history[examinee]])]
-
-
-@filler
-def draw_below(
-    keys: np.ndarray,
-    rows: np.ndarray,
-    history: np.ndarray,
-    sizes: np.ndarray,
-    stream: int,
-    out: np.ndarray,
-) -> None:
-    """Fill `out` with a whole number below each history's size, drawn as in a plain block."""
-    for examinee in range(len(rows)):
-        chance = uniform(scramble(keys[rows[examinee]], stream), 0)
-        out[examinee] = int(chance * sizes[history[examinee]])
-
-
-@filler
-def split(
-    history: np.ndarray,
-    values: np.ndarray,
-    starts: np.ndarray,
-    slots: np.ndarray,
-    parents: np.ndarray,
-    new_values: np.ndarray,
-) -> int:
+@inline
+def _split(history: np.ndarray, values: np.ndarray, starts: np.ndarray, found: np.ndarray) -> int:
     """Renumber `history` by the distinct pairs of it and `values`; return their number.
 
-    Each history has a run of `slots` from its entry in `starts`, one for each value and all -1.
-    `parents` and `new_values` get the two halves of each pair.
+    Each history has a run of slots from its entry in `starts`, one for each value. `found` has
+    three rows as long as all the slots: the first two get the halves of each pair.
     """
     n_found = 0
+    for slot in range(found.shape[1]):
+        found[2, slot] = -1
     for examinee in range(len(history)):
-        slot = np.uint64(starts[history[examinee]] + values[examinee])
-        if slots[slot] < 0:
-            slots[slot] = n_found
-            parents[n_found], new_values[n_found] = history[examinee], values[examinee]
+        own = np.uint64(starts[history[examinee]] + values[examinee])
+        if found[2, own] < 0:
+            found[0, n_found], found[1, n_found] = history[examinee], values[examinee]
+            found[2, own] = n_found
             n_found += 1
-        history[examinee] = slots[slot]
+        history[examinee] = found[2, own]
     return n_found
+
+
+@filler
+def split_by_score(
+    answers: np.ndarray,
+    as_bits: bool,
+    items: np.ndarray,
+    rows: np.ndarray,
+    history: np.ndarray,
+    scores: np.ndarray,
+    starts: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """Do :func:`_split` by the score in each of the `rows` of `answers` on its history's item.
+
+    `answers` has a byte an item or, `as_bits`, a bit. `scores` is room for one an examinee.
+    """
+    shift, low, mask = (3, 7, 1) if as_bits else (0, 0, 255)
+    for examinee in range(len(rows)):
+        item = items[history[examinee]]
+        scores[examinee] = answers[rows[examinee], np.uint32(item >> shift)] >> (item & low) & mask
+    return _split(history, scores, starts, found)
+
+
+@filler
+def split_by_draw(
+    keys: np.ndarray,
+    stream: int,
+    rows: np.ndarray,
+    history: np.ndarray,
+    draws: np.ndarray,
+    starts: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """Do :func:`_split` by a draw among each history's slots, made as in a plain block.
+
+    `draws` is room for one an examinee.
+    """
+    for examinee in range(len(rows)):
+        own, chance = history[examinee], uniform(scramble(keys[rows[examinee]], stream), 0)
+        draws[examinee] = int(chance * (starts[own + 1] - starts[own]))
+    return _split(history, draws, starts, found)
 
 
 @filler

@@ -19,7 +19,7 @@ from ..scoring.likelihood import Likelihood
 from ..scoring.packing import split
 from ..scoring.results import VARIABLES, Collector, to_dataset, wants_posterior, without_estimates
 from .examinees import Examinees
-from .sharing import Tests, give_shared_tests
+from .sharing import Tests, compact, give_shared_tests
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -137,9 +137,8 @@ class _Run:
                     usual *= 1 - weight
                     np.add.at(usual, (np.arange(given.shape[1]), given), weight / size)
                 yield size
-            self._keep(
-                rows, self.describe(_concatenate(parts)) | self.examinees.truth(rows, answers)
-            )
+            tests = {name: _join(parts, name) for name in parts[0]}
+            self._keep(rows, self.describe(tests) | self.examinees.truth(rows, answers))
 
     def by_history(self) -> Iterator[int]:
         """Work once on each distinct history, and hand its result to all who share it."""
@@ -150,11 +149,12 @@ class _Run:
 
     def _by_history(self, rows: slice) -> Iterator[int]:
         blocks, first, bank = self._blocks(rows), rows.start, self.design.bank
-        answers = np.empty((rows.stop - first, len(bank)), np.int8)
+        width = compact(bank, np.empty((0, len(bank)), np.int8)).shape[1]
+        answers = np.empty((rows.stop - first, width), np.uint8)
 
         def prepare(block: slice) -> bool:
-            own = answers[block.start - first : block.stop - first]
-            own[:] = self.examinees.answers(block)
+            own = self.examinees.answers(block)
+            answers[block.start - first : block.stop - first] = compact(bank, own)
             self._keep(block, self.examinees.truth(block, own))
             return bool(own.min() >= 0 or own[:, bank.in_use].min(initial=0) >= 0)
 
@@ -164,13 +164,17 @@ class _Run:
         keys = self.examinees.draws.keys(np.arange(first, rows.stop))
         workers = min(self.workers, len(blocks))
         parts, test_of = give_shared_tests(self.design, answers, keys, self.describe, workers)
-        tests = _concatenate(parts)
 
-        def hand_out(block: slice) -> int:
-            own = test_of[block.start - first : block.stop - first]
-            return self._keep(block, {name: v.take(own, axis=0) for name, v in tests.items()})
+        def hand_out(name: str) -> None:
+            values = _join(parts, name)
+            if self._is_ragged(name):
+                self._keep(rows, {name: values.take(test_of, axis=0)})
+            else:
+                self._result.put_rows(rows, name, values, test_of)
 
-        return thread_map(hand_out, blocks, self.workers)
+        longest_first = sorted(parts[0], key=lambda name: -parts[0][name].nbytes)
+        list(thread_map(hand_out, longest_first, workers))
+        return iter([rows.stop - first])
 
     def describe(self, tests: Tests) -> Tests:
         """Return `tests` with their estimates."""
@@ -224,9 +228,12 @@ class _Run:
             rows.start, answers, examinees.draws, self._counts, examinees.labels, respond
         )
 
+    def _is_ragged(self, name: str) -> bool:
+        return self.design.length is None and "step" in VARIABLES[name].dims
+
     def _keep(self, rows: slice, found: Tests) -> int:
         for name, values in found.items():
-            if self.design.length is None and "step" in VARIABLES[name].dims:
+            if self._is_ragged(name):
                 self._ragged.append((rows, name, values))
             else:
                 self._result.put(rows, {name: values})
@@ -243,13 +250,10 @@ def _widen(name: str, values: np.ndarray, n_steps: int) -> np.ndarray:
     return widened
 
 
-def _concatenate(parts: list[Tests]) -> Tests:
-    n_steps = max(part["administered"].shape[1] for part in parts)
-
-    def column(name: str) -> list[np.ndarray]:
-        by_step = "step" in VARIABLES[name].dims
-        return [_widen(name, part[name], n_steps) if by_step else part[name] for part in parts]
-
-    return (
-        parts[0] if len(parts) == 1 else {name: np.concatenate(column(name)) for name in parts[0]}
-    )
+def _join(parts: list[Tests], name: str) -> np.ndarray:
+    """Return one variable of all the `parts`, with as many steps as the longest has."""
+    column = [part[name] for part in parts]
+    if "step" in VARIABLES[name].dims:
+        n_steps = max(values.shape[1] for values in column)
+        column = [_widen(name, values, n_steps) for values in column]
+    return column[0] if len(column) == 1 else np.concatenate(column)

@@ -7,21 +7,28 @@ from typing import Self
 
 import numpy as np
 
-from .._util.threads import thread_map
+from .._util.threads import Pile, thread_map
 from ..cat.engine import Design
 from ..cat.histories import Branch, Followers, grow, walk
+from ..models.bank import ItemBank
 from ..scoring.packing import pack_for
 from . import follower_kernels as kernels
 
-# The tree is dealt out to the threads once it has this many histories.
-TRUNK_HISTORIES = 64
+TRUNK_HISTORIES = 4  # for each thread, at which the tree is dealt out to them
 
 Tests = dict[str, np.ndarray]
 
 
+def compact(bank: ItemBank, answers: np.ndarray) -> np.ndarray:
+    """Return `answers` as a cohort keeps them: right or wrong as bits, which stay in the cache."""
+    if bank.n_categories.max() == 2:
+        return np.packbits(answers, axis=1, bitorder="little")
+    return answers.view(np.uint8)
+
+
 @dataclass
 class Cohort(Followers):
-    """Examinees as followers: each has a row of `answers` (all items) and of `keys`."""
+    """Examinees as followers: each has a row of :func:`compact` `answers` and of `keys`."""
 
     answers: np.ndarray
     keys: np.ndarray
@@ -31,21 +38,19 @@ class Cohort(Followers):
 
     def answer(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Split each history by its examinees' scores."""
-        scores = np.empty(len(self.rows), np.int32)
-        kernels.look_up_scores(self.answers, self.rows, self.history, items, scores)
-        return self._split(scores, np.arange(len(items) + 1) * self.n_scores)
+        starts = np.arange(0, self.n_scores * len(items) + 1, self.n_scores)
+        return self._split(kernels.split_by_score, starts, self.answers, self.n_scores == 2, items)
 
     def draw(self, n_tied: np.ndarray, stream: int) -> tuple[np.ndarray, np.ndarray]:
         """Split each history by its examinees' draws."""
-        draws = np.empty(len(self.rows), np.int32)
-        kernels.draw_below(self.keys, self.rows, self.history, n_tied, stream, draws)
-        return self._split(draws, np.append(0, n_tied.cumsum()))
+        return self._split(kernels.split_by_draw, np.append(0, n_tied.cumsum()), self.keys, stream)
 
-    def _split(self, values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        slots = np.full(starts[-1], -1, np.int32)
-        parents, found = np.empty((2, min(len(slots), len(values))), np.int64)
-        n = kernels.split(self.history, values, starts, slots, parents, found)
-        return parents[:n], found[:n]
+    def _split(
+        self, kernel: Callable[..., int], starts: np.ndarray, *source: object
+    ) -> tuple[np.ndarray, np.ndarray]:
+        values, found = np.empty(len(self.rows), np.int32), np.empty((3, starts[-1]), np.int64)
+        n = kernel(*source, self.rows, self.history, values, starts, found)
+        return found[0, :n], found[1, :n]
 
     def regroup(self, target: np.ndarray) -> Self:
         """Return the examinees of the histories that have a `target`."""
@@ -63,7 +68,7 @@ def give_shared_tests(
 ) -> tuple[list[Tests], np.ndarray]:
     """Return the distinct tests in parts, and the number of each examinee's among them all.
 
-    `answers` is examinees x all items, and `keys` fixes each one's draws. `describe` gets a part
+    `answers` is :func:`compact`, and `keys` fixes each examinee's draws. `describe` gets a part
     as :meth:`Design.run` would return it, and adds its estimates.
     """
     n, bank = len(answers), design.bank
@@ -75,7 +80,7 @@ def give_shared_tests(
         [Branch.root(cohort)],
     )
     if workers > 1:
-        small = min(size, TRUNK_HISTORIES)
+        small = min(size, TRUNK_HISTORIES * workers)
         crowns = grow(design, branches[0], trunk.add, pack_for(bank, small), small)
         # Dealt in turn, so that common and rare histories are spread evenly.
         branches = [
@@ -84,13 +89,15 @@ def give_shared_tests(
             for first in range(min(workers, len(crown.given)))
         ]
 
-    def follow(branch: Branch) -> _Leaves:
+    waiting = Pile(branches)
+
+    def follow(_: int) -> _Leaves:
         leaves = _Leaves(design, describe)
-        walk(design, branch, leaves.add, size)
+        walk(design, waiting, leaves.add, size)
         return leaves.flush()
 
     parts, test_of, n_tests = [], np.empty(n, np.int64), 0
-    for leaves in [trunk.flush(), *thread_map(follow, branches, workers)]:
+    for leaves in [trunk.flush(), *thread_map(follow, range(workers), workers)]:
         parts += leaves.parts
         for n_histories, followers in leaves.followers:
             test_of[followers.rows] = n_tests + followers.history.astype(np.int64)
