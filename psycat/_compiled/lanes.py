@@ -23,7 +23,7 @@ from numba.extending import lower_builtin, lower_cast, models, register_model, t
 
 from .jit import helper, jit
 from .pipeline import LanePipeline
-from .shortcuts import field
+from .shortcuts import Vector, field
 
 LANES = 16
 
@@ -98,7 +98,7 @@ def max_of_lanes(value: Value) -> float:
     return np.max(value)
 
 
-class Lanes(types.Type):  # pragma: no cover - only the compiler uses it
+class Lanes(Vector):  # pragma: no cover - only the compiler uses it
     """Numba's type for LANES numbers. A plain number converts to it by repetition."""
 
     def __init__(self, dtype: Any) -> None:

@@ -21,6 +21,7 @@ from .shortcuts import DirectLower, DirectTyping
 # They fuse array expressions, build lists and release references. Code that counts no references
 # has none of those.
 _FOR_ALLOCATING_CODE = {"inline_closure_likes", "nopython_rewrites", "ir_legalization"}
+_UNNEEDED = {*_FOR_ALLOCATING_CODE, "annotate_types"}  # the last is for inspect_types()
 
 
 class _KernelLibrary(JITCodeLibrary):
@@ -88,7 +89,7 @@ class Pipeline(Compiler):
             manager.passes = [
                 (_DirectLowering if step is NativeLowering else step, description)
                 for step, description in manager.passes
-                if step.name() not in _FOR_ALLOCATING_CODE
+                if step.name() not in _UNNEEDED
             ]
             manager.finalize()
         return [manager]

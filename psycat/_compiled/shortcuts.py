@@ -15,6 +15,10 @@ _NUMBER = types.Integer | types.Float | types.Boolean
 _REPLACES = {min: operator.lt, max: operator.gt}  # when the second number replaces the first
 
 
+class Vector(types.Type):
+    """A type of several numbers, whose operators are one instruction each."""
+
+
 def field(context: Any, builder: Any, kind: Any, value: Any, name: str) -> Any:
     """Return a field of `value`, whose Numba type `kind` is a structure such as an array's."""
     return context.data_model_manager[kind].get(builder, value, name)
@@ -57,12 +61,22 @@ class DirectTyping:  # pragma: no cover - only the compiler uses it
 class DirectLower(Lower):  # pragma: no cover - only the compiler uses it
     """Turns a function that counts no references into LLVM code."""
 
+    def init(self) -> None:
+        """Keep out of memory what is set once at the start, as the arguments are."""
+        super().init()
+        at_start = {
+            each.target.name for each in self.blocks[min(self.blocks)].find_insts(ir.Assign)
+        }
+        if not self._disable_sroa_like_opt:
+            definitions = self.func_ir._definitions
+            self._singly_assigned_vars |= {name for name in at_start if len(definitions[name]) == 1}
+
     def lower_inst(self, inst: Any) -> None:
         """Emit a statement."""
         if isinstance(inst, ir.SetItem | ir.StaticSetItem):
             index = inst.index if isinstance(inst, ir.SetItem) else inst.index_var
-            kind, is_number = self.typeof(inst.target.name), self._is_number(inst.value)
-            if is_number and (cell := self._cell(inst.target, index)):
+            kind, given = self.typeof(inst.target.name), self.typeof(inst.value.name)
+            if isinstance(given, _NUMBER) and (cell := self._cell(inst.target, index)):
                 value = self._cast_var(inst.value, kind.dtype)
                 return self.context.pack_value(self.builder, kind.dtype, value, cell)
         return super().lower_inst(inst)
@@ -77,7 +91,8 @@ class DirectLower(Lower):  # pragma: no cover - only the compiler uses it
 
     def lower_binop(self, resty: Any, expr: Any, op: Any) -> Any:
         """Emit an operator. Of numbers, only a power has a form for constants to look for."""
-        if op is operator.pow or not (self._is_number(expr.lhs) and self._is_number(expr.rhs)):
+        kinds = self.typeof(expr.lhs.name), self.typeof(expr.rhs.name)
+        if op is operator.pow or not all(isinstance(kind, _NUMBER | Vector) for kind in kinds):
             return super().lower_binop(resty, expr, op)
         signature = self.fndesc.calltypes[expr]
         operands = list(map(self._cast_var, (expr.lhs, expr.rhs), signature.args))
@@ -162,9 +177,6 @@ class DirectLower(Lower):  # pragma: no cover - only the compiler uses it
     def _has_no_step(self, made: Any) -> bool:
         is_call = getattr(made, "op", None) == "call" and not made.vararg and len(made.args) < 3
         return is_call and _python_function(self.typeof(made.func.name)) is range
-
-    def _is_number(self, variable: Any) -> bool:
-        return isinstance(self.typeof(variable.name), _NUMBER)
 
     def _field(self, variable: Any, name: str) -> Any:
         kind, value = self.typeof(variable.name), self.loadvar(variable.name)
