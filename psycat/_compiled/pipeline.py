@@ -4,7 +4,9 @@ A first call is mostly compilation, and little of that goes into the kernels' ow
 functions that are given this pipeline are affected, never a user's.
 """
 
+import contextlib
 import gc
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -79,8 +81,24 @@ class _DirectLowering(NativeLowering):
     lowering_class = DirectLower
 
 
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Put off collecting garbage, which would search the compiler's many objects repeatedly."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 class Pipeline(Compiler):
     """The value of Numba's option `pipeline_class`."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        with _without_collecting():  # the first imports the compiler
+            super().__init__(*arguments, **keywords)
 
     def define_pipelines(self) -> list[Any]:
         """Return Numba's passes, without those that would find nothing to do."""
@@ -108,14 +126,8 @@ class Pipeline(Compiler):
         state.library = library(state.targetctx.codegen(), func.__qualname__)
         state.library.unrolls = self.unrolls()
         state.library.enable_object_caching()
-        # The compiler makes objects by the million, and each collection would search them again.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with _without_collecting():
             return super().compile_extra(func)
-        finally:
-            if collecting:
-                gc.enable()
 
 
 class LanePipeline(Pipeline):
