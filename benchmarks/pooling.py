@@ -293,9 +293,45 @@ def term(seed, n_banks=20):
             report(f"{design}, after {n_classes} classes", own)
 
 
+def ability_term(seed, n_banks=12):
+    """After a pilot of 100, ten classes of 100, half a deviation abler, take 20 items each."""
+    for model in ("rasch", "2pl", "3pl", "grm"):
+        figures = defaultdict(lambda: defaultdict(list))
+        options = {"irt": model, "categories": [0, 1, 2, 3] if model == "grm" else None}
+        for number in range(n_banks):
+            rng = np.random.default_rng([seed, number])
+            true = psycat.random_bank(n_items=60, model=model, rng=rng)
+            so_far = [psycat.generate_responses(true, 100, rng=rng)[0]]
+            bank = pilot = calibrate(so_far[0], **options).bank
+            for _ in range(10):
+                answers = psycat.generate_responses(true.with_prior(theta_mean=0.5), 100, rng=rng)[
+                    0
+                ]
+                design = {"length": 20, "exposure": psycat.Randomesque(5), "rng": rng}
+                run, given = simulate(bank, responses=answers, **design), np.zeros((100, 60), bool)
+                np.put_along_axis(given, run["administered"].to_numpy(), True, axis=1)
+                so_far.append(answers.where(given))
+                bank = psycat.update_bank(bank, so_far[-1])
+            everyone, later = pd.concat(so_far, ignore_index=True), np.arange(1100) >= 100
+            at_once = calibrate(everyone, groups=later, **options).bank_for(False)
+            new, theta = psycat.generate_responses(true, 2000, rng=rng)
+            nodes = np.quantile(theta, np.linspace(0.01, 0.99, 50))
+            for name, own in {"pilot": pilot, "updated": bank, "at once": at_once}.items():
+                gaps = own.ability.probabilities(nodes) - true.ability.probabilities(nodes)
+                run = simulate(own, responses=new, length=20)
+                errors = run["theta"].to_numpy() - theta.to_numpy()
+                figures[name]["curves' RMSE x 100"].append(100 * np.sqrt(np.mean(gaps**2)))
+                figures[name]["bias x 100"].append(100 * errors.mean())
+                figures[name]["covered"].append(
+                    100 * np.mean(abs(errors) <= 1.96 * run["theta_se"].data)
+                )
+        for name, own in figures.items():
+            report(f"{model}, {name}", own)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    every = classroom, designs, real, abilities, accuracy, intervals, term
+    every = classroom, designs, real, abilities, accuracy, intervals, term, ability_term
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -148,8 +148,10 @@ def blank_ability(
     own = {name: own[name] for name in own if name in names}
     if fixed is None:
         return Ability(names, parameters, sizes, own=own)
+    tally = np.full((len(names), 3), np.nan)
+    tally[kept] = fixed.ability.tally_or_held()[kept]
     return dataclasses.replace(
-        fixed.ability, models=names, parameters=parameters, n_categories=sizes, own=own
+        fixed.ability, models=names, parameters=parameters, n_categories=sizes, own=own, tally=tally
     )
 
 

@@ -166,8 +166,12 @@ def _contains_tables(large: Diagnosis, free: np.ndarray, small: Diagnosis) -> bo
     codes = to_codes(large.patterns.alpha[:, columns])
     possible = small.patterns.positions(codes) >= 0
     alpha, codes = large.patterns.alpha[possible], codes[possible]
+    # A step that is estimated under G-DINA can give any table, and any step its own model's.
+    alike = (small.models == large.models) & (small.q == large.q[:, columns]).all(axis=1)
+    alike &= np.isin(large.models, list(MODELS))
+    plain = np.logical_and.reduceat(alike | (large.models == "gdina"), large.first_step[:-1])
     kinds = set()
-    for item in range(len(free)):
+    for item in np.flatnonzero(~(free & plain)).tolist():
         steps = slice(*large.first_step[item : item + 2])
         kind = (
             *small.models[steps],

@@ -33,6 +33,8 @@ from .shared_sums import SharedSums
 
 _MOST_NODES = 1216
 _CACHED, _STRIPPED = 200_000, 8_000_000  # numbers in a table of shared sums
+# A calibration's nodes may drift this far past the widest spacing before it starts anew on others.
+_LOOSER = 1.1
 _PROBES = np.linspace(-1, 1, 25)
 # Interpolation pays where it replaces this many nodes by one.
 _SAVING = 2.5
@@ -134,7 +136,7 @@ class IRTModel(LatentModel[Ability]):
     def resolution(self, run: Run, margin: float = 0.85) -> tuple[int, int]:
         """Return how many nodes make every row's integral right, and how many points support them.
 
-        Both are taken at `margin` times the widest spacing.
+        Both are taken at `margin` times the spacing that calls for new ones.
         """
         low, high = self.population.span(run.populations)
         middle, reach = (low + high) / 2, (high - low) / 4
@@ -146,7 +148,7 @@ class IRTModel(LatentModel[Ability]):
             by_row = at_peak.sum() if sample.complete else sample.sum_by_row(at_peak, ANSWERED)
             most = max(most, by_row.max())
         spacing = widest_spacing(most, slopes.max(), run.populations[:, 1].min())
-        n_nodes = min(count_nodes(high - low, margin * spacing), _MOST_NODES)
+        n_nodes = min(count_nodes(high - low, margin * _LOOSER * spacing), _MOST_NODES)
         return n_nodes, count_supports(high - low, slopes.max() / margin)
 
     def e_step(self, run: Run, n_jobs: int | None) -> EStep:

@@ -162,7 +162,9 @@ def fit_linked(
     """Maximise the binomial likelihood of items that share a design, under linear constraints.
 
     Item ``i`` has the groups from ``firsts[i]`` on, in `counts` (groups x wrong, right) and in
-    `probabilities`, which is written. ``effects[i]`` is a feasible start, and is updated.
+    `probabilities`, which is written. ``effects[i]`` is a feasible start, and is updated. The
+    `link`, by its code, turns ``design @ effect`` into probabilities, and the constraints are
+    ``normals @ effect >= floors``.
     """
     n_groups, size = design.shape
     hessian, gradient, trial = np.empty((size, size)), np.empty(size), np.empty(size)

@@ -263,11 +263,22 @@ class PooledIRT(IRTModel):
                 batch.of(items)[:] = form.maximise(batch.of(items), target, nodes, anchor)
         return run._replace(items=items)
 
+    def tally(self, run: Run) -> np.ndarray:
+        """Return :attr:`Ability.tally` of the sample, for each row of the items."""
+        _, counts, _, nodes = run.expectation
+        seen = [own[:, -len(nodes) :] if own.ndim == 2 else own.sum(axis=1) for own in counts]
+        n, first, second = np.vander(nodes, 3, True).T @ self.items.join(seen, len(nodes)).T
+        sds = np.sqrt(np.maximum(second / n - (first / n) ** 2, 1e-6))
+        means = self.part.mean + self.part.sd * first / n
+        return np.array([self.efficiency * n, means, self.part.sd * sds]).T
+
     def to_part(self, run: Run, group: int | None = None) -> Ability:
-        """Return the items and a prior, with the error of the scale unless fixed items set it."""
+        """Return the items, their tally and a prior; and the scale's error, if it is their own."""
         part = super().to_part(run, group)
+        own = self.tally(run)[self.copies[group or 0]]
+        tally = np.where(self.free[:, None], own, part.tally_or_held())
         if self.anchored:
-            return part
+            return dataclasses.replace(part, tally=tally)
         (mean, sd), n = run.populations[0], self.efficiency * self.sizes[0]
         nodes, weights = normal_quadrature(16)
         by_item = self.items.information(run.items, mean + sd * nodes)[0][self.copies[0]]
@@ -277,7 +288,7 @@ class PooledIRT(IRTModel):
         unit_se = 0.0 if self.free_moments[0, 1] else 1 / (reliability * np.sqrt(2 * n))
         origin, spread = self.moments(run, 0)
         error = ScaleError(origin, float(spread / np.sqrt(reliability * n)), float(unit_se))
-        return dataclasses.replace(part, scale_error=error)
+        return dataclasses.replace(part, scale_error=error, tally=tally)
 
     def prior_information(self) -> np.ndarray:
         """Return what the priors add to the information on the rows' free parameters, in order.

@@ -56,7 +56,8 @@ def to_counts(
 ) -> np.ndarray:
     """Return each group's wrong and right answers, from the mass behind each term.
 
-    Counts below `noise` are rounding errors of the differences.
+    That mass is `moments`, and `cells` and `edges` are as in :func:`to_terms`. There are
+    `n_groups` latent groups. Counts below `noise` are rounding errors of the differences.
     """
     sums, counts = np.empty((len(cells), 2)), np.zeros((n_groups, 2))
     for kind in range(2):
@@ -85,7 +86,10 @@ def expect(
 ) -> float:
     """Return the log-likelihood, and add to `totals` the mass of each term and then each pattern.
 
-    The terms of subset ``s`` are those from ``starts[s]`` to ``starts[s + 1]``.
+    The terms of subset ``s`` are those from ``starts[s]`` to ``starts[s + 1]``. Each adds its
+    entry of `values` for the examinees who have its flag, ``term_flags[term]``, among the packed
+    `flags`. Their `weights` are packed too. `log_prior` is minus infinity for a pattern that is
+    left out. `no_edges` is empty, for the sums over all subsets, and `work` is room for those.
     """
     loglik, n_patterns = 0.0, len(log_prior)
     for tile in range(len(flags)):

@@ -33,7 +33,11 @@ _STRIP = np.uint64(16)
 def spread(
     groups: np.ndarray, p: np.ndarray, prior: np.ndarray, logs: bool, table: np.ndarray
 ) -> None:
-    """Fill the leaves of `table`, given the `groups` (classes x items) and their probabilities."""
+    """Fill the leaves of `table`, given each class's latent `groups`: classes x items.
+
+    `p` is each latent group's chance of a right answer, and `prior` each class's probability. With
+    `logs`, the table gets their logarithms.
+    """
     n_classes, n_items = groups.shape
     wrong, right = np.empty(len(p)), np.empty(len(p))
     for group in range(len(p)):

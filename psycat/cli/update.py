@@ -1,7 +1,7 @@
-"""Improve a diagnostic bank with one more class's answers.
+"""Improve a bank with one more class's answers.
 
-The bank keeps totals, so give it each class once. It must come from psycat calibrate with --q, or
-from this command.
+The bank keeps totals, so give it each class once. It must come from psycat calibrate with pooled
+estimation, which is the default, or from this command.
 """
 
 import argparse

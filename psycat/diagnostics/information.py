@@ -192,7 +192,7 @@ class Scores:
         """Subtract the likelihood's relative second derivatives in two columns' parameters."""
         columns, jacobian = self.derivatives.columns, self.derivatives.jacobian
         weighted = block.posterior.T * block.sample.weights
-        likely, moves = block.posterior.T > NEGLIGIBLE, jacobian.any(axis=1).T
+        likely, moves = block.posterior.T > NEGLIGIBLE, np.asarray(jacobian.any(axis=1)).T
         shares, every = likely.sum(axis=1) / max(likely.shape[1], 1), np.arange(len(columns))
         for c in np.flatnonzero(shares).tolist():
             rows = likely[c].nonzero()[0] if shares[c] < 0.7 else slice(None)

@@ -207,8 +207,9 @@ def rescale(bank: ItemBank, slope: float, intercept: float) -> ItemBank:
     parameters = stack_parameters(parts)[np.argsort(np.concatenate(order))]
     error = old.scale_error and old.scale_error.rescale(slope, intercept)
     scale = old.scale and old.scale.rescale(slope, intercept)
+    tally = old.tally_or_held(slope, intercept)
     ability = dataclasses.replace(
-        old, models=models, parameters=parameters, scale_error=error, scale=scale
+        old, models=models, parameters=parameters, scale_error=error, scale=scale, tally=tally
     )
     groups = {
         name: group

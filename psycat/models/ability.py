@@ -70,6 +70,9 @@ class Ability:
         The user's own models, by name.
     scale_error : ScaleError or None
         That of a pooled estimate.
+    tally : numpy.ndarray or None
+        What a pooled estimate rests on. For each item: its number of answers, and the mean and the
+        standard deviation of ability in those who gave them; NaN for an item that is held.
     scale : ScoreScale or None
         That on which abilities are reported.
     """
@@ -82,6 +85,7 @@ class Ability:
     own: Mapping[str, ItemModel] = field(default_factory=dict)
     scale_error: ScaleError | None = None
     scale: ScoreScale | None = None
+    tally: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for array in (self.models, self.parameters, self.n_categories):
@@ -101,8 +105,10 @@ class Ability:
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         """Return the items of all `parts`, with the prior of the first."""
+        tallied = any(part.tally is not None for part in parts)
         return dataclasses.replace(
             parts[0],
+            tally=np.vstack([part.tally_or_held() for part in parts]) if tallied else None,
             models=np.concatenate([part.models for part in parts]),
             parameters=stack_parameters(part.parameters for part in parts),
             n_categories=np.concatenate([part.n_categories for part in parts]),
@@ -118,7 +124,14 @@ class Ability:
             parameters=self.parameters[items],
             n_categories=self.n_categories[items],
             own={name: model for name, model in self.own.items() if name in models},
+            tally=None if self.tally is None else self.tally[items],
         )
+
+    def tally_or_held(self, slope: float = 1.0, intercept: float = 0.0) -> np.ndarray:
+        """Return the tally on the scale ``slope * theta + intercept``; without one, all NaN."""
+        if self.tally is None:
+            return np.full((len(self.models), 3), np.nan)
+        return np.asarray(self.tally * (1, slope, abs(slope)) + (0, intercept, 0))
 
     def with_prior(self, mean: float, sd: float) -> Self:
         """Return the same items with another normal prior."""

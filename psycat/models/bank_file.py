@@ -82,6 +82,9 @@ def from_document(document: Any, source: object, models: Iterable[ItemModel] = (
             if error := document["irt"].get("scale_error"):
                 numbers = (check_number(error[name], name) for name in ScaleError._fields)
                 ability = dataclasses.replace(ability, scale_error=ScaleError(*numbers))
+            if "answers" in document["irt"]:
+                tally = _ability_tally_from_json(document["irt"]["answers"], len(items))
+                ability = dataclasses.replace(ability, tally=tally)
             if scale := document["irt"].get("scale"):
                 ability = dataclasses.replace(ability, scale=ScoreScale(**scale))
         metadata = pd.DataFrame(index=items)
@@ -209,6 +212,8 @@ def _ability_to_json(ability: Ability) -> dict[str, Any]:
         }
     if ability.scale_error:
         part["scale_error"] = ability.scale_error._asdict()
+    if ability.tally is not None and any(rows := _ragged(ability.tally)):
+        part["answers"] = [row or None for row in rows]
     if ability.scale:
         part["scale"] = dataclasses.asdict(ability.scale)
     return part | {"theta_mean": ability.mean, "theta_sd": ability.sd}
@@ -223,6 +228,14 @@ def _ability_from_json(part: dict[str, Any], items: pd.Index, models: list[ItemM
     counts = _counts(part["n_categories"]).reshape(len(items))
     ability = Ability(names, _padded(part["parameters"], len(items)), counts, own=own)
     return ability.with_prior(*prior).check(items)
+
+
+def _ability_tally_from_json(rows: list[list[float] | None], n_items: int) -> np.ndarray:
+    tally = np.array([[np.nan] * 3 if row is None else row for row in rows], float)
+    given = tally.reshape(n_items, 3)[[row is not None for row in rows]]
+    if not (np.isfinite(given).all() and (given[:, ::2] > 0).all()):
+        raise ValueError("an item's answers must be a positive count, a mean and a positive spread")
+    return tally
 
 
 def _labels(labels: pd.Index, what: str) -> list[Any]:

@@ -32,11 +32,11 @@ def normal_quadrature(n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def widest_spacing(information: float, slope: float, sd: float) -> float:
-    """Return the spacing that keeps both errors near 1e-5 for a test under a prior of this `sd`.
+    """Return the spacing that keeps both errors to about 1e-5 under a prior of this `sd`.
 
     `information` is the most that the test gives, and `slope` that of its steepest item.
     """
-    return min(1.3 / math.sqrt(sd**-2 + information), 1.7 / (slope + 1e-9), 0.5 * sd)
+    return min(1.2 / math.sqrt(sd**-2 + information), 1.5 / max(slope, 1e-9), 0.45 * sd)
 
 
 def count_supports(length: float, slope: float) -> int:

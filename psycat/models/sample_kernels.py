@@ -32,7 +32,10 @@ def sum_by_row(answers: np.ndarray, values: np.ndarray, least: int, sums: np.nda
 def sparse_sum_by_row(
     starts: np.ndarray, items: np.ndarray, scores: np.ndarray, values: np.ndarray, least: int
 ) -> np.ndarray:
-    """Do as :func:`sum_by_row`, where row ``i`` has the `items` and `scores` from ``starts[i]``."""
+    """Return for each row the sum of the items' `values` where it scores `least` or more.
+
+    Row ``i`` has the `items` and `scores` from ``starts[i]``.
+    """
     sums = np.empty(len(starts) - 1)
     for row in range(len(sums)):
         total = 0.0
@@ -51,7 +54,10 @@ def sparse_sum_by_item(
     values: np.ndarray,
     least: int,
 ) -> np.ndarray:
-    """Do as :func:`sum_by_item`, for answers listed as in :func:`sparse_sum_by_row`."""
+    """Return for each item the sum of the rows' `values` where they score `least` or more.
+
+    The answers are listed as in :func:`sparse_sum_by_row`.
+    """
     sums = np.zeros(n_items)
     for row in range(len(starts) - 1):
         for answer in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):

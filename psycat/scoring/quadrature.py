@@ -15,7 +15,7 @@ from .._compiled.jit import kernel
 from ..models.ability import Ability
 from ..models.ability_models import softplus
 from ..models.bank import ItemBank
-from ..models.quadrature import count_nodes
+from ..models.quadrature import count_nodes, widest_spacing
 from .packing import split
 
 FINEST_SPACING = 0.005  # enough for a step function
@@ -99,25 +99,28 @@ class Quadrature:
 
     def _logistic_spacing(self) -> float:
         """Return the spacing for 3PL items, or 0 if the range is too wide to search evenly."""
-        a, b, sd = self._ability.a, self._ability.b, self._ability.sd
-        spacing = self._at_least_finest(1.5 / max(np.abs(a).max(), 1e-9))
+        a, b = self._ability.a, self._ability.b
+        spacing = self._widest(0.0, steepest := np.abs(a).max())
         if spacing * MAX_NODES < self.high - self.low:
             return 0.0
         parts = logits(a, b, np.arange(self.low, self.high, spacing))
-        precision = np.max(sum(a[items] ** 2 @ _variance(z) for items, z in parts)) + sd**-2
-        return self._at_least_finest(min(spacing, 1.2 / math.sqrt(precision)))
+        return self._widest(
+            np.max(sum(a[items] ** 2 @ _variance(z) for items, z in parts)), steepest
+        )
 
     def _spacing(self) -> float:
         """Return the spacing for any items, from the curvature of their log-probabilities."""
         first, last, steepest = self.survey
-        spacing = self._at_least_finest(1.5 / steepest)
+        spacing = self._widest(0.0, steepest)
         theta = np.linspace(first, last, min(int((last - first) / spacing), MAX_NODES) + 3)
         bends = sum(
             -np.diff(log_p, 2).min(axis=1).sum(axis=0)
             for _, log_p in log_curves(self._ability, theta)
         )
-        precision = max(np.max(bends), 0) / (theta[1] - theta[0]) ** 2 + self._ability.sd**-2
-        return self._at_least_finest(min(spacing, 1.2 / math.sqrt(precision)))
+        return self._widest(max(np.max(bends), 0) / (theta[1] - theta[0]) ** 2, steepest)
+
+    def _widest(self, information: float, slope: float) -> float:
+        return self._at_least_finest(widest_spacing(information, slope, self._ability.sd))
 
     def _at_least_finest(self, spacing: float) -> float:
         sd = self._ability.sd

@@ -209,6 +209,7 @@ def rescaled(part: Ability, scale: float, shift: float) -> Ability:
         sd=abs(scale) * part.sd,
         own=own,
         scale=None,
+        tally=part.tally_or_held(scale, shift),
         scale_error=part.scale_error and part.scale_error.rescale(scale, shift),
     )
 
