@@ -388,7 +388,9 @@ def sweep_bounded(
     """Advance one chain of the bounded model.
 
     `schedule` and `kept` are explained in :func:`chains.run_chains`. Each table has the fields of
-    the constant of its name, here or in gibbs.py. `covariates` is effects x students.
+    the constant of its name, here or in gibbs.py: `ends` are the grades at an end of the scale,
+    `generous` the graders who gave only full marks, and `flawless` the work that got only those.
+    `covariates` is effects x students.
 
     The reliabilities and the t weights are drawn in alternate sweeps: they cost the most, and
     their priors hold them so firmly that the scores mix nearly as fast.

@@ -188,7 +188,7 @@ def _areas(bank: ItemBank, column: Any, lenient: bool) -> dict[str, tuple[Any, n
     """Return the label and items of each value of `column`. A cell may be a list, or empty."""
     cells = bank.metadata[column].reset_index(drop=True).astype(object).explode().dropna()
     found: dict[str, tuple[Any, list[int]]] = {}
-    for position, value in cells.items():
+    for position, value in zip(cells.index.tolist(), cells.tolist(), strict=True):
         if key := label_key(value).strip():
             found.setdefault(key, (plain(value), []))[1].append(position)
     spellings: dict[str, str] = {}
@@ -198,7 +198,7 @@ def _areas(bank: ItemBank, column: Any, lenient: bool) -> dict[str, tuple[Any, n
                 f"the column {column!r} has both {other!r} and {key!r}: spell them alike, or more "
                 "differently"
             )
-    return {key: (value, np.unique(items)) for key, (value, items) in found.items()}
+    return {key: (value, np.array(sorted(set(items)))) for key, (value, items) in found.items()}
 
 
 def _attributes(bank: ItemBank, with_levels: bool) -> dict[str, tuple[Any, np.ndarray]]:

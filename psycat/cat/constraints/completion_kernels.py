@@ -1,8 +1,19 @@
 """The search for items that complete a test within its quotas.
 
-A *state* is 2 x quotas: how many more items each quota
-needs, and how many more it has room for. Quota 0 holds every item, and so is the test's length.
-A *plan* is a set of free items that meets every need, within every room, without two enemies.
+A *state* is 2 x quotas: how many more items each quota needs, and how many more it has room for.
+Quota 0 holds every item, and so is the test's length. A *plan* is a set of free items that meets
+every need, within every room, without two enemies. The kernels share these arguments:
+
+incidence, stack
+    The design's :class:`Incidence`, which is only read, and the thread's :class:`Stack`.
+free, items
+    Sets of items, one bit each; see `itemsets`. The `free` ones may still be given.
+size
+    The number of items in the plan at the start of ``stack.picks``.
+with_enemies
+    Whether enemies exclude each other. Without that, a proof that there is no plan is shorter.
+max_backtracks
+    The number of dead ends after which a search returns UNDECIDED.
 """
 
 from typing import Any, NamedTuple

@@ -4,7 +4,14 @@ The terms are those of `completion_kernels`. Examinees in the same state differ 
 their free items, so a memo keeps for each state the items that are not ruled out for everyone,
 and some plans, each with the items that it certifies. A plan serves all to whom it is free.
 In a new state the examinee's own last plans, an item shorter, are tried before any search.
-The memo saves searches and never changes a result.
+The memo saves searches and never changes a result. The further arguments here are:
+
+states
+    Each examinee's state: examinees x 2 x quotas.
+sets
+    Each examinee's sets of items, in the rows FREE, OFFERED and those from PLANS on.
+memo, record
+    The thread's :class:`Memo`, and where the current state's record starts in its cells.
 """
 
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Making the most of a plan; the terms are those of `completion_kernels`."""
+"""Making the most of a plan; the terms and arguments are those of `completion_kernels`."""
 
 import numpy as np
 

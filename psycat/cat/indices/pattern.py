@@ -263,6 +263,7 @@ class _Distances:
         self.spectrum = spectrum / (spectrum @ permitted**2)  # scaled by the sum over all pairs
         self.log_odds = self._by_subset(tables, tables.log_odds)
         self.log_base = self._by_subset(tables, tables.log_base)
+        self.needed = list(tables.lattice.codes[tables.lattice.subsets, None])
         self.one = tables.effects(np.ones_like)
 
     @staticmethod
@@ -296,18 +297,11 @@ def pwcdi(block: Block) -> np.ndarray:
     tables, packing = patterns.tables, block.packing
     masses = packing.buffer("pwcdi moments", patterns.n_subsets)
     out = packing.buffer("pwcdi", len(tables.q))
-    cube, needed = packing.spare_tile("cube", len(distances.spectrum)), tables.lattice.codes
-    for subset, position in enumerate(tables.lattice.subsets):
+    cube = packing.spare_tile("cube", len(distances.spectrum))
+    arrays = patterns.posterior(), cube, patterns.work(), masses
+    for subset, needed in enumerate(distances.needed):
         check_interrupt()
-        kernels.distance_moments(
-            tables.lattice,
-            distances.spectrum,
-            needed[position:],
-            patterns.posterior(),
-            cube,
-            patterns.work(),
-            masses,
-        )
+        kernels.distance_moments(tables.lattice, distances.spectrum, needed, *arrays)
         if subset == 0:
             lattice.means(tables.entropy, masses, out)
             np.negative(out, out=out)
