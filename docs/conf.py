@@ -1,7 +1,12 @@
 import doctest
 import os
 import shutil
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from sphinxcontrib.bibtex.plugin import register_plugin
+from sphinxcontrib.bibtex.style.referencing import BracketStyle
+from sphinxcontrib.bibtex.style.referencing.author_year import AuthorYearReferenceStyle
 
 import psycat
 from psycat.scoring.results import VARIABLES
@@ -26,6 +31,8 @@ exclude_patterns = ["_build", "jupyter_execute"]
 templates_path = ["templates"]
 default_role = "literal"
 html_theme = "furo"
+html_static_path = ["static"]
+html_css_files = ["wide.css"]
 html_title = f"psycat {release}"
 
 autodoc_typehints = "none"
@@ -37,9 +44,17 @@ nb_execution_raise_on_error = True
 nb_execution_timeout = 600
 nb_output_stderr = "remove"
 
+
+@dataclass
+class RoundBrackets(AuthorYearReferenceStyle):
+    bracket_parenthetical: BracketStyle = field(default_factory=lambda: BracketStyle("(", ")"))
+    bracket_textual: BracketStyle = field(default_factory=lambda: BracketStyle("(", ")"))
+
+
+register_plugin("sphinxcontrib.bibtex.style.referencing", "author_year_round", RoundBrackets)
 bibtex_bibfiles = ["references.bib"]
 bibtex_default_style = "plain"
-bibtex_reference_style = "author_year"
+bibtex_reference_style = "author_year_round"
 
 plot_formats = [("png", 110)]
 plot_html_show_formats = plot_html_show_source_link = False
@@ -58,10 +73,13 @@ if not tags.has("offline"):  # noqa: F821 (Sphinx defines it)
     }
     numpydoc_xref_param_type = True
     numpydoc_xref_aliases = {
-        "DataFrame": "pandas.DataFrame",
-        "Series": "pandas.Series",
-        "Dataset": "xarray.Dataset",
-        "ItemBank": "psycat.ItemBank",
+        alias: name
+        for name in (
+            *("pandas.DataFrame", "pandas.Series", "pandas.Index", "xarray.Dataset"),
+            *("numpy.ndarray", "numpy.random.Generator", "matplotlib.axes.Axes", "pathlib.Path"),
+            "psycat.ItemBank",
+        )
+        for alias in (name, name.rpartition(".")[2])
     }
     numpydoc_xref_ignore = "all"
 

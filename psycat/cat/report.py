@@ -82,8 +82,8 @@ class Report:
     Attributes
     ----------
     scores : xarray.Dataset
-        The variables of :func:`score`, without the ``examinee`` dimension. ``report["theta"]``
-        reads one of them.
+        The variables of :func:`psycat.score`, without the ``examinee`` dimension.
+        ``report["theta"]`` reads one of them.
     answers : pandas.Series
         The scored answers by item, in the order given.
     skipped : list
@@ -93,7 +93,7 @@ class Report:
     omitted : list
         The items that the examinee saw and did not answer.
     notes : list of str
-        What qualifies the results; see :attr:`AdaptiveTest.notes`.
+        What qualifies the results; see :attr:`psycat.AdaptiveTest.notes`.
     points : tuple
         The sum of the scores and the highest possible sum; empty if the scores have no order.
     cut : float or None

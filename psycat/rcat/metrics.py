@@ -220,7 +220,7 @@ def abnormal_rate(lengths: ArrayLike, seconds: ArrayLike, limits: pd.DataFrame) 
     lengths, seconds : array_like
         Of each test.
     limits : pandas.DataFrame
-        A row of :attr:`Course.limits` for each test, or one for all. The ends count as normal.
+        A row of ``Course.limits`` for each test, or one for all. The ends count as normal.
 
     Returns
     -------
