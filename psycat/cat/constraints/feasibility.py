@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -102,20 +103,23 @@ class FeasibilityCheck:
         available = block.packing.cells(block.available)
         TIERS.kernels(block.n).write_offer(offer, sets, available)
 
-    def _under_cap(self, block: Block, planner: Planner, pools: Any) -> np.ndarray:
+    def _under_cap(self, block: Block, planner: Planner, pools: Iterator[np.ndarray]) -> np.ndarray:
         """Return sets of the items in a plan from the first of `pools` that holds one."""
-        states, free = block.notes[_STATES].copy(), block.notes[_SETS][:, FREE]
+        free, first = block.notes[_SETS][:, FREE], next(pools)
+        if not np.count_nonzero(free & ~first):  # the cap closes nothing that is free
+            return block.notes[_SETS]
         if _UNDER_CAP not in block.notes:
             block.notes[_UNDER_CAP] = np.zeros_like(block.notes[_SETS])
-        sets, rows = block.notes[_UNDER_CAP], np.arange(block.n)
+        sets, states = block.notes[_UNDER_CAP], block.notes[_STATES].copy()
         owed = max(self._arguments[2] - block.step, 0)
         states[:, NEED, 0] = np.minimum(states[:, NEED, 0], owed)
-        for pool in pools:
+        np.bitwise_and(free, first, out=sets[:, FREE])
+        rows = planner.without_plan(states, sets)
+        while len(rows) and (pool := next(pools, None)) is not None:
             sets[rows, FREE] = free[rows] & pool
             rows = rows[planner.without_plan(states[rows], sets[rows])]
-            if not len(rows):
-                break
-        sets[rows, FREE] = free[rows]
+        if len(rows):
+            sets[rows, FREE] = free[rows]
         planner.restrict(states, sets)
         return sets
 

@@ -302,8 +302,13 @@ def find_unplanned(
 ) -> None:
     """Fill `out` with the size of a plan for each examinee, IMPOSSIBLE or UNDECIDED."""
     for examinee in range(len(states)):
-        state, free = states[examinee], sets[examinee, FREE]
-        out[examinee] = search(incidence, state, free, ANY_ITEM, YES, max_backtracks, stack)
+        state, free, size = states[examinee], sets[examinee, FREE], UNDECIDED
+        for row in range(PLANS, PLANS + N_PLANS):  # one of the last step's mostly serves
+            if size < 0 and first_item(sets[examinee, row]) >= 0:
+                size = shorten(incidence, state, free, sets[examinee, row], stack)
+        if size < 0:
+            size = search(incidence, state, free, ANY_ITEM, YES, max_backtracks, stack)
+        out[examinee] = size
 
 
 @lane_kernel
