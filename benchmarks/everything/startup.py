@@ -17,6 +17,8 @@ FIRST_CALLS = {
     "main(['demo', '--out', os.path.join(os.environ['NUMBA_CACHE_DIR'], 'demo.png')])",
     "first constrained test": BANK
     + "psycat.simulate(bank, 1, length=20, constraints=psycat.Constraints({'attribute': 2}))",
+    "first constrained simulation": BANK
+    + "psycat.simulate(bank, 1000, length=20, constraints=psycat.Constraints({'attribute': 2}))",
     "first calibrate": BANK + "psycat.calibrate(psycat.generate_responses(bank, 500)[0], bank.q)",
     "first peer.grade": "psycat.peer.grade(psycat.peer.simulate_class(30, rng=0)[0])",
     "first kt.LogisticKT": "psycat.kt.LogisticKT().fit(psycat.kt.random_log(50, rng=0))",

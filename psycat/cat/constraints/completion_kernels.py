@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._compiled.lanes import inline, lane_kernel
+from ..._compiled.lanes import inline, routine
 from .itemsets import (
     NOTHING,
     ONE,
@@ -109,7 +109,7 @@ def _drop_unfitting(incidence: Incidence, state: np.ndarray, free: np.ndarray) -
             keep(free, incidence.masks[quota], state[ROOM, quota] > 0)
 
 
-@lane_kernel
+@routine
 def narrow(incidence: Incidence, state: np.ndarray, free: np.ndarray, stack: Stack) -> bool:
     """Drop items from `free` that counting shows to be in no plan; return False if none exists.
 
@@ -203,7 +203,7 @@ def _choose(
     return first_item(items)
 
 
-@lane_kernel
+@routine
 def drop_no_better(
     incidence: Incidence,
     item: int,
@@ -244,7 +244,7 @@ def is_met(state: np.ndarray, first: int) -> bool:
     return owed == 0
 
 
-@lane_kernel
+@routine
 def tally(incidence: Incidence, size: int, stack: Stack) -> None:
     """Count by quota, into ``stack.counts[0]``, the plan of the first `size` picks."""
     counts = stack.counts[0]
@@ -256,7 +256,7 @@ def tally(incidence: Incidence, size: int, stack: Stack) -> None:
             counts[quota] += row[quota]
 
 
-@lane_kernel
+@routine
 def search(
     incidence: Incidence,
     state: np.ndarray,

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._compiled.lanes import inline, lane_kernel
+from ..._compiled.lanes import inline, lane_kernel, routine
 from .completion_kernels import (
     ANY_ITEM,
     IMPOSSIBLE,
@@ -91,7 +91,7 @@ def _entry(state: np.ndarray, quota: int) -> np.uint64:
     return np.uint64(state[NEED, quota]) << _HALF | np.uint64(state[ROOM, quota])
 
 
-@lane_kernel
+@routine
 def _add_state(incidence: Incidence, state: np.ndarray, slot: int, stack: Stack, memo: Memo) -> Any:
     cells, size = memo.cells, 2 + state.shape[1] + len(memo.uncertified)
     if int(cells[0]) + size > len(cells):  # full: start again
@@ -165,7 +165,7 @@ def accept_picks(
     accept(incidence, record, state, size, stack, memo)
 
 
-@lane_kernel
+@routine
 def accept(
     incidence: Incidence, record: int, state: np.ndarray, size: int, stack: Stack, memo: Memo
 ) -> None:
@@ -189,7 +189,7 @@ def accept(
         copy_set(memo.certified, cells[plan + 1 + n_words : plan + 1 + 2 * n_words])
 
 
-@lane_kernel
+@routine
 def reject(
     incidence: Incidence,
     record: int,
@@ -219,7 +219,7 @@ def _mark_preferred(incidence: Incidence, items: np.ndarray, out: np.ndarray) ->
                 bits &= bits - ONE
 
 
-@lane_kernel
+@routine
 def settle(
     incidence: Incidence,
     record: int,
@@ -327,3 +327,7 @@ def write_offer(offer: np.ndarray, sets: np.ndarray, available: np.ndarray) -> N
         lane += 1
         if lane == available.shape[2]:
             tile, lane = tile + 1, 0
+
+
+# For Python to call, where the search leaves an item undecided or a test is checked.
+run_search, run_reject, run_settle = lane_kernel(search), lane_kernel(reject), lane_kernel(settle)

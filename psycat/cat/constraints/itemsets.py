@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import lower_builtin, type_callable
 
 from ..._compiled.lanes import inline
 
@@ -16,12 +16,8 @@ def count_bits(word: Any) -> int:
     return int(word).bit_count()
 
 
-@intrinsic
-def _ctpop(context: Any, word: Any) -> Any:  # pragma: no cover - only the compiler calls it
-    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(*values)
-
-
-overload(count_bits)(lambda word: lambda word: _ctpop(word))  # type: ignore[call-arg]
+type_callable(count_bits)(lambda context: lambda word: types.int64(types.uint64))
+lower_builtin(count_bits, types.uint64)(lambda _, builder, __, values: builder.ctpop(*values))
 
 
 @inline

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._compiled.lanes import lane_kernel
+from ..._compiled.lanes import routine
 from .completion_kernels import NEED, ROOM, UNDECIDED, Incidence, Stack, tally
 from .itemsets import NOTHING, bit, copy_set, keep, list_items
 
@@ -10,7 +10,7 @@ KINDS, _KIND_BITS = 64, 6
 _DECISIVE = 1 << 20
 
 
-@lane_kernel
+@routine
 def shorten(
     incidence: Incidence, state: np.ndarray, free: np.ndarray, earlier: np.ndarray, stack: Stack
 ) -> int:
@@ -45,7 +45,7 @@ def shorten(
     return size - 1
 
 
-@lane_kernel
+@routine
 def certify(
     incidence: Incidence, state: np.ndarray, size: int, stack: Stack, out: np.ndarray
 ) -> None:

@@ -55,7 +55,7 @@ class Planner:
         """Return whether a plan exists."""
         kernels, backtracks, _ = self._kernels()
         arguments = self.incidence, state, free, ANY_ITEM, with_enemies, backtracks, self.stack
-        if (size := kernels.search(*arguments)) == UNDECIDED:
+        if (size := kernels.run_search(*arguments)) == UNDECIDED:
             return self.solve(state, free, ANY_ITEM, with_enemies) is not None
         return bool(size >= 0)
 
@@ -83,7 +83,7 @@ class Planner:
         for _ in range(n_plans):
             kernels, backtracks, _ = self._kernels()
             arguments = self.incidence, state, free, ANY_ITEM, True, backtracks >> 7, self.stack
-            if (size := kernels.search(*arguments)) < 0:
+            if (size := kernels.run_search(*arguments)) < 0:
                 return False
             free &= ~to_words(np.isin(np.arange(self.blueprint.n_items), self.stack.picks[:size]))
         return True
@@ -146,11 +146,11 @@ class Planner:
                     raise
                 plan, for_all, self.gave_up = None, False, True
             if plan is None:
-                kernels.reject(incidence, record, state, free, item, for_all, self.stack, memo)
+                kernels.run_reject(incidence, record, state, free, item, for_all, self.stack, memo)
             else:
                 stack = self.stack._replace(picks=plan)
                 kernels.accept_picks(incidence, record, state, len(plan), stack, memo)
-            item = kernels.settle(incidence, record, state, free, backtracks, self.stack, memo)
+            item = kernels.run_settle(incidence, record, state, free, backtracks, self.stack, memo)
 
     def lower_needs(self, state: np.ndarray, free: np.ndarray) -> None:
         """Cut each need, the length's last, to the most that the ones before it leave in reach."""

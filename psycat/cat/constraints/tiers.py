@@ -1,6 +1,6 @@
 """Running the search as plain Python until compiling it would pay.
 
-The search takes ten seconds to compile, and a few tests' worth of it far less than that as Python.
+The search takes seconds to compile, and a few tests' worth of it far less than that as Python.
 Both forms are the same source, and give the same items.
 """
 
