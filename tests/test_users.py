@@ -227,6 +227,8 @@ def test_a_row_of_full_marks_is_no_pupil(rows):
     assert answers.to_dict("index") == {"Max": {"Q1": 1, "Q2": 2}}
     assert answers.attrs["max_score"] == {"Q1": 1, "Q2": 3}
     assert psycat.read_examinees("y.csv", "Total").to_dict() == {"Total": {"Max": 3}}
+    Path("last.csv").write_text("Q1,Q2,Q3,Q4,Pupil\n1,1,1,2,Out of\n0,1,1,2,Ann\n")
+    assert psycat.read_responses("last.csv").to_numpy().tolist() == [[0, 1, 1, 2]]
     Path("y.csv").write_text(f"Name,Q1,Q2,Total\n{rows.replace('Max,1', 'Max,2')}\n")
     with pytest.raises(ValueError, match="column 'Q1': '2' is not 0 or 1"):
         psycat.read_responses("y.csv", ignore="Total")
@@ -263,6 +265,10 @@ def test_a_teacher_gives_half_marks(options):
     run("score next.json next.csv --out scores.csv")
     found = pd.read_csv("scores.csv").filter(like="mastered_").to_numpy()
     assert (found == skills[30:].to_numpy()).mean() > 0.85
+    test = psycat.AdaptiveTest(psycat.ItemBank.load("next.json"), length=2)
+    for mark in (1.5, 2):
+        test.answer(test.next_item(), mark)
+    assert test.report().summary() == "3.5 of 4 points"
 
 
 @pytest.mark.parametrize("suffix", ["sav", "dta"])
@@ -305,6 +311,12 @@ def test_a_programme_names_groups_and_options_by_their_value_labels(suffix):
     with pytest.raises(ValueError, match="row 1, column 'M1': '9' is not a choice"):
         psycat.read_responses(path, items=CHOICES, key=key)
     assert psycat.read_responses(path, items=CHOICES, key=key, missing=9).isna().sum().sum() == 1
+    table.assign(LANG=language).pipe(write, f"again.{suffix}", variable_value_labels=labels)
+    options = "--key key.csv --choices A,B,C --omitted 9 --irt 2pl --groups LANG"
+    run(f"calibrate again.{suffix} {options} --out bank.json --report report.html")
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert ">omitted<" in page
+    assert "is left out" not in page
     assert psycat.read_examinees(path, "LANG")["LANG"].tolist()[:2] == ["7", "Sámi"]
 
 

@@ -329,8 +329,9 @@ class AdaptiveTest(ChoosingTest):
             skipped, omitted, notes = self.skipped, self.omitted, self.notes
         scores = self._design.results(*EMPTY.rows(answered))
         ordered = not self.bank.has_irt or "nominal" not in self.bank.ability.models
-        most = sum(self._marker.n_categories[turn.position] - 1 for turn in answered)
-        points = (sum(turn.correct or 0 for turn in answered), most) if ordered else ()
+        marks = [self.bank.coding.marks(turn.position) for turn in answered]
+        earned = sum(own[turn.correct or 0] for own, turn in zip(marks, answered, strict=True))
+        points = (earned, sum(own[-1] for own in marks)) if ordered else ()
         more: dict[str, Any] = {"omitted": omitted, "notes": notes, "points": points}
         cut = self._design.cut.cut if self._design.cut else None
         return Report(scores, answers, skipped, reason, cut=cut, **more)

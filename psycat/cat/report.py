@@ -115,7 +115,7 @@ class Report:
     end_reason: str | None
     omitted: Sequence[Any] = field(default=(), kw_only=True)
     notes: Sequence[str] = field(default=(), kw_only=True)
-    points: tuple[int, ...] | None = field(default=None, kw_only=True)
+    points: tuple[float, ...] | None = field(default=None, kw_only=True)
     cut: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -186,7 +186,7 @@ class Report:
             parts = [f"{int(self['n_answered'])} answers"]
         else:
             unit = "right" if self.points[1] == len(self.answers) else "points"
-            parts = [f"{self.points[0]} of {self.points[1]} {unit}"]
+            parts = [f"{self.points[0]:g} of {self.points[1]:g} {unit}"]
         parts += [f"{len(self.omitted)} omitted"] if self.omitted else []
         parts += [f"{len(self.skipped)} skipped"] if self.skipped else []
         return ", ".join(parts)

@@ -163,7 +163,10 @@ def _apply_key(choices: pd.DataFrame, key: ByLabel) -> Responses:
 
 
 def _options(column: pd.Series) -> tuple[np.ndarray, list[object]]:
-    """Return the position of each answer among the item's options, or -1, and those options."""
+    """Return the position of each answer among the item's options, and those options.
+
+    An answer that has a score and no choice was omitted, which is then a last option.
+    """
     taken, distinct = pd.factorize(column)
     if len(distinct) > MAX_CATEGORIES:
         raise ValueError(
@@ -173,11 +176,11 @@ def _options(column: pd.Series) -> tuple[np.ndarray, list[object]]:
     keys = list(map(category_key, distinct))
     shown = dict(zip(keys[::-1], map(plain, distinct[::-1]), strict=True))
     order = sorted(shown.keys() - {""}, key=lambda text: (len(text), text))
-    places = [order.index(text) if text else -1 for text in keys]
-    whole = [
+    places = np.array([order.index(text) if text else len(order) for text in [*keys, ""]])[taken]
+    whole: list[object] = [
         int(o) if isinstance(o, float) and o.is_integer() else o for o in map(shown.get, order)
     ]
-    return np.array([*places, -1])[taken], whole  # type: ignore[return-value]
+    return places, whole + ["omitted"] * bool((places == len(order)).any())
 
 
 def analyse(

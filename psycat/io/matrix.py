@@ -91,11 +91,11 @@ def _ends(n_rows: int) -> np.ndarray:
 def split_full_marks(table: Table, among: Sequence[Any]) -> tuple[Table, dict[Any, float]]:
     """Return a file's table without its row "Out of", and that row's number for each question.
 
-    The row is at either end, and is named in one of the first columns of `among`.
+    The row is at either end, and is named in one of the first three columns of `among` or the last.
     """
     ends, usual = _ends(len(table)), set(map(name_key, names.FULL_MARKS))
-    edge = table.without(set(among[3:])).take(ends)
-    for column in among[:3] if table.from_file and len(table) > 1 else ():
+    edge = table.without(set(among[3:-1])).take(ends)
+    for column in [*among[:3], *among[-1:]] if table.from_file and len(table) > 1 else ():
         codes, texts = edge.distinct(column)
         if rows := [
             i for i, code in zip(ends, codes, strict=True) if name_key(texts[code]) in usual

@@ -75,7 +75,7 @@ class Scale(NamedTuple):
         except CellError as error:
             raise CellError(error.position, problem + _CODE_HINT) from None
         if (outside := (scores < self.low) | (scores > self.high)).any():
-            raise CellError(outside.argmax(), problem + _CODE_HINT)
+            raise CellError(outside.argmax(), problem + (_HINT if self.high == 1 else _CODE_HINT))
         if self.increment and (between := _is_between(scores, self.increment)).any():
             raise CellError(between.argmax(), problem + _FRACTION_HINT * (self.increment == 1))
         return scores

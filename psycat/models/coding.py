@@ -41,6 +41,13 @@ class Coding(NamedTuple):
         """Return how each score of an item is written."""
         return self.labels.get(position) or tuple(range(self.n_categories[position]))
 
+    def marks(self, position: int) -> tuple[Any, ...]:
+        """Return what each score is worth: itself, unless it is written as marks rising from 0."""
+        labels: tuple[Any, ...] = self.categories(position)
+        numeric = not any(isinstance(label, str) for label in labels)
+        as_written = numeric and labels[0] == 0 and list(labels) == sorted(labels)
+        return labels if as_written else tuple(range(len(labels)))
+
     def score(self, position: int, answer: Any) -> int | None:
         """Return the score that `answer` stands for, or None if it is no answer to the item."""
         keys = list(map(category_key, self.categories(position)))
