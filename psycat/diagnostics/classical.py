@@ -163,10 +163,7 @@ def _apply_key(choices: pd.DataFrame, key: ByLabel) -> Responses:
 
 
 def _options(column: pd.Series) -> tuple[np.ndarray, list[object]]:
-    """Return the position of each answer among the item's options, and those options.
-
-    An answer that has a score and no choice was omitted, which is then a last option.
-    """
+    """Return the position of each answer among the item's options, or -1, and those options."""
     taken, distinct = pd.factorize(column)
     if len(distinct) > MAX_CATEGORIES:
         raise ValueError(
@@ -176,11 +173,11 @@ def _options(column: pd.Series) -> tuple[np.ndarray, list[object]]:
     keys = list(map(category_key, distinct))
     shown = dict(zip(keys[::-1], map(plain, distinct[::-1]), strict=True))
     order = sorted(shown.keys() - {""}, key=lambda text: (len(text), text))
-    places = np.array([order.index(text) if text else len(order) for text in [*keys, ""]])[taken]
-    whole: list[object] = [
+    places = [order.index(text) if text else -1 for text in keys]
+    whole = [
         int(o) if isinstance(o, float) and o.is_integer() else o for o in map(shown.get, order)
     ]
-    return places, whole + ["omitted"] * bool((places == len(order)).any())
+    return np.array([*places, -1])[taken], whole  # type: ignore[return-value]
 
 
 def analyse(
@@ -205,6 +202,8 @@ def analyse(
                 taken, names = scores, list[object](range(highest[item] + 1))
             else:
                 taken, names = _options(choices.iloc[who, item])
+                if (taken < 0).any():  # a score without a choice
+                    taken, names = np.where(taken < 0, len(names), taken), [*names, "omitted"]
             r, table = _by_option(taken, len(names), scores, rest, weights[who])
             options += [(label, name, *row) for name, row in zip(names, table, strict=True)]
             flag = _flag(

@@ -118,9 +118,9 @@ class Rule(NamedTuple):
             lambda texts: self.kind.parse([options.get(t, t) for t in texts]),
             self.missing + self.omitted,
         )
-        if self.omitted:
-            values[table.holds(column, self.omitted, stored=True)] = self._lowest()
-        return values
+        if not self.omitted:
+            return values
+        return np.where(table.holds(column, self.omitted, stored=True), self._lowest(), values)
 
     def _lowest(self) -> float:
         """Return the lowest score. Raw choices have none, and an omission stays missing."""
