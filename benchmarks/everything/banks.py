@@ -226,6 +226,21 @@ for suffix in ["sav", "dta"]:
     )
 
 
+@by_rows("read_responses, sav with omissions", usual=1000)
+def _(n):
+    return partial(psycat.read_responses, exported(n, "sav"), omitted=9)
+
+
+def persons(n):
+    ids = pd.Index([f"S{row}" for row in range(n)], name="id")
+    return pd.DataFrame({"school": np.arange(n) // 25, "weight": np.linspace(1, 9, n)}, ids)
+
+
+@by_rows("read_examinees")
+def _(n):
+    return partial(psycat.read_examinees, written(persons, n))
+
+
 def quotas(n):
     return pd.DataFrame({"area": [f"area {j}" for j in range(n)], "min": 1, "max": "40%"})
 

@@ -35,6 +35,13 @@ def _(n):
     return each(*(partial(generate, population=one) for one in populations))
 
 
+@by_rows("simulate and evaluate, by group")
+def _(n):
+    groups = psycat.Groups({"first": "ho", "second": "mv-0.5"})
+    simulate = partial(psycat.simulate, bank(), n, length=10, population=groups, rng=1)
+    return lambda: psycat.evaluate(simulate(), by="group")
+
+
 FACTORS = {"model": ["dina", "gdina"], "method": ["gini", "pwkl"], "length": [6, 12]}
 by_replications = partial(case, unit="replications", small=2, usual=3)
 
