@@ -73,7 +73,7 @@ if not tags.has("offline"):  # noqa: F821 (Sphinx defines it)
     }
     numpydoc_xref_param_type = True
     numpydoc_xref_aliases = {
-        alias: name
+        alias: f":obj:`{alias} <{name}>`"
         for name in (
             *("pandas.DataFrame", "pandas.Series", "pandas.Index", "xarray.Dataset"),
             *("numpy.ndarray", "numpy.random.Generator", "matplotlib.axes.Axes", "pathlib.Path"),
