@@ -37,7 +37,7 @@ _CACHED, _STRIPPED = 200_000, 8_000_000  # numbers in a table of shared sums
 _LOOSER = 1.1
 _PROBES = np.linspace(-1, 1, 25)
 # Interpolation pays where it replaces this many nodes by one.
-_SAVING = 2.5
+_SAVING = 2.2
 _ROUGH_SLOPES = 0.9
 # Fewer examinees say less about their population than the prior of a fixed bank does.
 FEW_EXAMINEES = 10
@@ -157,7 +157,8 @@ class IRTModel(LatentModel[Ability]):
         # A user's curves need not be smooth, and sums of slopes cost little on any nodes.
         if self.part.own or self.items.sufficient or n_nodes < _SAVING * n_supports:
             n_supports = 0
-        elif not run.n_steps:  # rough slopes are low, and here more nodes cost less than a restart
+        elif not (run.n_steps or any(self.penalties)):
+            # Rough slopes are low, and here more nodes cost less than a late restart.
             n_nodes = min(count_nodes(n_nodes, _ROUGH_SLOPES), _MOST_NODES)
         # The table should stay in the cache, unless it is read in strips.
         size = (_STRIPPED if n_supports else _CACHED) >> (n_nodes - 1).bit_length()
@@ -257,6 +258,9 @@ class _Quadrature(Stage):
     def maximise(
         self, items: np.ndarray, populations: np.ndarray, expectation: Expectation
     ) -> tuple[np.ndarray, np.ndarray]:
+        # On a long test the E-step is dear, and without priors the scoring steps set the pace.
+        if self.e_step.n_supports and not any(self.model.penalties):
+            items = self.model.items.maximise(items, expectation, self.model.penalties)
         return self.model.maximise(items, populations, expectation)
 
     def review(self, run: Run) -> Run:

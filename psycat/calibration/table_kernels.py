@@ -2,6 +2,8 @@
 
 Here the lanes run across the classes: a table is vectors x nodes x LANES. It holds logarithms, or,
 where no row's likelihood can underflow, the probabilities themselves, whose "sums" are products.
+The kernels that look up each row's terms are fillers, whose loops are unrolled, so that more reads
+from memory are under way at once.
 """
 
 import math
@@ -9,7 +11,7 @@ import math
 import numpy as np
 
 from .._compiled.elementary import exp, log
-from .._compiled.jit import kernel
+from .._compiled.jit import filler, kernel
 from .._compiled.lanes import (
     LANES,
     fma,
@@ -87,7 +89,7 @@ def hand_down(pairs: np.ndarray, counts: np.ndarray) -> None:
             store(counts, v, right, load(counts, v, right) + own)
 
 
-@lane_kernel
+@filler
 def expect(
     begin: int,
     end: int,
@@ -164,7 +166,7 @@ def _most_terms(starts: np.ndarray) -> np.uint64:
     return most
 
 
-@lane_kernel
+@filler
 def gather(starts: np.ndarray, terms: np.ndarray, table: np.ndarray, sums: np.ndarray) -> None:
     """Write to ``sums[i]``, vectors x LANES, the sum of ``terms[starts[i]:starts[i + 1]]``."""
     for v in range(len(table)):
@@ -176,7 +178,7 @@ def gather(starts: np.ndarray, terms: np.ndarray, table: np.ndarray, sums: np.nd
                 store(sums, row, v, total)
 
 
-@lane_kernel
+@filler
 def scatter(starts: np.ndarray, terms: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
     """Add ``values[i]`` to the `counts` of each term of row ``i``: :func:`gather` reversed."""
     for v in range(len(counts)):

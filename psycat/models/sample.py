@@ -18,6 +18,7 @@ from . import sample_kernels as kernels
 # The least score that a sum takes in.
 ANSWERED, RIGHT = 0, 1
 
+_FEW_ROWS = 5000  # which are sorted sooner than a hash table is set up
 _BLOCK_CELLS = 2_000_000
 
 
@@ -293,11 +294,12 @@ def _find_equal_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     parts = rows[:, : 4 * n_words].view(np.uint32), rows[:, 4 * n_words :].view(np.uint8)
     for seed in itertools.count():  # again only if unequal rows had the same 64-bit hash
         multipliers = _multipliers(n_words + rest, seed)
-        hashes = np.einsum(
-            "ij,j->i", parts[0], multipliers[:n_words]
-        )  # which casts in small buffers
+        # Unlike a product of matrices, this casts the words a few at a time.
+        hashes = np.einsum("ij,j->i", parts[0], multipliers[:n_words])
         for column, multiplier in zip(parts[1].T, multipliers[n_words:], strict=True):
             hashes += column.astype(np.uint64) * multiplier
+        if len(rows) <= _FEW_ROWS and np.diff(np.sort(hashes)).all():
+            return np.arange(len(rows)), np.arange(len(rows))
         sets, distinct = pd.factorize(hashes)
         members = np.empty(len(distinct), np.intp)
         members[sets] = np.arange(len(sets))

@@ -231,12 +231,14 @@ class DivideByTotal(SlopeIntercept):
         p, total, _ = self._odds(parameters, states)
         p /= total[:, None]
         expected = p * counts[:, None, -n_nodes:]
-        moments = expected.reshape(-1, n_nodes).dot(powers).reshape(n_items, -1, 3)
-        gradient = counts[:, :-n_nodes] - moments.transpose(0, 2, 1)[:, :2].reshape(n_items, -1)
+        moments = expected.reshape(-1, n_nodes).dot(powers)
+        if self.n_categories == 2:
+            variances = (expected * (1 - p))[:, 0].dot(powers)
+            return counts[:, :2] - moments[:, :2], variances.take(self._places, axis=1)
+        moments = moments.reshape(n_items, -1, 3).transpose(0, 2, 1)
+        gradient = counts[:, :-n_nodes] - moments[:, :2].reshape(n_items, -1)
         covariances = (expected[:, :, None] * (self._eye - p[:, None])).reshape(-1, n_nodes)
         information = covariances.dot(powers).reshape(n_items, -1)[:, self._places]
-        if self.n_categories == 2:
-            return gradient, information
         return gradient @ self._expand.T, self._expand @ information @ self._expand.T
 
 
