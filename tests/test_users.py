@@ -234,6 +234,14 @@ def test_a_row_of_full_marks_is_no_pupil(rows):
         psycat.read_responses("y.csv", ignore="Total")
 
 
+def test_a_section_s_total_is_no_question():
+    rows = "Out of,1,2,3,3\na,1,2,3,1\nb,0,1,1,2\nc,1,,1,3\nd,0,0,0,0\ne,1,1,2,2\n"
+    Path("y.csv").write_text(f"Pupil,Q1,Q2,Part A,Q3\n{rows}")
+    with pytest.raises(ValueError, match="'Part A' is the sum of 'Q1', 'Q2'"):
+        psycat.read_responses("y.csv")
+    assert psycat.read_responses("y.csv", ignore="Part A").columns.tolist() == ["Q1", "Q2", "Q3"]
+
+
 @pytest.mark.parametrize(
     ("rows", "name"),
     [("Max score,1,1\nMax,1,0", "Max score"), ("Out of,1,1\nA,1,0\n满分,1,1", "满分")],

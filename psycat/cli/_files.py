@@ -174,11 +174,12 @@ def read_answers(
 def open_record(arguments: argparse.Namespace, bank: Any) -> Any:
     """Return the record of live tests that stands in the responses' place, or None."""
     from ..cat.ledger import is_database
-    from ..cat.record import ExposureRecord
 
     source = Path(arguments.responses).expanduser().resolve()
     if not is_database(source):
         return None
+    from ..cat.record import ExposureRecord
+
     add_reading(reading := argparse.ArgumentParser())
     for name, default in vars(reading.parse_args([])).items():
         if getattr(arguments, name) != default and name != "encoding":

@@ -57,12 +57,13 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _scores(bank: Any, arguments: argparse.Namespace) -> Any:
     from .._util.alignment import unlabelled
-    from ..cat.live import AdaptiveTest
     from ..io import score_table
     from ..scoring.score import score
 
     scaled = _scale.with_scale(bank, arguments)
     if (record := _files.open_record(arguments, bank)) is not None:
+        from ..cat.live import AdaptiveTest
+
         if arguments.estimator or scaled is not bank:
             raise ValueError("live tests keep their own estimator, and the bank's own scale")
         return score_table(AdaptiveTest.stored(record))

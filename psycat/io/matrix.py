@@ -111,8 +111,25 @@ def split_full_marks(table: Table, among: Sequence[Any]) -> tuple[Table, dict[An
         and name_key(own) not in remarks
         and not re.search("(?i)total|percent|%", str(own))
     }
-    whole = {own: int(mark) for own, mark in marks.items() if mark.is_integer()}
-    return table.take(np.arange(len(table)) != rows[0]), marks | whole
+    table = table.take(np.arange(len(table)) != rows[0])
+    return table, marks | {own: int(mark) for own, mark in marks.items() if mark.is_integer()}
+
+
+def check_subtotals(table: Table, marks: dict[Any, float]) -> None:
+    """Refuse a column that adds up those before it, in the full marks and for every pupil."""
+
+    def values(column: Any) -> np.ndarray:
+        codes, texts = table.distinct(column)
+        numbers = pd.to_numeric([text.replace(",", ".") for text in texts], errors="coerce")
+        return np.nan_to_num(numbers)[codes]
+
+    columns = list(marks)
+    for place, column in enumerate(columns if len(table) >= 5 else ()):  # fewer agree by chance
+        sums = np.cumsum([marks[own] for own in reversed(columns[:place])])
+        for count in np.flatnonzero(sums[1:] == marks[column]) + 2:
+            parts = columns[place - count : place]
+            if np.ptp(values(column)) and np.allclose(values(column), sum(map(values, parts))):
+                table.fail(f"the column {column!r} is the sum of {name_some(parts)}: ignore it")
 
 
 def check_examinees(table: Table, column: Hashable, labels: pd.Index) -> None:

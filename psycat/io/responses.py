@@ -163,6 +163,8 @@ def read_responses(
         table, full_marks = matrix.split_full_marks(table, answered.columns)
     if max_score is not None or choices is not None:
         full_marks = {}
+    elif wanted is None:
+        matrix.check_subtotals(table, full_marks)
     scales = Scales(
         key=None if key is None else read_key(key, sheet=key_sheet, encoding=encoding),
         choices=choices,
