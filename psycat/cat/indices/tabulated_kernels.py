@@ -22,7 +22,11 @@ def theta_kl(
     half_width: float,
     out: np.ndarray,
 ) -> None:
-    """Fill `out` with the integral of kl(P(theta), P(x)) over ``theta +- half_width``."""
+    """Fill `out` with the integral of kl(P(theta), P(x)) over ``theta +- half_width``.
+
+    The three curves are each score's `probability`, its `log_probability`, and that one's integral
+    over ability, `log_integral`.
+    """
     weights, width, size = np.empty(POINTS), out.shape[2], first[-1]
     p, log_p, lower, upper = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     for examinee in range(len(theta)):
