@@ -48,11 +48,15 @@ def _beside_baseline(size, n, length, repeats=3):
         ours = partial(psycat.simulate, bank, None, method, length=length, n_jobs=1, progress=False)
         theirs = partial(baseline.simulate, p, rule=rule, length=length, a=a, b=b)
         same = np.mean(ours(responses=y[:256])["administered"].values == theirs(y[:256])[0])
-        mine, peer = best_times(partial(ours, responses=y), partial(theirs, y), repeats=repeats)
-        rows.append((rule, peer / n * 1e6, mine / n * 1e6, peer / mine, same))
-    mean = geometric_mean(row[3] for row in rows)
-    print(f"K={size[0]}, {size[1]} items, {n:,} tests of {length}: geometric mean {mean:.1f}x")
-    show(rows, "rule", "baseline", "psycat", "ratio", "same items")
+        drawn = partial(psycat.simulate, bank, None, rule, responses=y, **ours.keywords)
+        jobs = [partial(theirs, y), partial(ours, responses=y), *[drawn] * (method is not rule)]
+        peer, mine, *default = best_times(*jobs, repeats=repeats)
+        ratios = peer / mine, peer / (default or [mine])[0]
+        rows.append((rule, peer / n * 1e6, mine / n * 1e6, *ratios, same))
+    first, default = (geometric_mean(row[column] for row in rows) for column in (3, 4))
+    print(f"K={size[0]}, {size[1]} items, {n:,} tests of {length}: geometric mean {first:.1f}x")
+    print(f"With drawn ties: {default:.1f}x")
+    show(rows, "rule", "baseline", "psycat", "ratio", "with drawn ties", "same items")
 
 
 def threads():
@@ -63,7 +67,7 @@ def threads():
             run = partial(psycat.simulate, bank, n, rule, length=length, rng=0, progress=False)
             jobs = partial(run, n_jobs=1), partial(run, n_jobs=2)
             same = jobs[0]().identical(jobs[1]())
-            one, two = best_times(*jobs, clock=time.perf_counter)
+            one, two = best_times(*jobs, repeats=15, clock=time.perf_counter)
             rows.append((size[0], rule, one, two, one / two, same))
     show(rows, "K", "rule", "one (s)", "two (s)", "speed-up", "identical")
 

@@ -57,10 +57,16 @@ def thread_map(
 
 
 class Pile(Generic[Task]):
-    """Tasks that may give rise to others. Any number of threads iterate over it, newest first."""
+    """Tasks that may give rise to others. Each of `n_threads` iterates over it, newest first."""
 
-    def __init__(self, tasks: Iterable[Task]) -> None:
+    def __init__(self, tasks: Iterable[Task], n_threads: int = 1) -> None:
         self._tasks, self._n_busy, self._changed = list(tasks), 0, threading.Condition()
+        self._n_threads = n_threads
+
+    @property
+    def n_idle(self) -> int:
+        """The number of threads for which there is no task."""
+        return max(self._n_threads - self._n_busy - len(self._tasks), 0)
 
     def extend(self, tasks: Iterable[Task]) -> None:
         """Add `tasks`, before going on to the next."""

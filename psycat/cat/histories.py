@@ -17,6 +17,8 @@ from .block import MODE_STREAM, Block
 from .engine import MAXIMUM_LENGTH, Design
 from .exposure import NO_COUNTS
 
+FEWEST_HANDED_OVER = 8  # histories to an idle thread
+
 
 class Followers:
     """Who or what follows each history of a block. A split renumbers the histories in place."""
@@ -61,20 +63,26 @@ def walk(design: Design, waiting: Pile[Branch], finish: Finish, size: int) -> No
     """Follow the `waiting` histories to their ends, and pass each to `finish` with the reason.
 
     The walk is depth first and holds at most `size` histories in a block, so that its working
-    arrays stay in the processor's cache. Several threads may walk from one pile.
+    arrays stay in the processor's cache. Several threads may walk from one pile, and a block is
+    also cut up whenever one of them has nothing to do.
     """
     packing = pack_for(design.bank, size)
+
+    def count_parts(n: int) -> int:
+        return max(math.ceil(n / size), min(1 + waiting.n_idle, n // FEWEST_HANDED_OVER))
+
     for branch in waiting:
-        if (n := len(branch.given)) > size:
-            waiting.extend(map(branch.take, np.array_split(np.arange(n), math.ceil(n / size))))
+        n = len(branch.given)
+        if (n_parts := count_parts(n)) > 1:
+            waiting.extend(map(branch.take, np.array_split(np.arange(n), n_parts)))
         else:
-            waiting.extend(grow(design, branch, finish, packing, size))
+            waiting.extend(_grow(design, branch, finish, packing, lambda n: count_parts(n) == 1))
 
 
-def grow(
-    design: Design, branch: Branch, finish: Finish, packing: Packing, size: int
+def _grow(
+    design: Design, branch: Branch, finish: Finish, packing: Packing, fits: Callable[[int], bool]
 ) -> list[Branch]:
-    """Follow `branch` until it has ended, or return it once it has more than `size` histories."""
+    """Follow `branch` until it has ended, or return it once its size no longer `fits`."""
     packing.resize(len(branch.given))
     block = design.block(np.arange(packing.n), branch.given, branch.scores, None, packing=packing)
     followers, block.mode_chance = branch.followers, branch.mode_chance
@@ -87,7 +95,7 @@ def grow(
             if n_tied.max() > 1:
                 origins, draws = followers.draw(n_tied, MODE_STREAM + block.step)
                 chance = (draws + 0.5) / n_tied[origins]
-                if len(origins) > size:
+                if not fits(len(origins)):
                     return [Branch(*_histories(block, origins), followers, chance)]
                 block.take(origins)
                 block.mode_chance = chance
@@ -103,7 +111,7 @@ def grow(
         parents, scores = followers.answer(picks[rows])
         parents = rows[parents]
         over = block.step + 1 == design.length and design.stop is None
-        if over or not 0 < len(parents) <= size:
+        if over or not len(parents) or not fits(len(parents)):
             given, answers = _histories(block, parents, 1)
             given[:, -1], answers[:, -1] = picks[parents], scores
             if over and len(parents):

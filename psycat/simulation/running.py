@@ -109,7 +109,7 @@ class _Run:
             tests = self._give(block, answers)
             return self._keep(block, self.describe(tests) | self.examinees.truth(block, answers))
 
-        return thread_map(give, self._blocks(rows), self.workers)
+        return thread_map(give, self._blocks(rows, self.size), self.workers)
 
     def in_turn(self) -> Iterator[int]:
         """Test a few examinees at a time, since each depends on the counts of those before."""
@@ -148,7 +148,7 @@ class _Run:
             yield from self._by_history(rows)
 
     def _by_history(self, rows: slice) -> Iterator[int]:
-        blocks, first, bank = self._blocks(rows), rows.start, self.design.bank
+        first, bank = rows.start, self.design.bank
         width = compact(bank, np.empty((0, len(bank)), np.int8)).shape[1]
         answers = np.empty((rows.stop - first, width), np.uint8)
 
@@ -158,11 +158,12 @@ class _Run:
             self._keep(block, self.examinees.truth(block, own))
             return bool(own.min() >= 0 or own[:, bank.in_use].min(initial=0) >= 0)
 
-        if not all(thread_map(prepare, blocks, self.workers)):
+        workers = min(self.workers, math.ceil(len(answers) / self.size))
+        # An answer is a byte, so these blocks can be larger than those of an index's values.
+        if not all(thread_map(prepare, self._blocks(rows, 4 * self.size), workers)):
             # Examinees are offered only what they answered, so their histories part at once.
             return self.in_blocks(rows)
         keys = self.examinees.draws.keys(np.arange(first, rows.stop))
-        workers = min(self.workers, len(blocks))
         parts, test_of = give_shared_tests(self.design, answers, keys, self.describe, workers)
 
         def hand_out(name: str) -> None:
@@ -213,10 +214,9 @@ class _Run:
             self._result.put(rows, {name: _widen(name, values, longest)})
         return self._result.arrays
 
-    def _blocks(self, rows: slice) -> list[slice]:
+    def _blocks(self, rows: slice, size: int) -> list[slice]:
         """Cut `rows` into the same number of blocks for each thread, lest one finish alone."""
-        n, size = rows.stop - rows.start, self.size
-        if n > size:
+        if (n := rows.stop - rows.start) > self.size:
             even = math.ceil(n / (self.workers * math.ceil(n / (self.workers * size))))
             size = min(LANES * math.ceil(even / LANES), size)
         return [slice(rows.start + s.start, rows.start + s.stop) for s in split(n, size)]

@@ -9,12 +9,9 @@ import numpy as np
 
 from .._util.threads import Pile, thread_map
 from ..cat.engine import Design
-from ..cat.histories import Branch, Followers, grow, walk
+from ..cat.histories import Branch, Followers, walk
 from ..models.bank import ItemBank
-from ..scoring.packing import pack_for
 from . import follower_kernels as kernels
-
-TRUNK_HISTORIES = 4  # for each thread, at which the tree is dealt out to them
 
 Tests = dict[str, np.ndarray]
 
@@ -74,22 +71,8 @@ def give_shared_tests(
     n, bank = len(answers), design.bank
     everyone = np.arange(n, dtype=np.uint32), np.zeros(n, np.uint32)
     cohort = Cohort(answers, keys, int(bank.n_categories.max()), *everyone)
-    size, trunk, branches = (
-        min(design.block_size, n),
-        _Leaves(design, describe),
-        [Branch.root(cohort)],
-    )
-    if workers > 1:
-        small = min(size, TRUNK_HISTORIES * workers)
-        crowns = grow(design, branches[0], trunk.add, pack_for(bank, small), small)
-        # Dealt in turn, so that common and rare histories are spread evenly.
-        branches = [
-            crown.take(np.arange(first, len(crown.given), workers))
-            for crown in crowns
-            for first in range(min(workers, len(crown.given)))
-        ]
-
-    waiting = Pile(branches)
+    size = min(design.block_size * min(workers, 2), n)  # threads wait less over fewer, longer steps
+    waiting = Pile([Branch.root(cohort)], workers)
 
     def follow(_: int) -> _Leaves:
         leaves = _Leaves(design, describe)
@@ -97,7 +80,7 @@ def give_shared_tests(
         return leaves.flush()
 
     parts, test_of, n_tests = [], np.empty(n, np.int64), 0
-    for leaves in [trunk.flush(), *thread_map(follow, range(workers), workers)]:
+    for leaves in thread_map(follow, range(workers), workers):
         parts += leaves.parts
         for n_histories, followers in leaves.followers:
             test_of[followers.rows] = n_tests + followers.history.astype(np.int64)

@@ -26,7 +26,8 @@ def test_an_interrupt_ends_the_tasks_that_are_running():
 
 @pytest.mark.parametrize("n_threads", [1, 3])
 def test_a_pile_gives_each_task_once_however_they_multiply(n_threads):
-    pile = Pile([1])
+    pile = Pile([1], n_threads)
+    assert pile.n_idle == n_threads - 1
 
     def work(_):
         done = []
@@ -40,7 +41,7 @@ def test_a_pile_gives_each_task_once_however_they_multiply(n_threads):
 
 
 def test_an_error_in_one_task_of_a_pile_leaves_no_thread_waiting():
-    pile = Pile([0])
+    pile = Pile([0], 3)
 
     def work(_):
         for node in pile:
