@@ -101,13 +101,34 @@ class FittedModel:
         return type(self)(self.bank, self._views[-1:], *given)
 
     def bank_for(self, group: Label) -> ItemBank:
-        """Return the bank with one group's priors, and its own parameters for the items freed."""
+        """Return the bank with one group's priors, and its own parameters for the items freed.
+
+        Examples
+        --------
+        >>> import numpy as np, psycat
+        >>> bank = psycat.ItemBank.irt(a=1.5, b=np.linspace(-1, 2, 10))
+        >>> grade = np.repeat(["fifth", "sixth"], 1000)
+        >>> theta = np.random.default_rng(0).normal(grade == "sixth", 1)
+        >>> answers, _ = psycat.generate_responses(bank, theta=theta, rng=1)
+        >>> fit = psycat.calibrate(answers, irt="2pl", groups=grade)
+        >>> round(fit.bank_for("sixth").theta_mean - fit.bank_for("fifth").theta_mean)
+        1
+        """
         return self._assembly.group_bank(self._chosen_groups(group)[0])
 
     def distribution(self, group: Label | None = None) -> Population:
         """Return the fitted distribution of patterns, from which :func:`psycat.simulate` can draw.
 
         With several groups, name one.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]] * 4, guess=0.1, slip=0.1)
+        >>> truth = psycat.Saturated({"00": 4, "01": 1, "10": 2, "11": 3})
+        >>> answers, _ = psycat.generate_responses(bank, 2000, population=truth, rng=0)
+        >>> psycat.calibrate(answers, bank.q).distribution().probabilities(bank).round(1).tolist()
+        [0.4, 0.1, 0.2, 0.3]
         """
         model, run = self._assembly.estimates[0]
         if not isinstance(model, DiagnosticModel):

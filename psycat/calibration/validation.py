@@ -36,6 +36,8 @@ class QValidation:
     >>> fit = psycat.calibrate(psycat.generate_responses(bank, 1000, rng=0)[0], bank.q)
     >>> fit.validate_q().suggested.loc[6].tolist()
     [1, 1]
+    >>> fit.validate_q().mesa(6)["pvaf"].round(1).to_dict()
+    {'01': 0.4, '11': 1.0}
     """
 
     q: pd.DataFrame

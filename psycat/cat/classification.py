@@ -54,14 +54,20 @@ class ConfidenceInterval(CutStop):
         self._set(cut=check_number(self.cut, "cut"), level=level)
 
     def reached(self, block: Block) -> np.ndarray:
-        """Return whether each examinee's test may end."""
+        """Return whether each examinee's test may end.
+
+        :meta private:
+        """
         reach = NormalDist().inv_cdf((1 + self.level) / 2) * block.theta_se()
         return np.asarray(np.abs(block.packing.flat(block.theta()) - self.cut) > reach)
 
     def passes(
         self, bank: ItemBank, items: np.ndarray, scores: np.ndarray, theta: np.ndarray
     ) -> np.ndarray:
-        """Return whether each final estimate reaches the cut."""
+        """Return whether each final estimate reaches the cut.
+
+        :meta private:
+        """
         return theta >= self.cut
 
     def __str__(self) -> str:
@@ -130,14 +136,20 @@ class SPRT(CutStop):
         return np.asarray(known[ends][items, scores].sum(axis=1))
 
     def reached(self, block: Block) -> np.ndarray:
-        """Return whether each examinee's test may end."""
+        """Return whether each examinee's test may end.
+
+        :meta private:
+        """
         ratio, (lower, upper) = self._log_ratio(block.bank, *block.columns(0)), self._bounds
         return np.asarray((ratio <= lower) | (ratio >= upper))
 
     def passes(
         self, bank: ItemBank, items: np.ndarray, scores: np.ndarray, theta: np.ndarray
     ) -> np.ndarray:
-        """Return whether each ratio lies nearer to the upper bound."""
+        """Return whether each ratio lies nearer to the upper bound.
+
+        :meta private:
+        """
         return self._log_ratio(bank, items, scores) >= sum(self._bounds) / 2
 
     def __str__(self) -> str:

@@ -68,6 +68,27 @@ class AdaptiveTest(ChoosingTest):
     ...     test.answer(item, 1)
     >>> test.report().pattern, test.end_reason
     ('111', 'largest posterior at least 0.9')
+
+    An omitted item counts as wrong, a skipped one does not count, and either can be taken back:
+
+    >>> test = psycat.AdaptiveTest(bank, length=20, rng=0)
+    >>> first = test.next_item()
+    >>> test.awaits(first), test.explain().item == first
+    (True, True)
+    >>> test.omit(first)
+    >>> test.skip(second := test.next_item())
+    >>> test.awaits(first), test.report().summary()
+    (False, '0 of 1 right, 1 omitted, 1 skipped')
+    >>> test.undo() == second
+    True
+
+    A stored test goes on where it was, from text or from a file:
+
+    >>> psycat.AdaptiveTest.from_json(test.to_json(), bank).next_item() == second
+    True
+    >>> test.save("test.json")
+    >>> psycat.AdaptiveTest.load("test.json", bank).next_item() == second
+    True
     """
 
     def __init__(

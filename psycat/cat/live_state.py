@@ -296,6 +296,16 @@ class StoredTest(Session):
 
         They come in the order in which they began, finished or not, and are scored on the record's
         bank. Of any `examinees` that you name, those without a test are left out.
+
+        Examples
+        --------
+        >>> import psycat, tempfile
+        >>> bank = psycat.random_bank(n_attributes=3, n_items=30, rng=0)
+        >>> record = psycat.ExposureRecord.open(tempfile.mkdtemp() + "/term.db", bank)
+        >>> with psycat.AdaptiveTest.open(record, "007", length=10) as test:
+        ...     test.answer(test.next_item(), 1)
+        >>> {name: len(test.answers) for name, test in psycat.AdaptiveTest.stored(record).items()}
+        {'007': 1}
         """
         database, functions = _database(record), tuple(functions)
         with database.transaction(write=False):

@@ -61,6 +61,22 @@ class ExposureRecord:
     ...         test.answer(item, 1)
     >>> record.begun, float(record.rates.max())
     (20, 0.25)
+
+    A program that calls :func:`select` itself keeps the counts by hand:
+
+    >>> record = psycat.ExposureRecord(bank)
+    >>> record.begin()
+    0
+    >>> with record.transaction():
+    ...     record.add(item := psycat.select(bank, exposure=capped, record=record, length=5))
+    >>> int(record.counts().uses.sum())
+    1
+
+    A saved record keeps them:
+
+    >>> record.save("exposure.json")
+    >>> int(psycat.ExposureRecord.load("exposure.json", bank).uses[item])
+    1
     """
 
     def __init__(self, bank: ItemBank, planned: int | None = None) -> None:
@@ -249,7 +265,19 @@ class ExposureRecord:
         return cls._over(bank, _read(file, check_bank(bank), recalibrated))
 
     def close(self) -> None:
-        """Let go of an opened record's file, so that it can be moved. Any use opens it again."""
+        """Let go of an opened record's file, so that it can be moved. Any use opens it again.
+
+        Examples
+        --------
+        >>> import os, psycat, tempfile
+        >>> bank, folder = psycat.random_bank(rng=0), tempfile.mkdtemp()
+        >>> record = psycat.ExposureRecord.open(f"{folder}/exposure.db", bank)
+        >>> record.add("I1")
+        >>> record.close()
+        >>> os.rename(f"{folder}/exposure.db", f"{folder}/spring.db")
+        >>> int(psycat.ExposureRecord.open(f"{folder}/spring.db", bank).uses["I1"])
+        1
+        """
         if isinstance(self.ledger, Database):
             self.ledger.close()
 

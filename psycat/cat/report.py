@@ -107,6 +107,8 @@ class Report:
     >>> test.omit(test.next_item())
     >>> test.report().to_frame().round(2).to_dict("list")
     {'mastered': [True, False], 'probability': [0.9, 0.1]}
+    >>> test.report().summary()
+    '1 of 2 right, 1 omitted'
     """
 
     scores: xr.Dataset

@@ -115,7 +115,10 @@ class Rule(Setting):
         return needs.union(*parts)
 
     def check(self, bank: ItemBank, length: int | None) -> None:
-        """Refuse a bank or a test that lacks what the rule needs."""
+        """Refuse a bank or a test that lacks what the rule needs.
+
+        :meta private:
+        """
         if ABILITY in self.needs and not bank.has_irt:
             raise ValueError(
                 f"method '{self}' needs IRT parameters, and this bank has none: add them with "
@@ -151,6 +154,8 @@ class Rule(Setting):
         """Return the index of every item, packed.
 
         The caller may overwrite the array, and so may the next call of the same index.
+
+        :meta private:
         """
         if isinstance(self.method, str):
             return indices()[self.method].compute(block, **self.options)

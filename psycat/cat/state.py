@@ -177,7 +177,19 @@ class State(Posteriors):
         )
 
     def index(self, method: Any, **options: Any) -> np.ndarray:
-        """Return the values of another index, examinees x items, to build on."""
+        """Return the values of another index, examinees x items, to build on.
+
+        Examples
+        --------
+        PWKL for each second that an item takes, which turns the choice to the quicker item:
+
+        >>> import numpy as np, psycat
+        >>> def per_second(state):
+        ...     return state.index("pwkl") / np.array([60, 20])
+        >>> bank = psycat.ItemBank.dina([[1], [1]], guess=[0.1, 0.2], slip=0.1)
+        >>> psycat.select(bank, method="pwkl"), psycat.select(bank, method=per_second)
+        (0, 1)
+        """
         rule = self._as_rule(method, options)
         rule.check(self.bank, self.length)
         return self._block.packing.unpack(rule.values(self._block))

@@ -37,7 +37,10 @@ class Stop(Setting):
         yield str(self), self.reached(block)
 
     def check(self, bank: ItemBank) -> None:
-        """Refuse a bank that lacks the model that the rule reads."""
+        """Refuse a bank that lacks the model that the rule reads.
+
+        :meta private:
+        """
 
     def __or__(self, other: Any) -> "AnyOf":
         return AnyOf((self, other))
@@ -121,7 +124,10 @@ class PosteriorThreshold(_PatternStop):
             self._set(second=check_number(self.second, "second", 0, 1, above=True))
 
     def reached(self, block: Block) -> np.ndarray:
-        """Return whether each examinee's test may end."""
+        """Return whether each examinee's test may end.
+
+        :meta private:
+        """
         top = block.packing.unpack(block.patterns.top())
         enough = top[:, 0] >= self.largest
         return enough if self.second is None else enough & (top[:, 1] <= self.second)
@@ -156,7 +162,10 @@ class MasteryThreshold(_PatternStop):
         self._set(cut=check_number(self.cut, "cut", 0.5, 1, above=True))
 
     def reached(self, block: Block) -> np.ndarray:
-        """Return whether each examinee's test may end."""
+        """Return whether each examinee's test may end.
+
+        :meta private:
+        """
         mastery = block.patterns.mastery()
         return np.asarray((np.maximum(mastery, 1 - mastery) >= self.cut).all(axis=1))
 
@@ -188,12 +197,18 @@ class DistanceMargin(Stop):
         self._set(margin=check_number(self.margin, "margin", 0, above=True))
 
     def check(self, bank: ItemBank) -> None:
-        """Refuse a bank that does not classify by distance."""
+        """Refuse a bank that does not classify by distance.
+
+        :meta private:
+        """
         if not bank.is_nonparametric:
             raise ValueError(f"stopping by {self!r} needs a psycat.nonparametric_bank")
 
     def reached(self, block: Block) -> np.ndarray:
-        """Return whether each examinee's test may end."""
+        """Return whether each examinee's test may end.
+
+        :meta private:
+        """
         distances = Distances(block.bank.derived(weighted_ideals), block.packing)
         others = distances.add(*block.columns(0)).closeness()
         first, second = (distances.take_nearest(others, name)[0] for name in ("first", "second"))
@@ -226,7 +241,10 @@ class StandardError(_AbilityStop):
         self._set(se=check_number(self.se, "se", 0, above=True))
 
     def reached(self, block: Block) -> np.ndarray:
-        """Return whether each examinee's test may end."""
+        """Return whether each examinee's test may end.
+
+        :meta private:
+        """
         return block.theta_se() <= self.se
 
     def __str__(self) -> str:
@@ -256,7 +274,10 @@ class Length(Stop):
         self._set(n=check_count(self.n, "n"))
 
     def reached(self, block: Block) -> np.ndarray:
-        """Return whether each examinee's test may end."""
+        """Return whether each examinee's test may end.
+
+        :meta private:
+        """
         return np.full(block.n, block.step >= self.n)
 
     def __str__(self) -> str:
@@ -330,11 +351,17 @@ class AnyOf(_Combination):
     """
 
     def reached(self, block: Block) -> np.ndarray:
-        """Return whether each examinee's test may end."""
+        """Return whether each examinee's test may end.
+
+        :meta private:
+        """
         return np.asarray(np.any([rule.reached(block) for rule in self.rules], axis=0))
 
     def endings(self, block: Block) -> Iterator[tuple[str, np.ndarray]]:
-        """Yield each rule's own reasons."""
+        """Yield each rule's own reasons.
+
+        :meta private:
+        """
         for rule in self.rules:
             yield from rule.endings(block)
 
@@ -359,7 +386,10 @@ class AllOf(_Combination):
     """
 
     def reached(self, block: Block) -> np.ndarray:
-        """Return whether each examinee's test may end."""
+        """Return whether each examinee's test may end.
+
+        :meta private:
+        """
         return np.asarray(np.all([rule.reached(block) for rule in self.rules], axis=0))
 
     def __str__(self) -> str:

@@ -1,15 +1,7 @@
 """The one reader of users' tables, on which the readers of responses, logs and grades build.
 
 `read_table` finds the cells and leaves them as text. The methods of `Table` then turn a column
-into what it should hold, and report a bad cell by its file, line and column::
-
-    NAMES = {"student": ["user id", "learner"], "correct": ["is correct"], "time": ["timestamp"]}
-    table = read_table(path_or_dataframe, NAMES, what="the log")
-    student = table.ids(table.require("student"))
-    correct = table.booleans(table.require("correct"))
-    if (column := table.find("time")) is not None:
-        time = table.times(column)
-        table.check(time >= 0, column, "is before 1970")
+into what it should hold, and report a bad cell by its file, line and column.
 """
 
 import functools
@@ -61,6 +53,28 @@ class Table:
     >>> table = psycat.io.read_table(pd.DataFrame({"minutes": ["1.5", "2"]}))
     >>> table.numbers("minutes").tolist()
     [1.5, 2.0]
+
+    Find columns by their usual names, and convert them:
+
+    >>> log = pd.DataFrame({"User ID": ["007", "012"], "OK": ["yes", "no"], "time": ["90", "-5"]})
+    >>> table = psycat.io.read_table(log, {"student": ["user id"], "correct": ["ok"]}, what="log")
+    >>> table.find("item"), list(table.find_all("student")), table.value_labels("OK")
+    (None, ['User ID'], {})
+    >>> table.booleans(table.require("correct")).tolist(), table.times("time").tolist()
+    ([1.0, 0.0], [90.0, -5.0])
+    >>> table.having("OK", ["no"]).ids("User ID").tolist(), table.without(["OK"]).columns
+    (['012'], ['User ID', 'time'])
+
+    Refuse a cell or the whole table. Rows keep their places when others are left out:
+
+    >>> table.check(table.times("time") >= 0, "time", "is negative")
+    Traceback (most recent call last):
+    ValueError: log, row 1, column 'time': '-5' is negative
+    >>> table.take([1]).where(0, "time")
+    "log, row 1, column 'time'"
+    >>> table.fail("there are too few students")
+    Traceback (most recent call last):
+    ValueError: log: there are too few students
     """
 
     def __init__(self, found: Cells, source: str, usual: UsualNames, from_file: bool) -> None:
@@ -179,7 +193,10 @@ class Table:
         unique: bool = False,
         advice: str = "",
     ) -> tuple[np.ndarray, pd.Index]:
-        """Return `ids` as ``pandas.factorize`` would, at no extra cost; -1 is a missing label."""
+        """Return `ids` as ``pandas.factorize`` would, at no extra cost; -1 is a missing label.
+
+        :meta private:
+        """
         if (column, unique) not in self._labels:
             self._labels[column, unique] = self._find_labels(column, unique)
         codes, labels = self._labels[column, unique]
@@ -196,6 +213,8 @@ class Table:
         """Return a factor, or the value labels of a column in the order of its codes; else None.
 
         A code without a label stands for itself, and is added to a label that another code has.
+
+        :meta private:
         """
         values = self._column(column)
         if values.dtype == "category":
@@ -207,7 +226,10 @@ class Table:
         return (self._cells.codebook and self._cells.codebook.labels(column)) or {}
 
     def check_spelling(self, column: Hashable) -> None:
-        """Refuse a file's labels that look like one typed in two ways, as ``Ann`` and ``ANN``."""
+        """Refuse a file's labels that look like one typed in two ways, as ``Ann`` and ``ANN``.
+
+        :meta private:
+        """
         if not self.from_file:
             return
         codes, labels = self.codes(column, allow_missing=True)
@@ -221,7 +243,10 @@ class Table:
                 self.check(codes != position, column, problem)
 
     def distinct(self, column: Hashable) -> tuple[np.ndarray, list[str]]:
-        """Return the stripped texts of a column's values, and each row's position among them."""
+        """Return the stripped texts of a column's values, and each row's position among them.
+
+        :meta private:
+        """
         codes, _, texts = self._factorized(column)
         return codes, texts
 
@@ -231,7 +256,10 @@ class Table:
         parse: Callable[[list[str]], np.ndarray],
         missing: Iterable[Any] = (),
     ) -> np.ndarray:
-        """Apply `parse` to the `distinct` texts; it reports a bad one by `cells.CellError`."""
+        """Apply `parse` to the `distinct` texts; it reports a bad one by `cells.CellError`.
+
+        :meta private:
+        """
         codes, texts = self.distinct(column)
         if declared := {cells.value_key(str(code).strip()) for code in missing}:
             texts = ["" if cells.value_key(text) in declared else text for text in texts]
@@ -249,7 +277,10 @@ class Table:
         raise ValueError(f"{self.where(rows[0], column)}: {shown} {problem}{others}")
 
     def place(self, row: int) -> str:
-        """Name the line, or the DataFrame's row, at position `row`."""
+        """Name the line, or the DataFrame's row, at position `row`.
+
+        :meta private:
+        """
         return f"{self._cells.unit} {plain(self.lines[row])!r}"
 
     def where(self, row: int, column: Hashable | None = None) -> str:
@@ -273,6 +304,8 @@ class Table:
         """Tell for each row whether it has one of `values`: a text, a code or a code's label.
 
         With `stored`, codes that the file declares missing count too, which takes a second read.
+
+        :meta private:
         """
         table, wanted = self, {cells.value_key(str(value).strip()) for value in values}
         if stored and (codebook := self._cells.codebook):
@@ -300,7 +333,10 @@ class Table:
         return table
 
     def rearranged(self, columns: Iterable[tuple[Any, int | np.ndarray]]) -> "Table":
-        """Return a table of the same rows. Each column has a name, and a position or values."""
+        """Return a table of the same rows. Each column has a name, and a position or values.
+
+        :meta private:
+        """
         given = list(columns)
         arrays = [self._cells.columns[own] if isinstance(own, int) else own for _, own in given]
         return self._holding(self._cells._replace(names=[n for n, _ in given], columns=arrays))

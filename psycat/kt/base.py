@@ -66,6 +66,22 @@ class Tracer(Predictor):
     >>> model = kt.BKT().fit(train)
     >>> len(model.predict(test)) == len(test)
     True
+    >>> round(float(model.evaluate(test)["auc"]), 1)
+    0.7
+    >>> model.mastery(test, student=test["student"].iloc[0]).shape
+    (20, 5)
+
+    Follow a new student, whom a right answer makes likelier to give another:
+
+    >>> student = model.start()
+    >>> student.update("Q1", correct=1) < student.predict("Q1")
+    True
+
+    A saved model predicts as before. Only a deep one is moved by :meth:`to`:
+
+    >>> model.save("model.npz")
+    >>> kt.BKT.load("model.npz").to("cpu").predict(test).equals(model.predict(test))
+    True
     """
 
     validation_size: float = 0.1

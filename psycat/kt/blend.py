@@ -51,6 +51,8 @@ class Blend(Tracer):
     >>> model = kt.Blend(models=[kt.LogisticKT(), kt.BKT()], rng=0).fit(train)
     >>> len(model.predict(test)) == len(test)
     True
+    >>> model.predict(test).equals(model.to("cpu").predict(test))
+    True
     """
 
     models: Sequence[Tracer] | None = None

@@ -112,6 +112,10 @@ class DeepTracer(Tracer):
     >>> from psycat import kt
     >>> isinstance(kt.DKVMN(dropout=0.1), kt.DeepTracer)
     True
+    >>> log = kt.random_log(40, 20, rng=0)
+    >>> model = kt.DKT(hidden_size=8, max_iter=1, rng=0).fit(log)
+    >>> model.predict(log).equals(model.to("cpu").predict(log))
+    True
     """
 
     items: bool = False

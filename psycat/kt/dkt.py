@@ -137,6 +137,8 @@ class DKT(DeepTracer):
     >>> model = kt.DKT(hidden_size=8, max_iter=1, rng=0).fit(train)
     >>> len(model.predict(test)) == len(test)
     True
+    >>> bool(model.influence().sum().round(3).eq(1).all())  # each column is in shares
+    True
     """
 
     hidden_size: int = 100

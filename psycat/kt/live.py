@@ -52,6 +52,11 @@ class Student:
     >>> p = student.update("Q1", correct=1)
     >>> kt.Student.from_json(student.to_json(), model).predict("Q1") == student.predict("Q1")
     True
+    >>> (student.mastery() > model.start().mastery()).sum().item()  # the skill of Q1
+    1
+    >>> student.save("student.json")
+    >>> kt.Student.load("student.json", model).mastery().equals(student.mastery())
+    True
     """
 
     def __init__(self, model: Predictor) -> None:
@@ -149,6 +154,14 @@ class Student:
         Returns
         -------
         pandas.DataFrame
+
+        Examples
+        --------
+        >>> from psycat import kt
+        >>> log = kt.random_log(40, 20, rng=0)
+        >>> student = kt.MultilevelKT(rng=0).fit(log).start(log, student=1)
+        >>> bool(student.mastery_interval().eval("lower < mastery < upper").all())
+        True
         """
         check_number(level, "level", 0, 0.999, above=True)
         events = self._known.encode(_as_interactions(self._document()))

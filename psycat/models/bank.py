@@ -51,6 +51,40 @@ class ItemBank(BankProperties, DiagnosticConstructors):
     >>> bank = psycat.ItemBank.dina([[1, 0], [1, 1]], guess=0.2, slip=0.1)
     >>> bank.probabilities().loc[1].tolist()
     [0.2, 0.2, 0.2, 0.9]
+    >>> bank.table(0).tolist()
+    [0.2, 0.9]
+
+    A bank never changes. Its methods return another, with other items or more facts about them:
+
+    >>> bank.subset([1, 0]).items.tolist(), bank.drop(0).items.tolist()
+    ([1, 0], [1])
+    >>> psycat.ItemBank.concat([bank, bank]).items.tolist()
+    [0, 1, 2, 3]
+    >>> bank.with_metadata(area=["sums", "ratios"]).to_frame()["area"].tolist()
+    ['sums', 'ratios']
+    >>> bank.replace(notes=("Pilot of May",)).notes
+    ('Pilot of May',)
+
+    With a model of ability too, under which a right answer at ``b`` has probability one half:
+
+    >>> bank.with_irt(a=1.0, b=[0.0, 1.0]).curves([0.0, 1.0]).loc[1, 1].round(2).tolist()
+    [0.27, 0.5]
+
+    With other priors:
+
+    >>> bank.with_prior([0.4, 0.1, 0.1, 0.4]).prior.round(2).tolist()
+    [0.4, 0.1, 0.1, 0.4]
+    >>> bank.with_hierarchy([("A1", "A2")]).patterns.tolist()
+    ['00', '10', '11']
+    >>> grades = bank.with_groups({"sixth": {"prior": [0.1, 0.1, 0.1, 0.7]}})
+    >>> grades.for_group("sixth").prior.round(2).tolist()
+    [0.1, 0.1, 0.1, 0.7]
+
+    A saved bank comes back as it was:
+
+    >>> bank.save("bank.json")
+    >>> psycat.ItemBank.load("bank.json").probabilities().equals(bank.probabilities())
+    True
     """
 
     def __init__(self, items: pd.Index, *parts: Any, **named_parts: Any) -> None:
@@ -325,7 +359,10 @@ class ItemBank(BankProperties, DiagnosticConstructors):
         return pd.DataFrame(p[np.arange(p.shape[1]) < self.n_categories[:, None]], rows, nodes)
 
     def derived(self, build: Callable[[ItemBank], Derived]) -> Derived:
-        """Return ``build(self)``, computed once: for tables that depend on the bank alone."""
+        """Return ``build(self)``, computed once: for tables that depend on the bank alone.
+
+        :meta private:
+        """
         if build not in self._derived:
             self._derived[build] = build(self)
         return self._derived[build]

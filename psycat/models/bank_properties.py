@@ -209,14 +209,29 @@ class BankProperties:
         return bank_display.overview(self.contents)
 
     def position(self, item: Label) -> int:
-        """Return an item's position in :attr:`items`."""
+        """Return an item's position in :attr:`items`.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> psycat.ItemBank.irt(b=[-1, 0, 1], items=["easy", "fair", "hard"]).position("hard")
+        2
+        """
         found = self._positions.get(label_key(item))
         if found is None:
             raise unknown_items([item], self.items)
         return found
 
     def locate(self, items: pd.Index) -> np.ndarray:
-        """Return each item's position in :attr:`items`, or -1 if the bank lacks it."""
+        """Return each item's position in :attr:`items`, or -1 if the bank lacks it.
+
+        Examples
+        --------
+        >>> import pandas as pd, psycat
+        >>> bank = psycat.ItemBank.irt(b=[-1, 0, 1], items=["easy", "fair", "hard"])
+        >>> bank.locate(pd.Index(["hard", "lost", "easy"])).tolist()
+        [2, -1, 0]
+        """
         if len(items) == len(self) and items.equals(self.items):
             return np.arange(len(items))
         keys = map(label_key, items.tolist())

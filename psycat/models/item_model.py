@@ -46,6 +46,17 @@ class ItemModel:
     >>> bank = psycat.ItemBank.from_parameters(NormalOgive(), {"a": 1.2, "b": [-2.0, 0.1, 1.5]})
     >>> psycat.select(bank)
     1
+
+    Call the methods to check a model before you calibrate it. At ``a = 1`` and ``theta = b``, the
+    probability of a right answer falls with ``b`` by the normal density at 0:
+
+    >>> model, point, theta = NormalOgive(), np.array([[1.0, 0.0]]), np.array([0.0])
+    >>> model.start(2, 0), model.bounds(2, 0)
+    ({'a': 1.0, 'b': 0.0}, {})
+    >>> model.probabilities(point, theta)[0, :, 0].tolist()
+    [0.5, 0.5]
+    >>> model.jacobian(point, theta)[0, 1, :, 0].round(3).tolist()
+    [0.399, -0.399]
     """
 
     latent: ClassVar[Literal["ability", "attributes"]] = "ability"

@@ -107,13 +107,19 @@ class Saturated(Population):
         return np.asarray(bank.with_prior(self.shares).prior)
 
     def family(self, bank: ItemBank, class_of: np.ndarray) -> PatternFamily:
-        """Return all distributions, unless the shares are given."""
+        """Return all distributions, unless the shares are given.
+
+        :meta private:
+        """
         if self.shares is not None:
             return super().family(bank, class_of)
         return SaturatedFamily(bank.diagnosis.patterns, class_of)
 
     def fitted(self, family: PatternFamily, point: np.ndarray) -> Self:
-        """Return the population with the estimated shares."""
+        """Return the population with the estimated shares.
+
+        :meta private:
+        """
         return dataclasses.replace(self, shares=tuple(family.pattern_prior(point).tolist()))
 
 
@@ -149,14 +155,20 @@ class Independent(Population):
         return _given_trait(patterns, p[:, None], np.ones(1))
 
     def family(self, bank: ItemBank, class_of: np.ndarray) -> PatternFamily:
-        """Return the higher-order distributions with flat curves, unless `mastery` is given."""
+        """Return the higher-order distributions with flat curves, unless `mastery` is given.
+
+        :meta private:
+        """
         if self.mastery is not None:
             return super().family(bank, class_of)
         patterns = bank.diagnosis.patterns
         return HigherOrderFamily(patterns, class_of, np.zeros(patterns.n_attributes))
 
     def fitted(self, family: PatternFamily, point: np.ndarray) -> Self:
-        """Return the population with the estimated shares of masters."""
+        """Return the population with the estimated shares of masters.
+
+        :meta private:
+        """
         if self.mastery is not None:
             return self
         return dataclasses.replace(self, mastery=tuple(logistic(point[::2]).tolist()))
@@ -191,6 +203,16 @@ class HigherOrder(Population):
     >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]], guess=0.2, slip=0.1)
     >>> psycat.HigherOrder(slopes=2.0, thresholds=0.0).probabilities(bank).round(2).tolist()
     [0.35, 0.15, 0.15, 0.35]
+
+    Parameters that are not given are random until they are fixed. A pattern's code is its digits
+    read as a binary number:
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> population = psycat.HigherOrder(slopes=2.0).fixed(2, rng)
+    >>> shares = np.bincount(population.draw(bank, 10_000, rng), minlength=4) / 10_000
+    >>> np.allclose(shares, population.probabilities(bank), atol=0.02)
+    True
     """
 
     slopes: ByLabel | None = None
@@ -225,7 +247,10 @@ class HigherOrder(Population):
         return _permitted(patterns, rng.logistic(size=logits.shape) < logits)
 
     def family(self, bank: ItemBank, class_of: np.ndarray) -> PatternFamily:
-        """Return the higher-order distributions with any slopes that are given."""
+        """Return the higher-order distributions with any slopes that are given.
+
+        :meta private:
+        """
         if self.thresholds is not None:
             return super().family(bank, class_of)
         patterns = bank.diagnosis.patterns
@@ -233,7 +258,10 @@ class HigherOrder(Population):
         return HigherOrderFamily(patterns, class_of, slopes)
 
     def fitted(self, family: PatternFamily, point: np.ndarray) -> Self:
-        """Return the population with the estimated slopes and thresholds."""
+        """Return the population with the estimated slopes and thresholds.
+
+        :meta private:
+        """
         if self.thresholds is not None:
             return self
         slopes = np.where(np.abs(point[1::2]) < 1e-9, 1e-9, point[1::2])
@@ -261,6 +289,10 @@ class MultivariateNormal(Population):
     >>> bank = psycat.ItemBank.dina([[1, 0], [0, 1]], guess=0.2, slip=0.1)
     >>> psycat.MultivariateNormal(0.5).probabilities(bank).round(3).tolist()
     [0.333, 0.167, 0.167, 0.333]
+    >>> import numpy as np
+    >>> codes = psycat.MultivariateNormal(0.5).draw(bank, 10_000, np.random.default_rng(0))
+    >>> (np.bincount(codes) / 10_000).round(1).tolist()
+    [0.3, 0.2, 0.2, 0.3]
     """
 
     correlation: float | Matrix = 0.5

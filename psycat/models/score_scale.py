@@ -104,7 +104,16 @@ class ScoreScale:
     def standardised(
         cls, bank: _HasPrior, mean: float = 500, sd: float = 100, **options: object
     ) -> ScoreScale:
-        """Return the scale on which the bank's population has this true mean and SD."""
+        """Return the scale on which the bank's population has this true mean and SD.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> bank = psycat.ItemBank.irt(b=[-1, 0, 1]).with_prior(theta_mean=1, theta_sd=2)
+        >>> scale = psycat.ScoreScale.standardised(bank, mean=500, sd=100)
+        >>> scale.slope, scale.intercept
+        (50.0, 450.0)
+        """
         if not hasattr(type(bank), "theta_sd"):
             raise ValueError(f"bank must be an ItemBank, not a {type(bank).__name__}")
         slope = check_number(sd, "sd", 0, above=True) / bank.theta_sd
@@ -138,20 +147,36 @@ class ScoreScale:
         return (cuts - self.intercept) / self.slope
 
     def level_codes(self, theta: np.ndarray) -> np.ndarray:
-        """Return the position in :attr:`levels` of each ability's level; -1 for NaN."""
+        """Return the position in :attr:`levels` of each ability's level; -1 for NaN.
+
+        :meta private:
+        """
         return np.where(
             np.isnan(theta), -1, np.searchsorted(self._cut_scores, self(theta), "right")
         )
 
     def variables(self, theta: np.ndarray, se: np.ndarray) -> dict[str, np.ndarray]:
-        """Return ``scale_score``, ``scale_se`` and any ``scale_level`` of these estimates."""
+        """Return ``scale_score``, ``scale_se`` and any ``scale_level`` of these estimates.
+
+        :meta private:
+        """
         found = {"scale_score": self(theta), "scale_se": self._rounded(self.slope * se)}
         if self.cuts:
             found["scale_level"] = np.array([*self.levels, ""], object)[self.level_codes(theta)]
         return found
 
     def rescale(self, slope: float, intercept: float) -> ScoreScale:
-        """Return the scale that gives the same scores from ``slope * theta + intercept``."""
+        """Return the scale that gives the same scores from ``slope * theta + intercept``.
+
+        Examples
+        --------
+        An ability of 0, which scored 500, is now called 1:
+
+        >>> import psycat
+        >>> scale = psycat.ScoreScale(100, 500).rescale(2, 1)
+        >>> scale.slope, scale.intercept
+        (50.0, 450.0)
+        """
         own = self.slope / slope
         return replace(self, slope=own, intercept=self.intercept - own * intercept)
 

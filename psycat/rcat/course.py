@@ -102,11 +102,22 @@ class Course:
         )
 
     def assign(self, **columns: Any) -> "Course":
-        """Return the course with these columns of its item table added or replaced."""
+        """Return the course with these columns of its item table added or replaced.
+
+        Examples
+        --------
+        >>> from psycat import rcat
+        >>> course = rcat.Course(rcat.random_course(40, rng=0)[1])
+        >>> float(course.assign(seconds=60.0).seconds.sum())  # of 120 items
+        7200.0
+        """
         return Course(self.table.assign(**columns), limits=self.limit_table)
 
     def locate_items(self, labels: pd.Series, where: str) -> np.ndarray:
-        """Return the position of each item in `labels`; `where` names their source in an error."""
+        """Return the position of each item in `labels`; `where` names their source in an error.
+
+        :meta private:
+        """
         codes, distinct = pd.factorize(labels, use_na_sentinel=False)
         positions = locate(distinct, self.items)
         if (positions < 0).any():
@@ -117,7 +128,10 @@ class Course:
         return np.asarray(positions[codes])
 
     def locate_chapter(self, label: Any) -> int:
-        """Return the position of a chapter."""
+        """Return the position of a chapter.
+
+        :meta private:
+        """
         position = int(locate([label], self.chapters)[0])
         if position < 0:
             raise ValueError(

@@ -74,6 +74,8 @@ class Episodes:
     >>> log, items = rcat.random_course(40, rng=0)
     >>> len(rcat.make_episodes(log, items).chapter)
     80
+    >>> rcat.make_episodes(log, items).to_frame().iloc[0].to_dict()
+    {'student': 1, 'chapter': 2, 'concept': 'C6', 'mastered': True}
     """
 
     course: Course

@@ -109,6 +109,22 @@ class PolicyTest(Session):
     >>> test.answer(test.next_item(), 1)
     >>> len(test.report().mastery)
     5
+    >>> test.path()["correct"].tolist()
+    [1]
+    >>> second = test.next_item()
+    >>> test.explain().item == second
+    True
+    >>> test.skip(second)
+    >>> test.next_item() == second, test.undo() == second
+    (False, True)
+
+    A stored test goes on where it was, from text or from a file:
+
+    >>> rcat.PolicyTest.from_json(test.to_json(), policy).next_item() == second
+    True
+    >>> test.save("test.json")
+    >>> rcat.PolicyTest.load("test.json", policy).next_item() == second
+    True
     """
 
     KIND, VERSION, OWNER = "rcat_test", 1, "policy"

@@ -38,6 +38,8 @@ class Run:
     >>> run = rcat.Study(log, items, max_iter=1, rng=0).run("random_constrained")
     >>> run.items.shape == run.correct.shape
     True
+    >>> run.path(0).columns.tolist()
+    ['item', 'concepts', 'difficulty', 'seconds', 'correct']
     """
 
     course: Course

@@ -62,6 +62,10 @@ class Policy:
     >>> policy = rcat.train(log, items, max_iter=1, updates=2, rng=0)
     >>> policy.start(2, history=log.head(24))
     PolicyTest(chapter 2, 0 answers, running)
+    >>> policy.save("policy.npz")
+    >>> loaded = rcat.Policy.load("policy.npz")
+    >>> loaded.start(2, log.head(24)).next_item() == policy.start(2, log.head(24)).next_item()
+    True
     """
 
     def __init__(

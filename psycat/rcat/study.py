@@ -81,6 +81,14 @@ class Study:
     >>> study = rcat.Study(log, items, max_iter=1, updates=2, rng=0)  # too short for real use
     >>> study.compare(["random", "rcat"], repeats=1).shape
     (2, 5)
+    >>> study.auc().index.tolist(), study.auc().columns.tolist()
+    (['simulator', 'portrait'], ['model', 'baseline'])
+
+    Train a policy with other settings, and test it:
+
+    >>> policy = study.train(coupling_weight=0.2)
+    >>> rcat.evaluate(study.run(policy, repeats=1)).index.tolist()
+    ['weak_point_accuracy', 'coupling', 'difficulty_structure', 'seconds', 'abnormal_rate']
     """
 
     def __init__(

@@ -60,6 +60,17 @@ class Attempt:
     >>> answers, _ = psycat.generate_responses(bank, 1000, theta=9, respond=speeded, rng=0)
     >>> (answers.mean() < 0.9).tolist()[-4:]
     [False, True, True, True]
+
+    The first five items share a passage, and the last five another. Examinees of one ability then
+    answer alike within a passage only:
+
+    >>> def testlets(attempt):
+    ...     effect = 2 * attempt.normal("passage", attempt.item // 5)
+    ...     return attempt.score_at(theta=attempt.theta + effect)
+    >>> bank = psycat.ItemBank.irt(a=1.5, b=np.zeros(10))
+    >>> answers, _ = psycat.generate_responses(bank, 1000, theta=0, respond=testlets, rng=0)
+    >>> (answers.corr().iloc[0, [4, 5]] > 0.3).tolist()
+    [True, False]
     """
 
     bank: ItemBank

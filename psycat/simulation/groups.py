@@ -65,7 +65,15 @@ class Groups:
         )
 
     def labels(self, n: int) -> pd.Categorical:
-        """Return the group of each of `n` examinees, as :func:`generate_responses` has them."""
+        """Return the group of each of `n` examinees, as :func:`generate_responses` has them.
+
+        Examples
+        --------
+        >>> import psycat
+        >>> from scipy.stats import norm
+        >>> psycat.Groups({"native": norm(0, 1), "learner": norm(-1, 1)}).labels(4).tolist()
+        ['native', 'learner', 'native', 'learner']
+        """
         ends = np.round(np.cumsum(self.shares) / sum(self.shares) * check_count(n, "n")).astype(int)
         sizes = np.diff(ends, prepend=0)
         # Spread evenly, since under exposure control it matters who comes first.
@@ -74,7 +82,10 @@ class Groups:
         return pd.Categorical.from_codes(codes, list(self.names))
 
     def fixed(self, n_attributes: int, rng: np.random.Generator) -> Groups:
-        """Return the groups with any random parameters drawn, alike for populations that are."""
+        """Return the groups with any random parameters drawn, alike for populations that are.
+
+        :meta private:
+        """
         seed = rng.integers(1 << 62)
         populations = dict(zip(self.names, self.populations, strict=True))
         for name, own in populations.items():

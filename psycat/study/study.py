@@ -81,6 +81,16 @@ class Study:
     >>> study = psycat.Study(factors, n_attributes=3, n_items=30, n=100, replications=2)
     >>> study.run()["pmr"].sel(length=8).idxmax().item()
     'gini'
+
+    A design is plain data, and can be kept in a file:
+
+    >>> psycat.Study.from_dict(study.to_dict()).run()["pmr"].equals(study.run()["pmr"])
+    True
+    >>> from pathlib import Path
+    >>> _ = Path("design.toml").write_text("factors = {length = [4, 8]}")
+    >>> trial = psycat.Study.load("design.toml", replications=2).to_dict()
+    >>> trial["factors"], trial["replications"]
+    ({'length': [4, 8]}, 2)
     """
 
     def __init__(

@@ -56,6 +56,12 @@ class PaperTable:
     >>> found = pd.DataFrame({"method": ["pwkl", "gdi"], "pmr": [0.79, 0.86], "pmr_se": 0.01})
     >>> psycat.paper_table(found, digits=2).to_frame()["PMR"].to_dict()
     {'PWKL': '0.79 (0.01)', 'GDI': '0.86 (0.01)'}
+    >>> table = psycat.paper_table(found, digits=2)
+    >>> "PWKL & 0.79 (0.01)" in table.to_latex(), "0.79 (0.01)</td>" in table.to_html()
+    (True, True)
+    >>> table.save("table.csv")
+    >>> pd.read_csv("table.csv")["PMR"].tolist()
+    ['0.79 (0.01)', '0.86 (0.01)']
     """
 
     means: np.ndarray

@@ -108,7 +108,10 @@ class Constraints(Setting):
         return pd.DataFrame(counts, given.get_index("examinee"), columns)
 
     def blueprint(self, bank: ItemBank, length: int | None = None) -> Blueprint:
-        """Return the constraints in terms of the items of `bank`, with shares of `length`."""
+        """Return the constraints in terms of the items of `bank`, with shares of `length`.
+
+        :meta private:
+        """
         enemies, lenient = tuple(self.enemies), self.__dict__["_lenient"]
         return Blueprint(bank, self.minimum, self.maximum, enemies, self.target, length, lenient)
 

@@ -102,7 +102,10 @@ class Exposure(Setting):
             raise ValueError(f"{self!r} needs the test's length: pass length=...")
 
     def batch_size(self, n_examinees: int) -> int:
-        """Return how many may take their tests together, if the method reads the counts."""
+        """Return how many may take their tests together, if the method reads the counts.
+
+        :meta private:
+        """
         return 1
 
     def n_independent(self, counts: Counts) -> int:
@@ -143,7 +146,10 @@ class Randomesque(Exposure):
         self._set(n=check_count(self.n, "n"))
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
-        """Return each examinee's item."""
+        """Return each examinee's item.
+
+        :meta private:
+        """
         return pick_among_best(block, values, block.available, self.n)
 
 

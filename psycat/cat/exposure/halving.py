@@ -52,14 +52,20 @@ class Halving(Exposure):
         self._set(n_strata=check_count(self.n_strata, "n_strata"), n=check_count(self.n, "n"))
 
     def check(self, bank: ItemBank, length: int | None) -> None:
-        """Refuse a test without a length or a diagnostic model."""
+        """Refuse a test without a length or a diagnostic model.
+
+        :meta private:
+        """
         super().check(bank, length)
         if not bank.has_diagnosis:
             raise ValueError(f"{self!r} needs a bank with a diagnostic model")
         check_parametric(bank, "Halving")
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
-        """Return each examinee's item."""
+        """Return each examinee's item.
+
+        :meta private:
+        """
         stage = block.step * self.n_strata // (block.length or 1)
         strata = np.floor(block.bank.derived(_discrimination_quantiles) * self.n_strata)
         tables, halves = block.patterns.tables, block.packing.buffer("halves", block.n_items, bool)

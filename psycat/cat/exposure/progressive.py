@@ -71,7 +71,10 @@ class Progressive(Exposure):
     needs_length = True
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
-        """Return each examinee's item."""
+        """Return each examinee's item.
+
+        :meta private:
+        """
         weight = block.step / max((block.length or 0) - 1, 1)
         unlimited = choice.Quota(np.zeros(block.n_items, np.int64), math.inf)
         return _pick_progressively(block, values, (1 - weight, weight), unlimited)
@@ -140,7 +143,10 @@ class RestrictiveProgressive(_Restrictive):
     anticipates = True
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
-        """Return each examinee's item, and count it."""
+        """Return each examinee's item, and count it.
+
+        :meta private:
+        """
         done = block.step / (block.length or 1)
         leads = counts.lead if isinstance(counts, BatchCounts) else None
         lead = None if leads is None else leads[block.step]
@@ -186,11 +192,17 @@ class RestrictiveThreshold(_Restrictive):
     """
 
     def n_independent(self, counts: Counts) -> int:
-        """Return how many can come before any finds an item at the cap, its only use of counts."""
+        """Return how many can come before any finds an item at the cap, its only use of counts.
+
+        :meta private:
+        """
         return max(math.ceil(self._quota(counts).limit - counts.uses.max()), 0)
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
-        """Return each examinee's item, and count it."""
+        """Return each examinee's item, and count it.
+
+        :meta private:
+        """
         share = (1 - block.step / (block.length or 1)) ** self.beta
         chance, quota, arrays = block.uniform("pick", 1), self._quota(counts), _picks_in_turn(block)
         choice.threshold(values, block.available, chance, share, quota, _UNWATCHED, *arrays)

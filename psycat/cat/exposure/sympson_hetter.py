@@ -61,7 +61,10 @@ class SympsonHetter(Exposure):
             self._set(pass_rates=dict(zip(rates.index.tolist(), rates.tolist(), strict=True)))
 
     def check(self, bank: ItemBank, length: int | None) -> None:
-        """Refuse pass rates that are missing, or are for other items."""
+        """Refuse pass rates that are missing, or are for other items.
+
+        :meta private:
+        """
         if self.pass_rates is None:
             raise ValueError(
                 "SympsonHetter needs each item's pass rate here: get them with "
@@ -84,7 +87,10 @@ class SympsonHetter(Exposure):
         return passed
 
     def pick(self, block: Block, values: np.ndarray, counts: Counts) -> np.ndarray:
-        """Return each examinee's item."""
+        """Return each examinee's item.
+
+        :meta private:
+        """
         picks = pick_best(block, values, self._admitted(block)).copy()
         if picks.min() < 0:
             picks = np.where(picks < 0, pick_best(block, values, block.available), picks)
@@ -137,13 +143,19 @@ class ConditionalSympsonHetter(SympsonHetter):
         self._set(abilities=points)
 
     def check(self, bank: ItemBank, length: int | None) -> None:
-        """Refuse a bank without IRT parameters, or without pass rates."""
+        """Refuse a bank without IRT parameters, or without pass rates.
+
+        :meta private:
+        """
         if not bank.has_irt:
             raise ValueError(f"{type(self).__name__} needs a bank with IRT parameters")
         super().check(bank, length)
 
     def strata(self, theta: np.ndarray) -> np.ndarray:
-        """Return the position of the ability nearest to each of `theta`."""
+        """Return the position of the ability nearest to each of `theta`.
+
+        :meta private:
+        """
         points = np.array(self.abilities)
         return np.asarray(np.searchsorted((points[1:] + points[:-1]) / 2, theta))
 
