@@ -1,9 +1,13 @@
+import ast
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import subprocess
 import sys
+from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -36,6 +40,64 @@ def test_the_manual_lists_every_public_name(package):
 
 def test_every_listed_name_has_an_example_for_the_manual_to_run():
     assert [name for name in LISTED if ">>>" not in pkgutil.resolve_name(name).__doc__] == []
+
+
+def called_in_examples(docstring):
+    examples = doctest.DocTestParser().get_examples(docstring or "")
+    nodes = (node for example in examples for node in ast.walk(ast.parse(example.source)))
+    return {getattr(node.func, "attr", None) for node in nodes if isinstance(node, ast.Call)}
+
+
+def methods_without_examples(cls, listed):
+    """Yield the methods on a class's page that neither their example calls, nor their class's."""
+    template = (API.parent / "templates" / "autosummary" / "class.rst").read_text()
+    left_out = re.search(r":inherited-members: (.*)", template)[1].split(", ")
+    seen, called = set(), set()
+    for owner in takewhile(lambda base: base.__name__ not in left_out, cls.__mro__):
+        if owner in listed:  # the manual runs no other class's docstring
+            called |= called_in_examples(owner.__doc__)
+        for name in sorted(vars(owner).keys() - seen):
+            member = getattr(cls, name, None)
+            if name[0] == "_" or not inspect.isroutine(member):
+                continue
+            docstring = inspect.getdoc(member)
+            if (
+                not docstring
+                or ":meta private:" in docstring
+                or isinstance(member, cached_property)
+            ):
+                continue
+            if name not in called | called_in_examples(docstring):
+                yield f"{cls.__name__}.{name}"
+        seen |= vars(owner).keys()
+
+
+def test_every_method_in_the_reference_is_called_in_an_example():
+    classes = [value for value in map(pkgutil.resolve_name, LISTED) if inspect.isclass(value)]
+    assert [name for cls in classes for name in methods_without_examples(cls, classes)] == []
+
+
+def test_a_method_that_an_example_only_names_is_found():
+    class Base:
+        """>>> Base().inherited()"""
+
+        def inherited(self):
+            """Its class's example runs only if the class is listed."""
+
+    class Child(Base):
+        """>>> Child().named  # .named()"""
+
+        def named(self):
+            """No example calls it."""
+
+        def shown(self):
+            """>>> Child().shown()"""
+
+        def hidden(self):
+            """:meta private:"""
+
+    assert list(methods_without_examples(Child, [Child, Base])) == ["Child.named"]
+    assert list(methods_without_examples(Child, [Child])) == ["Child.named", "Child.inherited"]
 
 
 def test_the_readme_s_example_gives_what_it_shows():
