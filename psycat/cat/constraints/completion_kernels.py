@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._compiled.lanes import inline, routine
+from ..._compiled.lanes import inline, lane_kernel, routine
 from .itemsets import (
     NOTHING,
     ONE,
@@ -256,7 +256,7 @@ def tally(incidence: Incidence, size: int, stack: Stack) -> None:
             counts[quota] += row[quota]
 
 
-@routine
+@lane_kernel
 def search(
     incidence: Incidence,
     state: np.ndarray,

@@ -189,7 +189,7 @@ def accept(
         copy_set(memo.certified, cells[plan + 1 + n_words : plan + 1 + 2 * n_words])
 
 
-@routine
+@lane_kernel
 def reject(
     incidence: Incidence,
     record: int,
@@ -261,6 +261,7 @@ def restrict(
     states: np.ndarray,
     sets: np.ndarray,
     first: int,
+    resumed: int,
     max_backtracks: int,
     max_steps: int,
     stack: Stack,
@@ -270,15 +271,16 @@ def restrict(
 
     Stops at an item that the search cannot decide, and returns (examinee, record, item). After
     `max_steps` of search it stops before the next examinee, with no item, so that Ctrl-C is heard.
+    `resumed` is 0, or the record at which it stopped, to go on with that one examinee alone.
     """
     stack.steps[0] = 0
     for examinee in range(first, len(states)):
         if stack.steps[0] > max_steps:
             return examinee, 0, -1
         state, free = states[examinee], sets[examinee, FREE]
-        record = _find_state(incidence, state, stack, memo)
-        if _recall(record, free, memo):
-            for row in range(PLANS, PLANS + N_PLANS):
+        record = resumed or _find_state(incidence, state, stack, memo)
+        if resumed or _recall(record, free, memo):
+            for row in range(PLANS, PLANS if resumed else PLANS + N_PLANS):
                 if first_item(memo.uncertified) >= 0 and first_item(sets[examinee, row]) >= 0:
                     size = shorten(incidence, state, free, sets[examinee, row], stack)
                     if size >= 0:
@@ -327,7 +329,3 @@ def write_offer(offer: np.ndarray, sets: np.ndarray, available: np.ndarray) -> N
         lane += 1
         if lane == available.shape[2]:
             tile, lane = tile + 1, 0
-
-
-# For Python to call, where the search leaves an item undecided or a test is checked.
-run_search, run_reject, run_settle = lane_kernel(search), lane_kernel(reject), lane_kernel(settle)

@@ -55,7 +55,7 @@ class Planner:
         """Return whether a plan exists."""
         kernels, backtracks, _ = self._kernels()
         arguments = self.incidence, state, free, ANY_ITEM, with_enemies, backtracks, self.stack
-        if (size := kernels.run_search(*arguments)) == UNDECIDED:
+        if (size := kernels.search(*arguments)) == UNDECIDED:
             return self.solve(state, free, ANY_ITEM, with_enemies) is not None
         return bool(size >= 0)
 
@@ -83,7 +83,7 @@ class Planner:
         for _ in range(n_plans):
             kernels, backtracks, _ = self._kernels()
             arguments = self.incidence, state, free, ANY_ITEM, True, backtracks >> 7, self.stack
-            if (size := kernels.run_search(*arguments)) < 0:
+            if (size := kernels.search(*arguments)) < 0:
                 return False
             free &= ~to_words(np.isin(np.arange(self.blueprint.n_items), self.stack.picks[:size]))
         return True
@@ -108,10 +108,10 @@ class Planner:
                 check_interrupt()
             kernels, *limits = self._kernels(len(states))
             first, record, item = kernels.restrict(
-                self.incidence, states, sets, first, *limits, self.stack, self.memo
+                self.incidence, states, sets, first, 0, *limits, self.stack, self.memo
             )
             if item >= 0:
-                self._settle(record, states[first], sets[first, FREE], item)
+                self._settle(record, states[first : first + 1], sets[first : first + 1], item)
                 first += 1
 
     def check_first_step(self, start: np.ndarray) -> None:
@@ -122,15 +122,16 @@ class Planner:
         if self.gave_up:
             raise Undecided
 
-    def _settle(self, record: int, state: np.ndarray, free: np.ndarray, item: int) -> None:
-        """Decide by integer programs what the search could not, from `item` on.
+    def _settle(self, record: int, states: np.ndarray, sets: np.ndarray, item: int) -> None:
+        """Decide by integer programs what the search could not for one examinee, from `item` on.
 
         Once some item is known to be in a plan, those still undecided after STEP_SECONDS are
         withheld: the test is then completed all the same.
         """
         incidence, memo, start = self.incidence, self.memo, time.thread_time()
+        state, free = states[0], sets[0, FREE]
         while item >= 0:
-            kernels, backtracks, _ = self._kernels()
+            kernels, *limits = self._kernels()
             has_plan, spent = (free & ~memo.uncertified).any(), time.thread_time() - start
             if has_plan and spent > STEP_SECONDS:
                 free &= ~memo.uncertified
@@ -146,11 +147,13 @@ class Planner:
                     raise
                 plan, for_all, self.gave_up = None, False, True
             if plan is None:
-                kernels.run_reject(incidence, record, state, free, item, for_all, self.stack, memo)
+                kernels.reject(incidence, record, state, free, item, for_all, self.stack, memo)
             else:
                 stack = self.stack._replace(picks=plan)
                 kernels.accept_picks(incidence, record, state, len(plan), stack, memo)
-            item = kernels.run_settle(incidence, record, state, free, backtracks, self.stack, memo)
+            *_, item = kernels.restrict(
+                incidence, states, sets, 0, record, *limits, self.stack, memo
+            )
 
     def lower_needs(self, state: np.ndarray, free: np.ndarray) -> None:
         """Cut each need, the length's last, to the most that the ones before it leave in reach."""
