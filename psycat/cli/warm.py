@@ -5,8 +5,10 @@ do the work. The machine code is kept beside the package, or in the folder NUMBA
 """
 
 import argparse
+import importlib.util
 import time
 import warnings
+from typing import Any
 
 from .._util.checks import check_choice
 
@@ -29,21 +31,34 @@ def run(arguments: argparse.Namespace) -> None:
 def _tests() -> None:
     import psycat
 
-    exposures = psycat.Randomesque(), psycat.RestrictiveProgressive(0.9), psycat.Halving()
     for n_categories, model in ((2, "2pl"), (3, "grm")):
         bank = psycat.random_bank(3, 21, n_categories=n_categories, rng=0)
         bank = bank.with_irt(
             psycat.random_bank(n_items=21, model=model, n_categories=n_categories, rng=0)
         )
-        answers, _ = psycat.generate_responses(bank, 70, rng=0)
-        for n in (1, 70):  # one examinee and many have kernels of their own
+        methods: list[Any] = sorted(set(psycat.methods()) - {"whole_test"})
+        methods += [lambda state: state.mean() ** 2] if n_categories == 2 else []
+        admitted = dict.fromkeys(bank.items, 0.5)
+        exposures: list[Any] = [
+            psycat.Randomesque(),
+            psycat.Halving(),
+            psycat.RestrictiveProgressive(0.9),
+        ]
+        exposures += [psycat.RestrictiveThreshold(0.9), psycat.SympsonHetter(0.9, admitted)]
+        answers, _ = psycat.generate_responses(bank, 300, rng=0)
+        for n in (1, 300):  # one examinee and many have kernels of their own
             test = {"responses": answers[:n], "length": 4, "rng": 0}
-            psycat.compare(bank, sorted(set(psycat.methods()) - {"whole_test"}), **test)
-            for exposure in (*exposures, psycat.RestrictiveThreshold(0.9)):
+            psycat.compare(bank, methods, **test)
+            for exposure in exposures:
                 psycat.simulate(bank, exposure=exposure, stop=psycat.PosteriorThreshold(), **test)
-        for kind in (float, int):
+        psycat.simulate(bank, 2000, "pwkl", length=4, rng=0)  # enough to share tied modes
+        for kind in (float, "float32", int, "Int64"):
             psycat.score(bank, answers.astype(kind), estimator="wle")
         psycat.evaluate_exact(bank, length=2)
+    without_parameters = psycat.nonparametric_bank(psycat.random_bank(3, 21, rng=0).q)
+    psycat.score(without_parameters, answers.clip(upper=1))
+    bank = psycat.random_bank(n_items=8, model="gpcm", rng=0)
+    psycat.generate_responses(bank, 1, respond=lambda attempt: attempt.uniform("any") < 0.5)
 
 
 def _constraints() -> None:
@@ -51,8 +66,10 @@ def _constraints() -> None:
 
     bank = psycat.random_bank(3, 21, rng=0)
     constraints = psycat.Constraints({"attribute": 2}, enemies=[["I1", "I2"]])
-    psycat.simulate(bank, 1000, length=4, random_start=1, constraints=constraints, rng=0)
-    psycat.select(bank, {"I1": 1}, length=4, constraints=constraints)
+    test: dict[str, Any] = {"length": 4, "constraints": constraints, "rng": 0}
+    psycat.simulate(bank, 1000, random_start=1, **test)
+    psycat.simulate(bank, 30, exposure=psycat.RestrictiveProgressive(0.5), **test)
+    psycat.select(bank, {"I1": 1}, **test)
 
 
 def _calibration() -> None:
@@ -71,14 +88,19 @@ def _calibration() -> None:
 def _peer() -> None:
     from .. import peer
 
-    peer.grade(peer.simulate_class(12, rng=0)[0], rng=0)
+    reviews = peer.simulate_class(12, rng=0)[0]
+    peer.grade(reviews, rng=0)
+    peer.grade(reviews, model="pg1", rng=0)
 
 
 def _tracing() -> None:
     from .. import kt
 
     log = kt.random_log(20, rng=0)
-    for model in (kt.LogisticKT(), kt.BKT()):
+    models: list[kt.Tracer] = [kt.LogisticKT(), kt.BKT(), kt.MultilevelKT()]
+    if importlib.util.find_spec("torch"):
+        models += [kt.DKT(max_iter=1, rng=0), kt.DKVMN(max_iter=1, rng=0)]
+    for model in models:
         model.fit(log).predict(log)
     kt.class_mastery(log)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._util.labels import label_key
-from .._util.types import Label
+from .._util.types import Label, Labels
 from . import bank_display
 from .ability import Ability
 from .coding import Coding
@@ -222,19 +222,20 @@ class BankProperties:
             raise unknown_items([item], self.items)
         return found
 
-    def locate(self, items: pd.Index) -> np.ndarray:
+    def locate(self, items: Labels) -> np.ndarray:
         """Return each item's position in :attr:`items`, or -1 if the bank lacks it.
 
         Examples
         --------
-        >>> import pandas as pd, psycat
+        >>> import psycat
         >>> bank = psycat.ItemBank.irt(b=[-1, 0, 1], items=["easy", "fair", "hard"])
-        >>> bank.locate(pd.Index(["hard", "lost", "easy"])).tolist()
+        >>> bank.locate(["hard", "lost", "easy"]).tolist()
         [2, -1, 0]
         """
-        if len(items) == len(self) and items.equals(self.items):
-            return np.arange(len(items))
-        keys = map(label_key, items.tolist())
+        labels = items if isinstance(items, pd.Index) else pd.Index(list(items))
+        if len(labels) == len(self) and labels.equals(self.items):
+            return np.arange(len(labels))
+        keys = map(label_key, labels.tolist())
         return np.array([self._positions.get(key, -1) for key in keys], np.int64)
 
     @cached_property
