@@ -33,7 +33,7 @@ def rules():
 
 def large():
     """The same with 100,000 examinees."""
-    _beside_baseline((5, 250), 100_000, 20, repeats=1)
+    _beside_baseline((5, 250), 100_000, 20, repeats=2)
 
 
 def _beside_baseline(size, n, length, repeats=3):

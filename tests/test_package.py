@@ -16,11 +16,13 @@ from psycat._util.checks import require
 from psycat.cli import demo, main
 
 
-def test_a_first_select_imports_nothing_heavy():
+def test_a_first_select_or_compare_imports_nothing_heavy():
     script = """if True:
         import sys, psycat
         assert not {"numba", "pandas"} & sys.modules.keys()
         psycat.select(psycat.ItemBank.dina([[1, 0], [0, 1]], 0.1, 0.1), {0: 1})
+        assert not {"torch", "matplotlib", "xarray", "distributed"} & sys.modules.keys()
+        psycat.compare(psycat.random_bank(2, 9, rng=0), ["gini"], n=3, length=2)
         assert not {"torch", "matplotlib", "xarray", "distributed"} & sys.modules.keys()
     """
     subprocess.run([sys.executable, "-c", script], check=True)

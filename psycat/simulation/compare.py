@@ -17,7 +17,7 @@ from ..scoring.score import score
 from .attempt import Respond
 from .examinees import Examinees, check_true_bank
 from .further_metrics import Measures, check_metrics, measure
-from .metrics import check_exposure_limits, evaluate, examinee_outcomes
+from .metrics import check_exposure_limits, examinee_outcomes, judged_arrays, summarise
 from .running import run_tests
 from .simulate import design_for
 from .true_values import Source, given_labels
@@ -100,10 +100,10 @@ def compare(
 
     rows, first = {}, None
     for name, design in designs.items():
-        posterior, labelled = None if further else False, unknown or bool(further)
-        run = run_tests(design, examinees, False, posterior, n_jobs, progress, labelled)
-        row = evaluate(run, truth, se=True, exposure_limits=limits).to_dict()
-        outcomes = examinee_outcomes(run, truth)
+        results = run_tests(design, examinees, False, None if further else False, n_jobs, progress)
+        arrays = judged_arrays(results.labelled(), truth) if unknown else results.arrays
+        outcomes = examinee_outcomes(arrays, results.cut)
+        row = summarise(arrays["administered"], outcomes, bank.in_use, limits, se=True)
         # Each examinee's part in a metric; their spread gives the error of a difference.
         parts = {"pmr": outcomes["pmr"]} if "pmr" in row else {}
         if "rmse" in row:
@@ -112,7 +112,9 @@ def compare(
         for metric, values in parts.items():
             row[f"{metric}_gain"] = row[metric] - first[0][metric]
             row[f"{metric}_gain_se"] = pd.Series(values - first[1][metric]).sem()
-        rows[name] = row | measure(further, run, bank, truth, true_bank=examinees.bank)
+        if further:
+            row |= measure(further, results.labelled(), bank, truth, true_bank=examinees.bank)
+        rows[name] = row
     table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="method"))
     # A row that one rule's breakdown lacks has a share of 0.
     shares = [name for name in table if name.startswith("share_by_")]

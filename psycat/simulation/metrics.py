@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -36,6 +37,12 @@ METRICS = {
 }
 EXPOSURE_LIMITS = (0.02, 0.2)
 Z_95 = 1.959963984540054
+_JUDGED = (
+    *("alpha", "true_alpha", "chosen_probability", "group"),
+    *("theta", "theta_se", "true_theta", "passed"),
+)
+
+Arrays = dict[str, np.ndarray]
 # A metric's name and value, and each examinee's influence on it, whose spread gives the SE.
 Metric = tuple[str, float, np.ndarray | None]
 Breakdown = Literal["attribute", "pattern", "ability", "group", "test_length", "n_required"]
@@ -169,29 +176,41 @@ def evaluate(
         raise ValueError('points are the rows of by="ability", and have no effect without it')
     if by is not None and exposure_limits is not None:
         raise ValueError(f"exposure_limits have no effect with by={by!r}")
-    outcomes = examinee_outcomes(run, truth)
+    outcomes = examinee_outcomes(judged_arrays(run, truth), run.attrs.get("cut"))
     if (outcomes["mean_length"] != run.variables["n_answered"].values).any():
         raise ValueError(
             "the run lacks some of its steps, and its estimates rest on them all: to judge a "
             "shorter test, simulate with that length"
         )
-    came = outcomes["mean_length"] > 0
-    if not came.all():
-        given, outcomes = given[came], {name: values[came] for name, values in outcomes.items()}
     in_use = run.variables["in_use"].values if "in_use" in run else np.ones(run.sizes["item"], bool)
     if by is not None:
+        given, outcomes = _of_those_who_came(given, outcomes)
         table = breakdowns.break_down(by, run, outcomes, given, in_use, points)
         return table if se else table[[name for name in table if not name.endswith("_se")]]
+    figures = summarise(given, outcomes, in_use, check_exposure_limits(exposure_limits), se)
+    return pd.Series(figures, name=run.attrs.get("method"))
 
-    limits = check_exposure_limits(exposure_limits)
+
+def summarise(
+    given: np.ndarray, outcomes: Arrays, in_use: np.ndarray, limits: tuple[float, float], se: bool
+) -> dict[str, float]:
+    """Return the figures of :func:`evaluate`, from the items `given` and the `outcomes`."""
+    unscored = 1 - float(np.mean(outcomes["mean_length"] > 0))
+    given, outcomes = _of_those_who_came(given, outcomes)
     metrics = [*_accuracy(outcomes), *_use(given, outcomes["mean_length"], in_use, limits, se)]
     figures = {}
     for name, value, influence in metrics:
         figures[name] = float(value)
         if se and influence is not None:
             n = len(influence)
-            figures[f"{name}_se"] = influence.std(ddof=1) / np.sqrt(n) if n > 1 else np.nan
-    return pd.Series(figures | {"unscored": 1 - came.mean()}, name=run.attrs.get("method"))
+            figures[f"{name}_se"] = float(influence.std(ddof=1) / np.sqrt(n)) if n > 1 else np.nan
+    return figures | {"unscored": unscored}
+
+
+def _of_those_who_came(given: np.ndarray, outcomes: Arrays) -> tuple[np.ndarray, Arrays]:
+    if (came := outcomes["mean_length"] > 0).all():
+        return given, outcomes
+    return given[came], {name: values[came] for name, values in outcomes.items()}
 
 
 def check_exposure_limits(limits: Any) -> tuple[float, float]:
@@ -204,30 +223,45 @@ def check_exposure_limits(limits: Any) -> tuple[float, float]:
     return low, check_number(limits[1], "exposure_limits", low, 1)
 
 
-def examinee_outcomes(run: xr.Dataset, truth: xr.Dataset | None) -> dict[str, np.ndarray]:
+def judged_arrays(run: xr.Dataset, truth: xr.Dataset | None) -> Arrays:
+    """Return the variables of `run` that the metrics read, with any `truth` in place of its own."""
+    arrays = {name: run.variables[name].values for name in _JUDGED if name in run}
+    if truth is not None:
+        arrays = {k: v for k, v in arrays.items() if not k.startswith(("true_", "chosen_"))}
+        for name in ("alpha", "theta"):
+            if (values := _true_values(run, truth, name)) is not None:
+                arrays[f"true_{name}"] = values
+    if "examinee" not in run.dims:  # one that was selected
+        arrays = {name: values[None] for name, values in arrays.items()}
+    return arrays | {"administered": _administered(run)}
+
+
+def examinee_outcomes(arrays: Arrays, cut: float | None) -> Arrays:
     """Return each examinee's values, under the name of the metric that is their mean.
 
-    They are NaN where the estimate or the truth is lacking. The true and estimated patterns and
-    the true abilities come too.
+    `arrays` are a run's variables, and `cut` is its pass mark. The values are NaN where the
+    estimate or the truth is lacking. The patterns, true abilities and groups come too.
     """
-    found = {"mean_length": np.count_nonzero(_administered(run) >= 0, axis=1)}
-    if "group" in run:
-        found["group"] = np.atleast_1d(run.variables["group"].values)
-    true_alpha, true_theta = (_true_values(run, truth, name) for name in ("alpha", "theta"))
-    if true_alpha is not None:
-        alpha = np.atleast_2d(run.variables["alpha"].values)
-        true_alpha = np.atleast_2d(true_alpha)
+    found = {"mean_length": np.count_nonzero(arrays["administered"] >= 0, axis=1)}
+    if "group" in arrays:
+        found["group"] = arrays["group"]
+    if "alpha" in arrays and "true_alpha" in arrays:
+        shape = (
+            len(arrays["alpha"]),
+            math.prod(arrays["alpha"].shape[1:]),
+        )  # an attribute may be selected
+        alpha, true_alpha = arrays["alpha"].reshape(shape), arrays["true_alpha"].reshape(shape)
         known = np.where((alpha[:, 0] >= 0) & (true_alpha[:, 0] >= 0), 1, np.nan)
         amr = (alpha == true_alpha).mean(axis=1) * known
         found |= {"alpha": alpha, "true_alpha": true_alpha, "pmr": np.floor(amr), "amr": amr}
-        if truth is None and "chosen_probability" in run:
-            found["expected_pmr"] = run.variables["chosen_probability"].values * known
-    if true_theta is not None:
-        errors = np.atleast_1d(run.variables["theta"].values - true_theta)
-        covered = np.heaviside(Z_95 * run.variables["theta_se"].values - np.abs(errors), 1)
-        found |= {"true_theta": np.atleast_1d(true_theta), "bias": errors, "coverage": covered}
-        if "passed" in run:
-            agrees = run["passed"].to_numpy() == (true_theta >= run.attrs["cut"])
+        if "chosen_probability" in arrays:
+            found["expected_pmr"] = arrays["chosen_probability"] * known
+    if "theta" in arrays and "true_theta" in arrays:
+        errors = arrays["theta"] - (true_theta := arrays["true_theta"])
+        covered = np.heaviside(Z_95 * arrays["theta_se"] - np.abs(errors), 1)
+        found |= {"true_theta": true_theta, "bias": errors, "coverage": covered}
+        if "passed" in arrays and cut is not None:
+            agrees = arrays["passed"] == (true_theta >= cut)
             found["pcc"] = np.where(np.isnan(errors), np.nan, agrees)
     return found
 
@@ -265,10 +299,7 @@ def _uses(given: np.ndarray, n_items: int) -> np.ndarray:
     return np.asarray(sum(np.bincount(p.ravel() + 1, minlength=n_items + 1) for p in parts))[1:]
 
 
-def _true_values(run: xr.Dataset, truth: xr.Dataset | None, name: str) -> np.ndarray | None:
-    if truth is None:
-        known = name in run and f"true_{name}" in run
-        return run.variables[f"true_{name}"].values if known else None
+def _true_values(run: xr.Dataset, truth: xr.Dataset, name: str) -> np.ndarray | None:
     if not {"alpha", "theta"} & set(getattr(truth, "data_vars", ())) & set(run.data_vars):
         raise ValueError("truth must be a result of psycat.score, with alpha or theta like the run")
     if name not in truth or name not in run:

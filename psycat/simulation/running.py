@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -27,6 +26,29 @@ if TYPE_CHECKING:
 MOST_SHARING_ANSWERS = 1 << 26  # examinees x items at a time
 
 
+class Results(NamedTuple):
+    """The result variables of a run, as plain `arrays`: the usual metrics need no more."""
+
+    design: Design
+    examinees: Examinees
+    arrays: Tests
+
+    @property
+    def cut(self) -> float | None:
+        """The score at which the test passes examinees, if it does."""
+        return self.design.cut.cut if self.design.cut else None
+
+    def labelled(self) -> xr.Dataset:
+        """Return the run as :func:`simulate` does."""
+        dataset = to_dataset(self.design.bank, self.arrays, self.examinees.labels)
+        dataset.attrs["method"] = str(self.design.method)
+        if self.cut is not None:
+            dataset.attrs["cut"] = self.cut
+        if (true := self.examinees.bank).has_irt:
+            dataset.attrs |= {"theta_mean": true.theta_mean, "theta_sd": true.theta_sd}
+        return dataset
+
+
 def run_tests(
     design: Design,
     examinees: Examinees,
@@ -34,14 +56,8 @@ def run_tests(
     posterior: bool | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-    labelled: bool = True,
-) -> xr.Dataset:
-    """Give the test of `design` to `examinees`; the rest is as in :func:`simulate`.
-
-    Labels take a tenth of a small run's time, and a plain :func:`evaluate` needs none.
-    """
-    import xarray as xr
-
+) -> Results:
+    """Give the test of `design` to `examinees`; the rest is as in :func:`simulate`."""
     # Once it has freed a large array, glibc stops handing smaller ones back to the system. Else
     # every temporary of a user's index is paged in afresh, which takes five times as long.
     np.empty(24 << 20, np.uint8)
@@ -57,18 +73,7 @@ def run_tests(
     with progress_bar(progress, str(design.method), "examinees", total=examinees.n) as bar:
         for count in finished:
             bar.update(count)
-    if labelled:
-        dataset = to_dataset(design.bank, run.arrays(), examinees.labels)
-    else:
-        plain = functools.partial(xr.Variable, fastpath=True)  # else xarray imports dask
-        variables = {k: plain(("examinee", *VARIABLES[k].dims), v) for k, v in run.arrays().items()}
-        dataset = xr.Dataset(variables | {"in_use": plain(("item",), design.bank.in_use)})
-    dataset.attrs["method"] = str(design.method)
-    if design.cut:
-        dataset.attrs["cut"] = design.cut.cut
-    if (true := examinees.bank).has_irt:
-        dataset.attrs |= {"theta_mean": true.theta_mean, "theta_sd": true.theta_sd}
-    return dataset
+    return Results(design, examinees, run.arrays())
 
 
 def sharing_pays(design: Design, n: int) -> bool:

@@ -106,7 +106,8 @@ def simulate(
     true_bank = check_true_bank(bank, true_bank, responses)
     examinees = Examinees(true_bank, n, responses, population, alpha, theta, rng, respond)
     design = design_for(bank, examinees, method, split_options(settings), n_jobs)
-    return run_tests(design.without_idle_settings(), examinees, steps, posterior, n_jobs, progress)
+    design = design.without_idle_settings()
+    return run_tests(design, examinees, steps, posterior, n_jobs, progress).labelled()
 
 
 def design_for(
@@ -223,8 +224,8 @@ def _tune(
         if conditional:
             used = _highest_rates(design, n, [examinees.draws.seed, turn], n_jobs)
         else:
-            run = run_tests(design, examinees.resample(n, turn), False, False, n_jobs, False)
-            used = exposure_rates(run).to_numpy()
+            results = run_tests(design, examinees.resample(n, turn), False, False, n_jobs, False)
+            used = exposure_rates(results.labelled()).to_numpy()
         # An item is given when it is selected and passes, so it was selected at used / rates.
         rates = np.minimum(1, exposure.max_rate * rates / np.maximum(used, 1e-9))
         history.append(rates)
@@ -240,7 +241,7 @@ def _highest_rates(design: Design, n: int, seed: list[int], n_jobs: int | None) 
     bank, exposure = design.bank, design.exposure
     theta, size = np.repeat(exposure.abilities, n), len(exposure.abilities)
     examinees = Examinees(bank, theta=theta, rng=np.random.default_rng(seed))
-    run = run_tests(design, examinees, True, False, n_jobs, False)
+    run = run_tests(design, examinees, True, False, n_jobs, False).labelled()
     given, first = run["administered"].to_numpy(), design.start_theta
     before = np.insert(
         run["step_theta"].to_numpy()[:, :-1], 0, bank.theta_mean if first is None else first, axis=1

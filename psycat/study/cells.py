@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .. import __version__
 from ..simulation.further_metrics import measure
-from ..simulation.metrics import evaluate
+from ..simulation.metrics import check_exposure_limits, examinee_outcomes, summarise
 from ..simulation.simulate import design_for, run_tests
 from .samples import Sample, draw_sample
 from .settings import TEST, Settings
@@ -77,8 +77,11 @@ def _run_cell(sample: Sample, settings: Settings) -> dict[str, float]:
     start = time.thread_time()
     metrics = settings["metrics"] or {}
     posterior = None if any(map(callable, metrics.values())) else False
-    run = run_tests(design, examinees, False, posterior, 1, False, labelled=bool(metrics))
+    results = run_tests(design, examinees, False, posterior, 1, False)
     figures = {"seconds": (time.thread_time() - start) / examinees.n, **sample.figures}
-    usual = evaluate(run, se=True, exposure_limits=settings["exposure_limits"])
-    further = measure(metrics, run, sample.bank, true_bank=examinees.bank, strict=False)
-    return {str(name): float(value) for name, value in usual.items()} | figures | further
+    if metrics:
+        run = results.labelled()
+        figures |= measure(metrics, run, sample.bank, true_bank=examinees.bank, strict=False)
+    given, outcomes = results.arrays["administered"], examinee_outcomes(results.arrays, results.cut)
+    limits = check_exposure_limits(settings["exposure_limits"])
+    return summarise(given, outcomes, sample.bank.in_use, limits, se=True) | figures
