@@ -27,6 +27,8 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "pipeline_class": Pipeline,
 }
+# Arithmetic widens them anyway, so a helper needs no form of its own for them.
+_WIDENED = dict.fromkeys([numba.int8, numba.int16, numba.int32], numba.int64)
 
 
 def jit(**options: Any) -> Callable[[Function], Function]:
@@ -76,7 +78,7 @@ def helper(**options: Any) -> Callable[[Function], Function]:
 
         @functools.wraps(function)
         def typer(*kinds: Any) -> Any:
-            return specialised(kinds).signature
+            return specialised(_WIDENED.get(kind, kind) for kind in kinds).signature
 
         type_callable(function)(lambda context: typer)
         lower_builtin(function, numba.types.VarArg(numba.types.Any))(emit)

@@ -31,7 +31,6 @@ Value = Any  # a number, or LANES of them
 
 lane_kernel = jit(fastmath=False, _nrt=False, pipeline_class=LanePipeline)
 inline = helper(fastmath=False)
-routine = helper(fastmath=False, forceinline=False)  # for one too long to copy into each caller
 
 
 def allocate(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:

@@ -136,3 +136,11 @@ class LanePipeline(Pipeline):
     def unrolls(self) -> bool:
         """Return False for packed arrays: that is vector code already, and would only grow."""
         return not any(isinstance(kind, types.Array) and kind.ndim == 3 for kind in self.state.args)
+
+
+class ShortLoopPipeline(Pipeline):
+    """The same for kernels with many loops of a few turns each."""
+
+    def unrolls(self) -> bool:
+        """Return False: unrolled, they would compile far more slowly, and run no faster."""
+        return False

@@ -81,15 +81,6 @@ def pack_columns(values: np.ndarray, bound: float, out: np.ndarray) -> bool:
     return faults == 0
 
 
-@inline
-def _first_at_least(values: np.ndarray, tile: int, available: np.ndarray, top: Value) -> Value:
-    bar, pick = top - TIE * abs(top), -1.0
-    for item in range(values.shape[1] - 1, -1, -1):
-        reaches = load(available, tile, item) & (load(values, tile, item) >= bar)
-        pick = where(reaches, item, pick)
-    return pick
-
-
 @lane_kernel
 def best(values: np.ndarray, available: np.ndarray, picks: np.ndarray) -> None:
     """Pick the first available item that is tied for the largest value."""
@@ -98,7 +89,11 @@ def best(values: np.ndarray, available: np.ndarray, picks: np.ndarray) -> None:
         for item in range(values.shape[1]):
             value = where(load(available, tile, item), load(values, tile, item), -math.inf)
             top = maximum(value, top)
-        store(picks, tile, 0, _first_at_least(values, tile, available, top))
+        bar, pick = top - TIE * abs(top), -1.0
+        for item in range(values.shape[1] - 1, -1, -1):
+            reaches = load(available, tile, item) & (load(values, tile, item) >= bar)
+            pick = where(reaches, item, pick)
+        store(picks, tile, 0, pick)
 
 
 @lane_kernel

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._compiled.lanes import inline, lane_kernel, routine
+from ..._compiled.lanes import inline
 from .itemsets import (
     NOTHING,
     ONE,
@@ -31,6 +31,8 @@ from .itemsets import (
     keep,
     lowest_bit,
     prefer,
+    routine,
+    set_kernel,
 )
 
 NEED, ROOM = 0, 1
@@ -256,7 +258,7 @@ def tally(incidence: Incidence, size: int, stack: Stack) -> None:
             counts[quota] += row[quota]
 
 
-@lane_kernel
+@set_kernel
 def search(
     incidence: Incidence,
     state: np.ndarray,

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._compiled.lanes import inline, lane_kernel, routine
+from ..._compiled.lanes import inline
 from .completion_kernels import (
     ANY_ITEM,
     IMPOSSIBLE,
@@ -37,7 +37,18 @@ from .completion_kernels import (
     take,
     tally,
 )
-from .itemsets import NOTHING, ONE, bit, copy_set, count_common, first_item, keep, lowest_bit
+from .itemsets import (
+    NOTHING,
+    ONE,
+    bit,
+    copy_set,
+    count_common,
+    first_item,
+    keep,
+    lowest_bit,
+    routine,
+    set_kernel,
+)
 from .plan_kernels import certify, shorten
 
 # An examinee's sets: what may come, what the block still offers, and the last step's plans.
@@ -61,7 +72,7 @@ class Memo(NamedTuple):
     n_plans: np.ndarray
 
 
-@lane_kernel
+@set_kernel
 def read_offer(in_use: np.ndarray, available: np.ndarray, sets: np.ndarray) -> None:
     """Fill each examinee's FREE and OFFERED `sets` from `available`, tiles x items x width."""
     n_items, width = available.shape[1:]
@@ -75,7 +86,7 @@ def read_offer(in_use: np.ndarray, available: np.ndarray, sets: np.ndarray) -> N
             sets[examinee, FREE, word] = bits & in_use[word]
 
 
-@lane_kernel
+@set_kernel
 def count_given(
     incidence: Incidence, given: np.ndarray, states: np.ndarray, sets: np.ndarray, met: np.ndarray
 ) -> None:
@@ -156,7 +167,7 @@ def _recall(record: int, free: np.ndarray, memo: Memo) -> bool:
     return left != NOTHING
 
 
-@lane_kernel
+@set_kernel
 def accept_picks(
     incidence: Incidence, record: int, state: np.ndarray, size: int, stack: Stack, memo: Memo
 ) -> None:
@@ -189,7 +200,7 @@ def accept(
         copy_set(memo.certified, cells[plan + 1 + n_words : plan + 1 + 2 * n_words])
 
 
-@lane_kernel
+@set_kernel
 def reject(
     incidence: Incidence,
     record: int,
@@ -255,7 +266,7 @@ def settle(
             accept(incidence, record, state, size, stack, memo)
 
 
-@lane_kernel
+@set_kernel
 def restrict(
     incidence: Incidence,
     states: np.ndarray,
@@ -293,7 +304,7 @@ def restrict(
     return len(states), 0, -1
 
 
-@lane_kernel
+@set_kernel
 def find_unplanned(
     incidence: Incidence,
     states: np.ndarray,
@@ -313,7 +324,7 @@ def find_unplanned(
         out[examinee] = size
 
 
-@lane_kernel
+@set_kernel
 def write_offer(offer: np.ndarray, sets: np.ndarray, available: np.ndarray) -> None:
     """Make `available`, tiles x items x width, hold the FREE items of the sets `offer`."""
     tile = lane = 0

@@ -6,9 +6,15 @@ import numpy as np
 from numba import types
 from numba.extending import lower_builtin, type_callable
 
+from ..._compiled.jit import helper, jit
 from ..._compiled.lanes import inline
+from ..._compiled.pipeline import ShortLoopPipeline
 
 NOTHING, ONE = np.uint64(0), np.uint64(1)
+
+# A set has few words. A routine is too long to copy into each of its callers.
+set_kernel = jit(fastmath=False, _nrt=False, pipeline_class=ShortLoopPipeline)
+routine = helper(fastmath=False, forceinline=False)
 
 
 def count_bits(word: Any) -> int:

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ..._compiled.lanes import routine
 from .completion_kernels import NEED, ROOM, UNDECIDED, Incidence, Stack, tally
-from .itemsets import NOTHING, bit, copy_set, keep, list_items
+from .itemsets import NOTHING, bit, copy_set, keep, list_items, routine
 
 KINDS, _KIND_BITS = 64, 6
 _DECISIVE = 1 << 20
