@@ -13,6 +13,12 @@ from psycat.cat.marking import Entry
 from .twins import mixed_bank
 
 
+@pytest.fixture(autouse=True)
+def still_clock(monkeypatch):
+    """Tests note when they show an item, and two of them are compared here."""
+    monkeypatch.setattr("time.time", lambda: 1_800_000_000.0)
+
+
 def answered(bank, n, **settings):
     test = AdaptiveTest(bank, **{"rng": 0} | settings)
     for step in range(n):
@@ -44,7 +50,7 @@ def test_workers_that_remember_agree_with_one_that_reads_everything(seed):
             elif action == "omit":
                 test.omit(item, seconds=1)
             else:
-                test.answer(item, len(text) % 2, seconds=2)
+                test.answer(item, len(test.log) % 3 % 2, seconds=2)
         text, other = (test.to_json() for test in tests)
         assert json.loads(text)["state"]["turns"] == json.loads(other)["state"]["turns"]
         assert tests[0].next_item() == tests[1].next_item()
