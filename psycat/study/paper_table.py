@@ -226,7 +226,7 @@ def _axis(
         codes[:, place], found = pd.factorize(labels[name], sort=name in ("test_length", "ability"))
         levels.append([printed[name][level] for level in found.tolist()])
     kinds, places = np.unique(codes, axis=0, return_inverse=True)
-    return places.ravel(), [
+    return places, [
         tuple(own[code] for own, code in zip(levels, kind, strict=False)) for kind in kinds
     ]
 

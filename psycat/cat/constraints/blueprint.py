@@ -129,7 +129,7 @@ class Blueprint:
     @cached_property
     def kinds(self) -> np.ndarray:
         """A number for each item, shared by those that count towards the same quotas."""
-        return np.unique(self.incidence.member, axis=0, return_inverse=True)[1].ravel()
+        return np.unique(self.incidence.member, axis=0, return_inverse=True)[1]
 
     def enemies_of(self, item: int) -> np.ndarray:
         """Return the positions of an item's enemies."""

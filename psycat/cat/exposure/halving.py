@@ -83,6 +83,6 @@ def _discrimination_quantiles(bank: ItemBank) -> np.ndarray:
     _, rows, sizes = np.unique(
         bank.diagnosis.item_q, axis=0, return_inverse=True, return_counts=True
     )
-    rows = np.where(sizes[rows.ravel()] > 1, rows.ravel(), -1)
+    rows = np.where(sizes[rows] > 1, rows, -1)
     by_row = (1 - bank.slip - bank.guess).groupby([rows, bank.in_use])
     return np.asarray((by_row.rank(method="first") - 0.5) / by_row.transform("size"))
