@@ -32,16 +32,21 @@ API = Path(__file__).parents[1] / "docs" / "api.rst"
 LISTED = re.findall(r"^   (psycat\.[\w.]+)$", API.read_text(), re.MULTILINE)
 
 
+@pytest.fixture
+def listed():
+    pytest.importorskip("torch")
+    return [pkgutil.resolve_name(name) for name in LISTED]
+
+
 @pytest.mark.parametrize("package", ["", ".calibration", ".io", ".kt", ".peer", ".plot", ".rcat"])
-def test_the_manual_lists_every_public_name(package):
+def test_the_manual_lists_every_public_name(package, listed):
     module = importlib.import_module(f"psycat{package}")
-    listed = [pkgutil.resolve_name(name) for name in LISTED]
     public = {name: getattr(module, name) for name in module.__all__}
     assert [name for name, value in public.items() if callable(value) and value not in listed] == []
 
 
-def test_every_listed_name_has_an_example_for_the_manual_to_run():
-    assert [name for name in LISTED if ">>>" not in pkgutil.resolve_name(name).__doc__] == []
+def test_every_listed_name_has_an_example_for_the_manual_to_run(listed):
+    assert [value for value in listed if ">>>" not in value.__doc__] == []
 
 
 def called_in_examples(docstring):
@@ -74,8 +79,8 @@ def methods_without_examples(cls, listed):
         seen |= vars(owner).keys()
 
 
-def test_every_method_in_the_reference_is_called_in_an_example():
-    classes = [value for value in map(pkgutil.resolve_name, LISTED) if inspect.isclass(value)]
+def test_every_method_in_the_reference_is_called_in_an_example(listed):
+    classes = [value for value in listed if inspect.isclass(value)]
     assert [name for cls in classes for name in methods_without_examples(cls, classes)] == []
 
 

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from psycat import kt
 from psycat._learning.serial import one_thread
+from psycat.kt.base import WITHOUT_TORCH
 from psycat.kt.comparison import name_models
 
 from .conftest import small_log, small_model, trained
@@ -51,11 +52,11 @@ def test_a_problem_logged_for_each_skill_does_not_leak(name, timed):
     close(model.evaluate(exploded), model.evaluate(log))
 
 
-def test_a_long_history_is_predicted_from_all_that_came_before(model, monkeypatch):
+def test_a_long_history_is_predicted_from_all_that_came_before(name, model, monkeypatch):
     log = kt.random_log(1, 30, n_skills=3, n_items=6, rng=0).assign(item="Q1", skill="S1")
     student = model.start()
     live = [student.update(row.item, row.correct, time=row.time) for row in log.itertuples()]
-    if not isinstance(model, kt.LogisticKT):
+    if name not in WITHOUT_TORCH:
         monkeypatch.setattr("psycat.kt.deep._STEP_ROWS", 7)
     close(model.predict(log), live)
     assert abs(model.predict(log.iloc[1:]).iloc[7] - live[8]) > 1e-7  # the window is 5
