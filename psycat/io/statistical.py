@@ -44,13 +44,19 @@ def _stata(path: Path, encoding: str | None) -> _Coded:
         lambda: pd.read_stata(path, convert_categoricals=False, convert_missing=True)
     )
 
-    def labels(name: Any) -> dict[Any, str]:
-        # pandas tells which labels a variable has only by applying them.
-        named = pd.read_stata(path, columns=[name])[name] if name in codes else pd.Series()
-        pairs = zip(codes[name], named, strict=True) if named.dtype == "category" else ()
-        return {code: label for code, label in pairs if isinstance(label, str)}
+    @functools.cache
+    def labels() -> dict[Any, dict[Any, str]]:
+        with pd.io.stata.StataReader(path) as reader:
+            sets = reader.value_labels()
+            # pandas has no public way to tell which of those sets is a variable's.
+            owners = zip(codes, reader._lbllist, strict=True)
+        return {name: sets[own] for name, own in owners if own in sets}
 
-    return _Coded(codes, Codebook(labels, lambda name: stored()[name].map(as_text)))
+    def stored_column(name: Any) -> pd.Series:
+        column = stored()[name]  # of objects, if it holds missing codes such as .a
+        return column.map(as_text) if column.dtype == object else column
+
+    return _Coded(codes, Codebook(lambda name: labels().get(name), stored_column))
 
 
 def _r(function: str) -> Reader:

@@ -50,13 +50,15 @@ def test_spss_declares_its_missing_values(tmp_path):
         read_responses(path)
 
 
-def test_codes_that_share_a_label_stay_apart(tmp_path):
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_codes_that_share_a_label_stay_apart(tmp_path, suffix):
     import pyreadstat
 
     table = pd.DataFrame({"id": [*"abcd"], "school": [7, 3, 5, None], "age": [9.5, 9, 10, 9]})
     labels = {"school": {3: "Park", 5: "Hill", 7: "Park"}, "age": {99: "Omitted"}}
-    pyreadstat.write_sav(table, tmp_path / "p.sav", variable_value_labels=labels)
-    persons = read_examinees(tmp_path / "p.sav")
+    path = tmp_path / f"p.{suffix}"
+    getattr(pyreadstat, f"write_{suffix}")(table, path, variable_value_labels=labels)
+    persons = read_examinees(path)
     assert persons["school"].cat.categories.tolist() == ["Park (3)", "Hill", "Park (7)"]
     assert persons["school"].cat.codes.to_dict() == {"a": 2, "b": 0, "c": 1, "d": -1}
     assert persons["age"].tolist() == [9.5, 9, 10, 9]
