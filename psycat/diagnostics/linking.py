@@ -1,7 +1,6 @@
 """Putting one bank on the ability scale of another, through the items that they share."""
 
 import dataclasses
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ import scipy
 
 from .._util.checks import check_choice, name_some, plain
 from .._util.types import Labels
-from ..models.ability_models import ABILITY_MODELS, AbilityModel
+from ..models.ability_models import ABILITY_MODELS, AbilityModel, rescaled_parameter
 from ..models.bank import ItemBank, check_bank
 from ..models.item_model import ItemModel, stack_parameters
 
@@ -194,9 +193,8 @@ def rescale(bank: ItemBank, slope: float, intercept: float) -> ItemBank:
             if _has_fixed_slope(model) and slope != 1:
                 model = ABILITY_MODELS["gpcm" if model.polytomous else "2pl"]
                 values, models[batch.items] = {"a": np.ones(len(given))} | values, model.name
-            parts.append(
-                np.column_stack([_moved(name, values, slope, intercept) for name in values])
-            )
+            moved = [rescaled_parameter(name, values, slope, intercept) for name in values]
+            parts.append(np.column_stack(moved))
         else:
             pairs = zip(given, batch.probabilities(given, theta), strict=True)
             found = [reproduce(model, p, slope * theta + intercept, start) for start, p in pairs]
@@ -221,17 +219,6 @@ def rescale(bank: ItemBank, slope: float, intercept: float) -> ItemBank:
     }
     ability = ability.with_prior(slope * old.mean + intercept, slope * old.sd)
     return bank.replace(ability=ability, groups=groups)
-
-
-def _moved(name: str, values: dict[str, np.ndarray], slope: float, intercept: float) -> np.ndarray:
-    """Return a built-in model's slope, difficulty, nominal intercept or asymptote."""
-    if name[0] == "a":
-        return values[name] / slope
-    if name[0] == "b":
-        return slope * values[name] + intercept
-    if re.fullmatch(r"c\d+", name):
-        return values[name] - values[f"a{name[1:]}"] * intercept / slope
-    return values[name]
 
 
 def reproduce(

@@ -1,5 +1,6 @@
 """The built-in item response models of one ability. None has the factor 1.7."""
 
+import re
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -135,3 +136,16 @@ ABILITY_MODELS: dict[str, AbilityModel] = {
         Nominal(),
     )
 }
+
+
+def rescaled_parameter(
+    name: str, values: dict[str, np.ndarray], slope: float, intercept: float
+) -> np.ndarray:
+    """Return one of a built-in model's `values` on the scale ``slope * theta + intercept``."""
+    if name[0] == "a":
+        return values[name] / slope
+    if name[0] == "b":
+        return slope * values[name] + intercept
+    if re.fullmatch(r"c\d+", name):  # a nominal item's intercept
+        return values[name] - values[f"a{name[1:]}"] * intercept / slope
+    return values[name]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import re
 import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ import pandas as pd
 
 from .._util.settings import function_name
 from ..models.ability import Ability
+from ..models.ability_models import rescaled_parameter
 from ..models.bank import ItemBank
 from ..models.item_model import ItemModel
 from ..models.populations import Prior
@@ -195,12 +195,7 @@ def rescaled(part: Ability, scale: float, shift: float) -> Ability:
             names, values = ["a", *names], np.insert(values, 0, 1, axis=1)
         columns = dict(zip(names, values.T, strict=True))
         for place, name in enumerate(names):
-            column = columns[name]
-            if re.fullmatch(r"c\d+", name):  # a nominal item's intercept
-                column = column - columns[f"a{name[1:]}"] * shift / scale
-            elif name[0] in "ab":
-                column = column / scale if name[0] == "a" else column * scale + shift
-            table[batch.items, place] = column
+            table[batch.items, place] = rescaled_parameter(name, columns, scale, shift)
     return dataclasses.replace(
         part,
         models=models,
