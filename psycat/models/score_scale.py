@@ -84,9 +84,8 @@ class ScoreScale:
         cuts = {
             k: check_number(v, f"the cut of {k!r}", low, high, above=True) for k, v in given.items()
         }
-        if len(set(cuts.values())) < len(cuts) or len({*map(str, [self.lowest, *cuts])}) <= len(
-            cuts
-        ):
+        names = set(map(str, [self.lowest, *cuts]))
+        if len(set(cuts.values())) < len(cuts) or len(names) <= len(cuts):
             raise ValueError("each level needs a name and a cut of its own")
         # Plain values, which JSON can hold.
         checked = {

@@ -246,10 +246,8 @@ def examinee_outcomes(arrays: Arrays, cut: float | None) -> Arrays:
     if "group" in arrays:
         found["group"] = arrays["group"]
     if "alpha" in arrays and "true_alpha" in arrays:
-        shape = (
-            len(arrays["alpha"]),
-            math.prod(arrays["alpha"].shape[1:]),
-        )  # an attribute may be selected
+        n, *attributes = arrays["alpha"].shape  # none, if one attribute was selected
+        shape = n, math.prod(attributes)
         alpha, true_alpha = arrays["alpha"].reshape(shape), arrays["true_alpha"].reshape(shape)
         known = np.where((alpha[:, 0] >= 0) & (true_alpha[:, 0] >= 0), 1, np.nan)
         amr = (alpha == true_alpha).mean(axis=1) * known
