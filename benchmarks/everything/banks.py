@@ -241,6 +241,13 @@ def _(n):
     return partial(psycat.read_examinees, written(persons, n))
 
 
+@by_rows("read_examinees, Stata with value labels")
+def _(n):
+    table, path = persons(n), new_path(".dta")
+    table.to_stata(path, value_labels={"school": {k: f"school {k}" for k in table["school"]}})
+    return partial(psycat.read_examinees, path)
+
+
 def quotas(n):
     return pd.DataFrame({"area": [f"area {j}" for j in range(n)], "min": 1, "max": "40%"})
 
