@@ -102,14 +102,7 @@ def _grow(
         picks, followers = _advance(design, block, followers, finish)
         if not len(picks):
             return []
-        rows = np.arange(block.n)
-        if origins is not None:  # draws that lead to one item leave one history
-            keys = origins[block.numbers] * block.n_items + picks
-            _, rows, target = np.unique(keys, return_index=True, return_inverse=True)
-            followers = followers.regroup(target) if len(rows) < block.n else followers
-            rows = rows if len(rows) < block.n else np.arange(block.n)
-        parents, scores = followers.answer(picks[rows])
-        parents = rows[parents]
+        followers, parents, scores = _answer(block, picks, followers, origins)
         over = block.step + 1 == design.length and design.stop is None
         if over or not len(parents) or not fits(len(parents)):
             given, answers = _histories(block, parents, 1)
@@ -119,6 +112,23 @@ def _grow(
             return [] if over or not len(parents) else [Branch(given, answers, followers)]
         block.take(parents)
         block.append(picks[parents], scores)
+
+
+def _answer(
+    block: Block, picks: np.ndarray, followers: Followers, origins: np.ndarray | None
+) -> tuple[Followers, np.ndarray, np.ndarray]:
+    """Give the histories their `picks`; return the new ones' followers, parents and scores.
+
+    Draws from one history in `origins` that have led to the same item are one history again.
+    """
+    if origins is not None:
+        keys = origins[block.numbers] * block.n_items + picks
+        _, rows, target = np.unique(keys, return_index=True, return_inverse=True)
+        if len(rows) < block.n:
+            followers = followers.regroup(target)
+            parents, scores = followers.answer(picks[rows])
+            return followers, rows[parents], scores
+    return followers, *followers.answer(picks)
 
 
 def _advance(

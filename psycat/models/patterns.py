@@ -64,9 +64,8 @@ def to_codes(alpha: np.ndarray) -> np.ndarray:
 def to_alpha(codes: np.ndarray, n_attributes: int) -> np.ndarray:
     """Return the zeros and ones of each code, along a new last axis."""
     octets = np.asarray(codes)[..., None].astype(">u4").view(np.uint8)
-    return np.ascontiguousarray(np.unpackbits(octets, axis=-1)[..., 32 - n_attributes :]).view(
-        np.int8
-    )
+    bits = np.unpackbits(octets).reshape(*octets.shape[:-1], 32)  # in one run, without the GIL
+    return bits[..., 32 - n_attributes :].astype(np.int8)
 
 
 def to_strings(codes: np.ndarray, n_attributes: int) -> np.ndarray:

@@ -30,6 +30,7 @@ def _split(history: np.ndarray, values: np.ndarray, starts: np.ndarray, found: n
 @filler
 def split_by_score(
     answers: np.ndarray,
+    n_items: int,
     as_bits: bool,
     items: np.ndarray,
     rows: np.ndarray,
@@ -40,12 +41,13 @@ def split_by_score(
 ) -> int:
     """Do :func:`_split` by the score in each of the `rows` of `answers` on its history's item.
 
-    `answers` has a byte an item or, `as_bits`, a bit. `scores` is room for one an examinee.
+    `answers` has one row after another, each of `n_items` bytes or, `as_bits`, bits. `scores` is
+    room for one an examinee.
     """
     shift, low, mask = (3, 7, 1) if as_bits else (0, 0, 255)
     for examinee in range(len(rows)):
-        item = items[history[examinee]]
-        scores[examinee] = answers[rows[examinee], np.uint32(item >> shift)] >> (item & low) & mask
+        place = rows[examinee] * n_items + items[history[examinee]]
+        scores[examinee] = answers[np.uint64(place >> shift)] >> (place & low) & mask
     return _split(history, scores, starts, found)
 
 

@@ -18,7 +18,7 @@ from ..scoring.likelihood import Likelihood
 from ..scoring.packing import split
 from ..scoring.results import VARIABLES, Collector, to_dataset, wants_posterior, without_estimates
 from .examinees import Examinees
-from .sharing import Tests, compact, give_shared_tests
+from .sharing import CompactAnswers, Tests, give_shared_tests
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -154,18 +154,18 @@ class _Run:
 
     def _by_history(self, rows: slice) -> Iterator[int]:
         first, bank = rows.start, self.design.bank
-        width = compact(bank, np.empty((0, len(bank)), np.int8)).shape[1]
-        answers = np.empty((rows.stop - first, width), np.uint8)
+        answers = CompactAnswers(bank, rows.stop - first)
 
         def prepare(block: slice) -> bool:
             own = self.examinees.answers(block)
-            answers[block.start - first : block.stop - first] = compact(bank, own)
+            answers.put(block.start - first, own)
             self._keep(block, self.examinees.truth(block, own))
             return bool(own.min() >= 0 or own[:, bank.in_use].min(initial=0) >= 0)
 
-        workers = min(self.workers, math.ceil(len(answers) / self.size))
+        workers = min(self.workers, math.ceil((rows.stop - first) / self.size))
         # An answer is a byte, so these blocks can be larger than those of an index's values.
-        if not all(thread_map(prepare, self._blocks(rows, 4 * self.size), workers)):
+        blocks = self._blocks(rows, 8 * math.ceil(self.size / 2))  # each fills whole bytes of bits
+        if not all(thread_map(prepare, blocks, workers)):
             # Examinees are offered only what they answered, so their histories part at once.
             return self.in_blocks(rows)
         keys = self.examinees.draws.keys(np.arange(first, rows.stop))

@@ -16,27 +16,36 @@ from . import follower_kernels as kernels
 Tests = dict[str, np.ndarray]
 
 
-def compact(bank: ItemBank, answers: np.ndarray) -> np.ndarray:
-    """Return `answers` as a cohort keeps them: right or wrong as bits, which stay in the cache."""
-    if bank.n_categories.max() == 2:
-        return np.packbits(answers, axis=1, bitorder="little")
-    return answers.view(np.uint8)
+class CompactAnswers:
+    """Every answer of `n` examinees in one run; right or wrong as bits, which stay in the cache."""
+
+    def __init__(self, bank: ItemBank, n: int) -> None:
+        self.n_items, self.n_scores = len(bank), int(bank.n_categories.max())
+        self._per_byte = 8 if self.n_scores == 2 else 1
+        self.values = np.empty(-(-n * self.n_items // self._per_byte), np.uint8)
+
+    def put(self, first: int, answers: np.ndarray) -> None:
+        """Keep the `answers` of the examinees from `first`, which is a multiple of eight."""
+        run = answers.ravel()  # NumPy holds the GIL while it packs short rows
+        run = np.packbits(run, bitorder="little") if self.n_scores == 2 else run.view(np.uint8)
+        self.values[first * self.n_items // self._per_byte :][: len(run)] = run
 
 
 @dataclass
 class Cohort(Followers):
-    """Examinees as followers: each has a row of :func:`compact` `answers` and of `keys`."""
+    """Examinees as followers: each has a row of `answers` and of `keys`."""
 
-    answers: np.ndarray
+    answers: CompactAnswers
     keys: np.ndarray
-    n_scores: int
     rows: np.ndarray
     history: np.ndarray
 
     def answer(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Split each history by its examinees' scores."""
-        starts = np.arange(0, self.n_scores * len(items) + 1, self.n_scores)
-        return self._split(kernels.split_by_score, starts, self.answers, self.n_scores == 2, items)
+        n_scores = self.answers.n_scores
+        starts = np.arange(0, n_scores * len(items) + 1, n_scores)
+        source = self.answers.values, self.answers.n_items, n_scores == 2, items
+        return self._split(kernels.split_by_score, starts, *source)
 
     def draw(self, n_tied: np.ndarray, stream: int) -> tuple[np.ndarray, np.ndarray]:
         """Split each history by its examinees' draws."""
@@ -58,19 +67,18 @@ class Cohort(Followers):
 
 def give_shared_tests(
     design: Design,
-    answers: np.ndarray,
+    answers: CompactAnswers,
     keys: np.ndarray,
     describe: Callable[[Tests], Tests],
     workers: int,
 ) -> tuple[list[Tests], np.ndarray]:
     """Return the distinct tests in parts, and the number of each examinee's among them all.
 
-    `answers` is :func:`compact`, and `keys` fixes each examinee's draws. `describe` gets a part
-    as :meth:`Design.run` would return it, and adds its estimates.
+    `keys` fixes each examinee's draws. `describe` gets a part as :meth:`Design.run` would return
+    it, and adds its estimates.
     """
-    n, bank = len(answers), design.bank
-    everyone = np.arange(n, dtype=np.uint32), np.zeros(n, np.uint32)
-    cohort = Cohort(answers, keys, int(bank.n_categories.max()), *everyone)
+    n = len(keys)
+    cohort = Cohort(answers, keys, np.arange(n, dtype=np.uint32), np.zeros(n, np.uint32))
     size = min(design.block_size * min(workers, 2), n)  # threads wait less over fewer, longer steps
     waiting = Pile([Branch.root(cohort)], workers)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import psycat
+from psycat.cat import engine
 from psycat.scoring import packing
 from psycat.simulation import running
 
@@ -47,6 +48,18 @@ def test_every_rule(monkeypatch, kind, method):
 def test_every_kind_of_test(monkeypatch, test, n_jobs):
     shared, plain = both_ways(monkeypatch, FLAT, method="pwkl", n_jobs=n_jobs, **test)
     assert shared.identical(plain)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize("size", [1, 3, 16])
+def test_answers_stay_in_place_where_a_row_is_no_whole_number_of_bytes(monkeypatch, size, n_jobs):
+    bank = psycat.random_bank(n_attributes=3, n_items=13, rng=0)
+    answers = np.asfortranarray(psycat.generate_responses(bank, 301, rng=1)[0])
+    monkeypatch.setattr(engine, "block_size", lambda bank: size)
+    monkeypatch.setattr(running, "sharing_pays", lambda design, n: True)
+    run = psycat.simulate(bank, responses=answers, length=4, n_jobs=n_jobs)
+    expected = np.take_along_axis(answers, run["administered"].values, axis=1)
+    np.testing.assert_array_equal(run["correct"], expected)
 
 
 def test_a_function_shares_only_if_declared():
