@@ -101,7 +101,8 @@ def compare(
     rows, first = {}, None
     for name, design in designs.items():
         results = run_tests(design, examinees, False, None if further else False, n_jobs, progress)
-        arrays = judged_arrays(results.labelled(), truth) if unknown else results.arrays
+        run = results.labelled() if unknown or further else None
+        arrays = results.arrays if run is None else judged_arrays(run, truth)
         outcomes = examinee_outcomes(arrays, results.cut)
         row = summarise(arrays["administered"], outcomes, bank.in_use, limits, se=True)
         # Each examinee's part in a metric; their spread gives the error of a difference.
@@ -112,8 +113,8 @@ def compare(
         for metric, values in parts.items():
             row[f"{metric}_gain"] = row[metric] - first[0][metric]
             row[f"{metric}_gain_se"] = pd.Series(values - first[1][metric]).sem()
-        if further:
-            row |= measure(further, results.labelled(), bank, truth, true_bank=examinees.bank)
+        if run is not None:
+            row |= measure(further, run, bank, truth, true_bank=examinees.bank)
         rows[name] = row
     table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="method"))
     # A row that one rule's breakdown lacks has a share of 0.
