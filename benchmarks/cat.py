@@ -48,11 +48,12 @@ def _beside_baseline(size, n, length, repeats=3):
         ours = partial(psycat.simulate, bank, None, method, length=length, n_jobs=1, progress=False)
         theirs = partial(baseline.simulate, p, rule=rule, length=length, a=a, b=b)
         same = np.mean(ours(responses=y[:256])["administered"].values == theirs(y[:256])[0])
-        drawn = partial(psycat.simulate, bank, None, rule, responses=y, **ours.keywords)
-        jobs = [partial(theirs, y), partial(ours, responses=y), *[drawn] * (method is not rule)]
-        peer, mine, *default = best_times(*jobs, repeats=repeats)
-        ratios = peer / mine, peer / (default or [mine])[0]
-        rows.append((rule, peer / n * 1e6, mine / n * 1e6, *ratios, same))
+        jobs = [partial(theirs, y), partial(ours, responses=y)]
+        if method is not rule:
+            jobs.append(partial(psycat.simulate, bank, None, rule, responses=y, **ours.keywords))
+        times = best_times(*jobs, repeats=repeats)
+        peer, mine, drawn = times[0], times[1], times[-1]
+        rows.append((rule, peer / n * 1e6, mine / n * 1e6, peer / mine, peer / drawn, same))
     first, default = (geometric_mean(row[column] for row in rows) for column in (3, 4))
     print(f"K={size[0]}, {size[1]} items, {n:,} tests of {length}: geometric mean {first:.1f}x")
     print(f"With drawn ties: {default:.1f}x")

@@ -43,8 +43,9 @@ def _tests() -> None:
             psycat.Randomesque(),
             psycat.Halving(),
             psycat.RestrictiveProgressive(0.9),
+            psycat.RestrictiveThreshold(0.9),
+            psycat.SympsonHetter(0.9, admitted),
         ]
-        exposures += [psycat.RestrictiveThreshold(0.9), psycat.SympsonHetter(0.9, admitted)]
         answers, _ = psycat.generate_responses(bank, 300, rng=0)
         for n in (1, 300):  # one examinee and many have kernels of their own
             test = {"responses": answers[:n], "length": 4, "rng": 0}

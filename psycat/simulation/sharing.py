@@ -21,13 +21,14 @@ class CompactAnswers:
 
     def __init__(self, bank: ItemBank, n: int) -> None:
         self.n_items, self.n_scores = len(bank), int(bank.n_categories.max())
-        self._per_byte = 8 if self.n_scores == 2 else 1
+        self.as_bits = self.n_scores == 2
+        self._per_byte = 8 if self.as_bits else 1
         self.values = np.empty(-(-n * self.n_items // self._per_byte), np.uint8)
 
     def put(self, first: int, answers: np.ndarray) -> None:
         """Keep the `answers` of the examinees from `first`, which is a multiple of eight."""
         run = answers.ravel()  # NumPy holds the GIL while it packs short rows
-        run = np.packbits(run, bitorder="little") if self.n_scores == 2 else run.view(np.uint8)
+        run = np.packbits(run, bitorder="little") if self.as_bits else run.view(np.uint8)
         self.values[first * self.n_items // self._per_byte :][: len(run)] = run
 
 
@@ -42,9 +43,9 @@ class Cohort(Followers):
 
     def answer(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Split each history by its examinees' scores."""
-        n_scores = self.answers.n_scores
-        starts = np.arange(0, n_scores * len(items) + 1, n_scores)
-        source = self.answers.values, self.answers.n_items, n_scores == 2, items
+        answers = self.answers
+        starts = np.arange(0, answers.n_scores * len(items) + 1, answers.n_scores)
+        source = answers.values, answers.n_items, answers.as_bits, items
         return self._split(kernels.split_by_score, starts, *source)
 
     def draw(self, n_tied: np.ndarray, stream: int) -> tuple[np.ndarray, np.ndarray]:
